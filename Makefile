@@ -1,0 +1,55 @@
+# Each target installs the tools that it needs into ${XDG_CACHE_HOME:-~/.cache}/remediator.
+
+ARCH ?= x86_64
+export ARCH
+
+WITH := scripts/with-tools --need
+SANDBOX := venv,libfaketime,terraform,aws-provider
+CARGO := $(WITH) '' scripts/cargo-here
+SHELL_SCRIPTS = .ci/run $(shell grep -l '^\#!/usr/bin/env bash' -d skip scripts/*)
+
+.NOTPARALLEL:
+.PHONY: help demo test test-rust test-python lint lint-rust lint-python lint-shell format debug build bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: debug ## Show each incident and its repair in a local sandbox, with no AWS account
+	@$(WITH) $(SANDBOX) python -m demo $(ARGS)
+
+test: test-rust test-python ## Run every test
+
+test-rust: debug ## Run the unit, property and simulation tests
+	$(CARGO) test --workspace --locked
+
+test-python: debug ## Run the end-to-end tests and the tests of the templates
+	$(WITH) $(SANDBOX),sam scripts/test-python
+
+lint: lint-shell lint-python lint-rust ## Run every linter and type check
+
+lint-rust:
+	$(CARGO) fmt --all --check
+	$(WITH) cargo-deny cargo deny --locked check licenses sources
+	$(CARGO) clippy --workspace --all-targets --locked -- --deny warnings
+
+lint-python:
+	$(WITH) venv ruff check
+	$(WITH) venv ruff format --check
+	$(WITH) venv mypy
+
+lint-shell:
+	$(WITH) shellcheck shellcheck $(SHELL_SCRIPTS)
+
+format: ## Format the sources
+	$(CARGO) fmt --all
+	$(WITH) venv ruff format
+
+debug:
+	@echo "==> Building. The first build compiles the AWS SDK, which takes about 11 minutes on 2 cores."
+	@$(CARGO) build --workspace --all-targets --locked
+
+build: ## Build the release binaries and zips into dist/ (ARCH=arm64 for Graviton)
+	$(WITH) cargo-lambda scripts/build
+
+bench: build ## Measure the release binaries beside Cloud Custodian
+	$(WITH) venv,libfaketime,c7n python -m bench $(ARGS)

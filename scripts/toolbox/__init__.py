@@ -1,0 +1,1 @@
+"""Installs the development tools into a cache, without root. Needs only the standard library."""

@@ -1,0 +1,71 @@
+"""Every tool, by the name that `scripts/with-tools --need` takes."""
+
+import json
+from pathlib import Path
+
+from toolbox.sources import Conda, Venv
+from toolbox.tool import Program, Tool
+
+FAKETIME_LINK = "lib/libfaketime.so.1"
+
+
+class Faketime(Conda):
+    """libfaketime, which distributions keep outside the loader's path."""
+
+    def already_here(self) -> dict[str, Path]:
+        for place in ("lib/*-linux-gnu", "lib64", "lib", "local/lib"):
+            for library in Path("/usr").glob(f"{place}/*faketime/libfaketimeMT.so.1"):
+                return {FAKETIME_LINK: library}
+        return {}
+
+
+class AwsProvider(Conda):
+    """The provider, and a Terraform configuration that looks nowhere else for one."""
+
+    def install(self) -> None:
+        super().install()
+        mirror = json.dumps(str(self.home / "plugins"), ensure_ascii=False)
+        (self.home / "terraformrc").write_text(
+            "disable_checkpoint = true\n"
+            f"provider_installation {{\n  filesystem_mirror {{\n    path = {mirror}\n  }}\n}}\n"
+        )
+
+
+def _program(name: str, version: str, oldest: tuple[int, int]) -> Conda:
+    path = f"bin/{name}"
+    return Conda(
+        name=name, spec=f"{name}={version}", programs=(Program(name, oldest),), links={path: path}
+    )
+
+
+_TOOLS: list[Tool] = [
+    # The sandbox extends moto's internals, so another version on PATH would not do.
+    Venv(name="venv", requirements="python.txt", links={"lib/python": "bin/python"}),
+    Venv(
+        name="sam",
+        requirements="sam.txt",
+        programs=(Program("sam", (1, 140)),),
+        links={"bin/sam": "bin/sam"},
+    ),
+    Venv(
+        name="cargo-lambda",
+        requirements="cargo-lambda.txt",
+        links={"bin/cargo-lambda": "bin/cargo-lambda"},
+    ),
+    Venv(name="c7n", requirements="c7n.txt", links={"bin/custodian": "bin/custodian"}),
+    Faketime(
+        name="libfaketime",
+        spec="libfaketime=0.9.8",
+        links={FAKETIME_LINK: "lib/faketime/libfaketimeMT.so.1"},
+    ),
+    AwsProvider(
+        name="aws-provider",
+        spec="terraform-provider-aws=6.46",
+        links={"terraformrc": "terraformrc"},
+    ),
+    _program("terraform", "1.15.5", oldest=(1, 9)),
+    _program("tflint", "0.62.1", oldest=(0, 55)),
+    _program("shellcheck", "0.11.0", oldest=(0, 9)),
+    _program("cargo-deny", "0.19.0", oldest=(0, 19)),
+]
+TOOLS = {tool.name: tool for tool in _TOOLS}

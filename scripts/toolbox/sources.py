@@ -1,0 +1,49 @@
+"""The two places that tools come from: PyPI and conda-forge."""
+
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolbox.tool import Tool, ensure, run
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Venv(Tool):
+    """A virtual environment with the pins of one file in scripts/requirements."""
+
+    requirements: str
+
+    @property
+    def file(self) -> Path:
+        return HERE.parent / "requirements" / self.requirements
+
+    def pins(self) -> str:
+        return self.file.read_text()
+
+    def install(self) -> None:
+        run(sys.executable, "-m", "venv", self.home)
+        run(self.home / "bin/pip", "install", "--disable-pip-version-check", "-r", self.file)
+
+
+RATTLER = Venv(name="rattler", requirements="rattler.txt", links={"lib/rattler": "bin/python"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conda(Tool):
+    """A conda-forge package, installed by micromamba if it is here and by py-rattler if not."""
+
+    spec: str
+
+    def pins(self) -> str:
+        return self.spec
+
+    def install(self) -> None:
+        if shutil.which("micromamba"):
+            channel = ("--override-channels", "--channel", "conda-forge")
+            run("micromamba", "create", "--yes", "--prefix", self.home, *channel, self.spec)
+        else:
+            ensure(RATTLER)
+            run(RATTLER.home / "bin/python", HERE / "rattler_install.py", self.home, self.spec)
