@@ -2,6 +2,7 @@
 
 ARCH ?= x86_64
 export ARCH
+STACK ?= remediator
 
 WITH := scripts/with-tools --need
 SANDBOX := venv,libfaketime,terraform,aws-provider
@@ -9,7 +10,8 @@ CARGO := $(WITH) '' scripts/cargo-here
 SHELL_SCRIPTS = .ci/run $(shell grep -l '^\#!/usr/bin/env bash' -d skip scripts/*)
 
 .NOTPARALLEL:
-.PHONY: help demo test test-rust test-python lint lint-rust lint-python lint-shell format debug build bench
+.PHONY: help demo test test-rust test-python lint lint-rust lint-python lint-shell lint-infra
+.PHONY: format debug build bench deploy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,7 +27,7 @@ test-rust: debug ## Run the unit, property and simulation tests
 test-python: debug ## Run the end-to-end tests and the tests of the templates
 	$(WITH) $(SANDBOX),sam scripts/test-python
 
-lint: lint-shell lint-python lint-rust ## Run every linter and type check
+lint: lint-shell lint-python lint-infra lint-rust ## Run every linter and type check
 
 lint-rust:
 	$(CARGO) fmt --all --check
@@ -40,6 +42,9 @@ lint-python:
 lint-shell:
 	$(WITH) shellcheck shellcheck $(SHELL_SCRIPTS)
 
+lint-infra:
+	$(WITH) venv,sam,terraform,aws-provider,tflint scripts/lint-infra
+
 format: ## Format the sources
 	$(CARGO) fmt --all
 	$(WITH) venv ruff format
@@ -53,3 +58,8 @@ build: ## Build the release binaries and zips into dist/ (ARCH=arm64 for Gravito
 
 bench: build ## Measure the release binaries beside Cloud Custodian
 	$(WITH) venv,libfaketime,c7n python -m bench $(ARGS)
+
+deploy: build ## Deploy with SAM, in observe mode unless told: PARAMETERS='VolumesMode=enforce'
+	$(WITH) sam sam deploy --template-file infra/sam/template.yaml --stack-name $(STACK) \
+	  --resolve-s3 --capabilities CAPABILITY_IAM --confirm-changeset --no-fail-on-empty-changeset \
+	  --parameter-overrides Name=$(STACK) Architecture=$(ARCH) $(PARAMETERS) $(ARGS)

@@ -1,0 +1,1024 @@
+# The same system as ../terraform: tests/infra compares the two. It is one file, in sections, because
+# nested stacks are awkward in StackSets. Run `make build` first, which writes the zips.
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: remediator repairs what Terraform and kops leave broken in an AWS account.
+
+Parameters:
+  Name:
+    Description: Begins the name of everything that is created, and is the name of the table.
+    Type: String
+    Default: remediator
+    AllowedPattern: "^[a-z][a-z0-9-]{2,31}$"
+    ConstraintDescription: must be 3 to 32 lower-case letters, digits and hyphens, beginning with a letter
+  CapacityMode:
+    Description: Whether the capacity function is absent (off), only reports (observe) or makes changes (enforce).
+    Type: String
+    Default: observe
+    AllowedValues: ["off", observe, enforce]
+  VolumesMode:
+    Description: Whether the volumes function is absent (off), only reports (observe) or makes changes (enforce).
+    Type: String
+    Default: observe
+    AllowedValues: ["off", observe, enforce]
+  LaunchesMode:
+    Description: Whether the launches function is absent (off), only reports (observe) or makes changes (enforce).
+    Type: String
+    Default: observe
+    AllowedValues: ["off", observe, enforce]
+  Grace:
+    Description: How long an orphaned volume is left alone before its snapshot is taken.
+    Type: String
+    Default: 7d
+    AllowedPattern: "^([0-9]{1,4}d|[0-9]{1,5}[smh])$"
+    ConstraintDescription: must be a duration such as 90m, 12h or 7d
+  SnapshotRetention:
+    Description: How long the snapshot is kept after its volume is deleted.
+    Type: String
+    Default: 30d
+    AllowedPattern: "^([0-9]{1,4}d|[0-9]{1,5}[smh])$"
+    ConstraintDescription: must be a duration such as 90m, 12h or 7d
+  MaxDeletesPerDay:
+    Description: The most volumes that are deleted in a UTC day.
+    Type: String
+    Default: "100"
+    AllowedPattern: "^[0-9]{1,9}$"
+    ConstraintDescription: must be a whole number, 0 or more
+  MaxNodesAdded:
+    Description: The most nodes that one change may add. Restoring a saved size is exempt.
+    Type: String
+    Default: "20"
+    AllowedPattern: "^[0-9]{1,9}$"
+    ConstraintDescription: must be a whole number, 0 or more
+  MaxGibAddedPerDay:
+    Description: The most GiB that are added to volumes in a UTC day.
+    Type: String
+    Default: "1024"
+    AllowedPattern: "^[0-9]{1,9}$"
+    ConstraintDescription: must be a whole number, 0 or more
+  PassableRoleArns:
+    Description: The instance roles of the groups that the launches function may repair.
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$"
+    ConstraintDescription: must be IAM role ARNs, separated by commas
+  Architecture:
+    Description: What the zips were built for.
+    Type: String
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+  Email:
+    Description: An address for notices and alarms. AWS sends it a link to confirm.
+    Type: String
+    Default: ""
+    AllowedPattern: "^([^@ ]+@[^@ ]+)?$"
+    ConstraintDescription: must be an email address
+  ExistingTable:
+    Description: The name of a table that an earlier deployment left, to use in place of a new one.
+    Type: String
+    Default: ""
+    AllowedPattern: "^([A-Za-z0-9_.-]{3,255})?$"
+    ConstraintDescription: must be the name of a DynamoDB table
+  CreateTrail:
+    Description: Whether to create a CloudTrail trail. Without one that is logging, no API call arrives as an event.
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+  LogRetentionDays:
+    Description: How long the functions' logs are kept, and the trail's if one is created.
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+  PermissionsBoundaryArn:
+    Description: A permissions boundary for every role.
+    Type: String
+    Default: ""
+    AllowedPattern: "^(arn:[a-z-]+:iam::[a-z0-9]+:policy/.+)?$"
+    ConstraintDescription: must be the ARN of an IAM policy
+
+Conditions:
+  HasCapacity: !Not [!Equals [!Ref CapacityMode, "off"]]
+  EnforcesCapacity: !Equals [!Ref CapacityMode, enforce]
+  HasVolumes: !Not [!Equals [!Ref VolumesMode, "off"]]
+  EnforcesVolumes: !Equals [!Ref VolumesMode, enforce]
+  HasLaunches: !Not [!Equals [!Ref LaunchesMode, "off"]]
+  EnforcesLaunches: !Equals [!Ref LaunchesMode, enforce]
+  CreatesTable: !Equals [!Ref ExistingTable, ""]
+  CreatesTrail: !Equals [!Ref CreateTrail, "true"]
+  HasEmail: !Not [!Equals [!Ref Email, ""]]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
+  PassesRoles: !Not [!Equals [!Join ["", !Ref PassableRoleArns], ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: 256
+    Timeout: 300
+    DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt DeadLetters.Arn}
+    Environment:
+      Variables:
+        REMEDIATOR_TABLE: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+        REMEDIATOR_TOPIC_ARN: !Ref Notices
+        REMEDIATOR_GRACE: !Ref Grace
+        REMEDIATOR_SNAPSHOT_RETENTION: !Ref SnapshotRetention
+        REMEDIATOR_MAX_DELETES_PER_DAY: !Ref MaxDeletesPerDay
+        REMEDIATOR_MAX_NODES_ADDED: !Ref MaxNodesAdded
+        REMEDIATOR_MAX_GIB_ADDED_PER_DAY: !Ref MaxGibAddedPerDay
+
+Resources:
+  # ---- capacity --------------------------------------------------------------------------------
+
+  CapacityFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasCapacity
+    Properties:
+      FunctionName: !Sub ${Name}-capacity
+      Description: Repairs rejected node group updates, and sleeps and wakes groups
+      CodeUri: ../../dist/capacity.zip
+      Role: !GetAtt CapacityRole.Arn
+      Environment:
+        Variables:
+          REMEDIATOR_MODE: !Ref CapacityMode
+      Events:
+        Sweep:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub ${Name}-capacity-sweep
+            ScheduleExpression: cron(0/5 * * * ? *)
+            Input: '{"action":"sweep"}'
+            RoleArn: !GetAtt SchedulerRole.Arn
+            RetryPolicy: {MaximumEventAgeInSeconds: 300, MaximumRetryAttempts: 10}
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+        Rejections:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${Name}-capacity-rejections
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+            Pattern:
+              source: [aws.eks]
+              detail-type: [AWS API Call via CloudTrail]
+              detail:
+                eventName: [UpdateNodegroupConfig]
+                errorCode: [InvalidParameterException]
+
+  CapacityLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasCapacity
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Name}-capacity
+      RetentionInDays: !Ref LogRetentionDays
+
+  CapacityRole:
+    Type: AWS::IAM::Role
+    Condition: HasCapacity
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref SharedPolicy]
+      Policies:
+        - PolicyName: observe
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteLogs
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt CapacityLogs.Arn
+              - Sid: WriteOwnRecords
+                Effect: Allow
+                Action: ["dynamodb:DeleteItem", "dynamodb:PutItem"]
+                Resource: !Sub
+                  - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
+                  - Table: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+                Condition:
+                  ForAllValues:StringLike: {"dynamodb:LeadingKeys": "capacity#*"}
+              - Sid: Observe
+                Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeScheduledActions
+                  - cloudtrail:LookupEvents
+                  - ec2:DescribeInstances
+                  - eks:DescribeCluster
+                  - eks:DescribeNodegroup
+                  - eks:DescribeUpdate
+                  - eks:ListClusters
+                  - eks:ListNodegroups
+                  - eks:ListUpdates
+                Resource: "*"
+        - !If
+          - EnforcesCapacity
+          - PolicyName: enforce
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Sid: Resize
+                  Effect: Allow
+                  Action: ["autoscaling:UpdateAutoScalingGroup", "eks:UpdateNodegroupConfig"]
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
+                    - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*
+                - Sid: NeverTouchKept
+                  Effect: Deny
+                  Action: ["autoscaling:UpdateAutoScalingGroup", "eks:UpdateNodegroupConfig"]
+                  Resource: "*"
+                  Condition: {"Null": {"aws:ResourceTag/remediator:keep": "false"}}
+                - Sid: NeverTouchManagedGroups
+                  Effect: Deny
+                  Action: "autoscaling:*"
+                  Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
+                  Condition: {"Null": {"aws:ResourceTag/eks:nodegroup-name": "false"}}
+          - !Ref AWS::NoValue
+
+  CapacityFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasCapacity
+    Properties:
+      AlarmName: !Sub ${Name}-capacity-failed
+      AlarmDescription: A call to AWS failed. The function's log names the call and the resource.
+      Namespace: Remediator
+      MetricName: Failed
+      Dimensions: [{Name: Function, Value: !Ref CapacityFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Notices]
+
+  CapacitySweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasCapacity
+    Properties:
+      AlarmName: !Sub ${Name}-capacity-sweep-stopped
+      AlarmDescription: "Three sweeps in a row did not run. Run: remediator doctor"
+      Namespace: Remediator
+      MetricName: Sweeps
+      Dimensions: [{Name: Function, Value: !Ref CapacityFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Notices]
+
+  # ---- volumes ---------------------------------------------------------------------------------
+
+  VolumesFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasVolumes
+    Properties:
+      FunctionName: !Sub ${Name}-volumes
+      Description: Snapshots and deletes orphaned volumes, and finishes resizes
+      CodeUri: ../../dist/volumes.zip
+      Role: !GetAtt VolumesRole.Arn
+      Environment:
+        Variables:
+          REMEDIATOR_MODE: !Ref VolumesMode
+      Events:
+        Sweep:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub ${Name}-volumes-sweep
+            ScheduleExpression: rate(60 minutes)
+            Input: '{"action":"sweep"}'
+            RoleArn: !GetAtt SchedulerRole.Arn
+            RetryPolicy: {MaximumEventAgeInSeconds: 3600, MaximumRetryAttempts: 10}
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+        Instances:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${Name}-volumes-instances
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+            Pattern:
+              source: [aws.ec2]
+              detail-type: [EC2 Instance State-change Notification]
+              detail:
+                state: [running, shutting-down, terminated]
+        Attachments:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${Name}-volumes-attachments
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+            Pattern:
+              source: [aws.ec2]
+              detail-type: [AWS API Call via CloudTrail]
+              detail:
+                eventName: [AttachVolume, DetachVolume]
+                errorCode: [{exists: false}]
+        Tags:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${Name}-volumes-tags
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+            Pattern:
+              source: [aws.tag]
+              detail-type: [Tag Change on Resource]
+              detail:
+                service: [ec2]
+                resource-type: [instance, volume]
+                changed-tag-keys: [{prefix: {equals-ignore-case: "remediator:"}}]
+        Snapshots:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${Name}-volumes-snapshots
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+            Pattern:
+              source: [aws.ec2]
+              detail-type: [EBS Snapshot Notification]
+              detail:
+                event: [createSnapshot]
+        Resizes:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${Name}-volumes-resizes
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+            Pattern:
+              source: [aws.ec2]
+              detail-type: [EBS Volume Notification]
+              detail:
+                event: [modifyVolume]
+
+  VolumesLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasVolumes
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Name}-volumes
+      RetentionInDays: !Ref LogRetentionDays
+
+  VolumesRole:
+    Type: AWS::IAM::Role
+    Condition: HasVolumes
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref SharedPolicy]
+      Policies:
+        - PolicyName: observe
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteLogs
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt VolumesLogs.Arn
+              - Sid: WriteOwnRecords
+                Effect: Allow
+                Action: ["dynamodb:DeleteItem", "dynamodb:PutItem"]
+                Resource: !Sub
+                  - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
+                  - Table: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+                Condition:
+                  ForAllValues:StringLike: {"dynamodb:LeadingKeys": "volumes#*"}
+              - Sid: Observe
+                Effect: Allow
+                Action:
+                  - cloudtrail:LookupEvents
+                  - ec2:DescribeImages
+                  - ec2:DescribeInstances
+                  - ec2:DescribeSnapshots
+                  - ec2:DescribeVolumes
+                  - ec2:DescribeVolumesModifications
+                Resource: "*"
+        - !If
+          - EnforcesVolumes
+          - PolicyName: enforce
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Sid: ChangeVolumes
+                  Effect: Allow
+                  Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"]
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+                - Sid: CreateOwnSnapshots
+                  Effect: Allow
+                  Action: ec2:CreateSnapshot
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*
+                  Condition: {"Null": {"aws:RequestTag/remediator:volume": "false"}}
+                - Sid: TagAtCreation
+                  Effect: Allow
+                  Action: ec2:CreateTags
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*
+                  Condition: {StringEquals: {"ec2:CreateAction": CreateSnapshot}}
+                - Sid: DeleteOwnSnapshots
+                  Effect: Allow
+                  Action: ec2:DeleteSnapshot
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*
+                  Condition: {"Null": {"aws:ResourceTag/remediator:volume": "false"}}
+                # remediator:keep does not deny this: it is also how DeleteOnTermination is taken back.
+                - Sid: SetDeleteOnTermination
+                  Effect: Allow
+                  Action: ec2:ModifyInstanceAttribute
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+                    - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+                - Sid: NeverReconfigureInstances
+                  Effect: Deny
+                  Action: ec2:ModifyInstanceAttribute
+                  Resource: "*"
+                  Condition:
+                    StringEqualsIgnoreCase:
+                      ec2:Attribute:
+                        [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior,
+                         instanceType, kernel, ramdisk, sourceDestCheck, userData]
+                - Sid: NeverTouchKept
+                  Effect: Deny
+                  Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume", "ec2:DeleteSnapshot"]
+                  Resource: "*"
+                  Condition: {"Null": {"aws:ResourceTag/remediator:keep": "false"}}
+                # IAM takes no wildcard in a tag's key and no "or" between keys, so each has its own statement.
+                - Sid: NeverTouchCsiVolumes
+                  Effect: Deny
+                  Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"]
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+                  Condition: {"Null": {"aws:ResourceTag/ebs.csi.aws.com/cluster": "false"}}
+                - Sid: NeverTouchCsiNamedVolumes
+                  Effect: Deny
+                  Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"]
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+                  Condition: {"Null": {"aws:ResourceTag/CSIVolumeName": "false"}}
+                - Sid: NeverTouchKubernetesVolumes
+                  Effect: Deny
+                  Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"]
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+                  Condition: {"Null": {"aws:ResourceTag/kubernetes.io/created-for/pv/name": "false"}}
+                - Sid: NeverTouchKopsVolumes
+                  Effect: Deny
+                  Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"]
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+                  Condition: {"Null": {"aws:ResourceTag/KubernetesCluster": "false"}}
+                - Sid: NeverTouchEtcdMainVolumes
+                  Effect: Deny
+                  Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"]
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+                  Condition: {"Null": {"aws:ResourceTag/k8s.io/etcd/main": "false"}}
+                - Sid: NeverTouchEtcdEventsVolumes
+                  Effect: Deny
+                  Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"]
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*
+                  Condition: {"Null": {"aws:ResourceTag/k8s.io/etcd/events": "false"}}
+          - !Ref AWS::NoValue
+
+  VolumesFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasVolumes
+    Properties:
+      AlarmName: !Sub ${Name}-volumes-failed
+      AlarmDescription: A call to AWS failed. The function's log names the call and the resource.
+      Namespace: Remediator
+      MetricName: Failed
+      Dimensions: [{Name: Function, Value: !Ref VolumesFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Notices]
+
+  VolumesSweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasVolumes
+    Properties:
+      AlarmName: !Sub ${Name}-volumes-sweep-stopped
+      AlarmDescription: "Three sweeps in a row did not run. Run: remediator doctor"
+      Namespace: Remediator
+      MetricName: Sweeps
+      Dimensions: [{Name: Function, Value: !Ref VolumesFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Notices]
+
+  # ---- launches --------------------------------------------------------------------------------
+
+  LaunchesFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasLaunches
+    Properties:
+      FunctionName: !Sub ${Name}-launches
+      Description: Gives a group that cannot launch a type that its zones offer
+      CodeUri: ../../dist/launches.zip
+      Role: !GetAtt LaunchesRole.Arn
+      Environment:
+        Variables:
+          REMEDIATOR_MODE: !Ref LaunchesMode
+      Events:
+        Sweep:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub ${Name}-launches-sweep
+            ScheduleExpression: rate(60 minutes)
+            Input: '{"action":"sweep"}'
+            RoleArn: !GetAtt SchedulerRole.Arn
+            RetryPolicy: {MaximumEventAgeInSeconds: 3600, MaximumRetryAttempts: 10}
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+        Failures:
+          Type: EventBridgeRule
+          Properties:
+            RuleName: !Sub ${Name}-launches-failures
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+            Pattern:
+              source: [aws.autoscaling]
+              detail-type: [EC2 Instance Launch Unsuccessful]
+
+  LaunchesLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasLaunches
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${Name}-launches
+      RetentionInDays: !Ref LogRetentionDays
+
+  LaunchesRole:
+    Type: AWS::IAM::Role
+    Condition: HasLaunches
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref SharedPolicy]
+      Policies:
+        - PolicyName: observe
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteLogs
+                Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt LaunchesLogs.Arn
+              - Sid: WriteOwnRecords
+                Effect: Allow
+                Action: ["dynamodb:DeleteItem", "dynamodb:PutItem"]
+                Resource: !Sub
+                  - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
+                  - Table: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+                Condition:
+                  ForAllValues:StringLike: {"dynamodb:LeadingKeys": "launches#*"}
+              - Sid: Observe
+                Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeLaunchConfigurations
+                  - autoscaling:DescribeScalingActivities
+                  - ec2:DescribeImages
+                  - ec2:DescribeInstanceTypeOfferings
+                  - ec2:DescribeInstanceTypes
+                  - ec2:DescribeLaunchTemplateVersions
+                  - iam:GetInstanceProfile
+                Resource: "*"
+              # EC2 reads the parameter for us when a template names its image by one.
+              - Sid: ReadPublicImageParameters
+                Effect: Allow
+                Action: ssm:GetParameters
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*
+        - !If
+          - EnforcesLaunches
+          - PolicyName: enforce
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Sid: ChangeGroups
+                  Effect: Allow
+                  Action: ["autoscaling:ResumeProcesses", "autoscaling:UpdateAutoScalingGroup"]
+                  Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
+                # The function launches nothing, but Auto Scaling checks that whoever names a template could.
+                - Sid: UseTemplates
+                  Effect: Allow
+                  Action: ec2:RunInstances
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:*:*
+                - Sid: TagAtCreation
+                  Effect: Allow
+                  Action: ec2:CreateTags
+                  Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*
+                  Condition: {StringEquals: {"ec2:CreateAction": RunInstances}}
+                - Sid: NeverTouchKept
+                  Effect: Deny
+                  Action: ["autoscaling:ResumeProcesses", "autoscaling:UpdateAutoScalingGroup"]
+                  Resource: "*"
+                  Condition: {"Null": {"aws:ResourceTag/remediator:keep": "false"}}
+                - Sid: NeverTouchManagedGroups
+                  Effect: Deny
+                  Action: "autoscaling:*"
+                  Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
+                  Condition: {"Null": {"aws:ResourceTag/eks:nodegroup-name": "false"}}
+                - !If
+                  - PassesRoles
+                  - Sid: PassListedRoles
+                    Effect: Allow
+                    Action: iam:PassRole
+                    Resource: !Ref PassableRoleArns
+                    Condition:
+                      StringEquals:
+                        iam:PassedToService: !Sub ec2.${AWS::URLSuffix}
+                  - !Ref AWS::NoValue
+          - !Ref AWS::NoValue
+
+  LaunchesFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasLaunches
+    Properties:
+      AlarmName: !Sub ${Name}-launches-failed
+      AlarmDescription: A call to AWS failed. The function's log names the call and the resource.
+      Namespace: Remediator
+      MetricName: Failed
+      Dimensions: [{Name: Function, Value: !Ref LaunchesFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Notices]
+
+  LaunchesSweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasLaunches
+    Properties:
+      AlarmName: !Sub ${Name}-launches-sweep-stopped
+      AlarmDescription: "Three sweeps in a row did not run. Run: remediator doctor"
+      Namespace: Remediator
+      MetricName: Sweeps
+      Dimensions: [{Name: Function, Value: !Ref LaunchesFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Notices]
+
+  # ---- State and shared rights -------------------------------------------------------------------
+
+  # It holds the sizes of sleeping groups and the way back from each deletion, so it outlives the stack.
+  Table:
+    Type: AWS::DynamoDB::Table
+    Condition: CreatesTable
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Ref Name
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+
+  SharedPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What every remediator function may do
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: ReadRecords
+            Effect: Allow
+            Action: ["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:Query"]
+            Resource: !Sub
+              - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
+              - Table: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+          - Sid: SendDeadLetters
+            Effect: Allow
+            Action: sqs:SendMessage
+            Resource: !GetAtt DeadLetters.Arn
+          - Sid: NeverLiftAPause
+            Effect: Deny
+            Action: ["dynamodb:DeleteItem", "dynamodb:PutItem"]
+            Resource: !Sub
+              - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
+              - Table: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+            Condition:
+              ForAnyValue:StringLike: {"dynamodb:LeadingKeys": "*#pause"}
+          - Sid: SendNotices
+            Effect: Allow
+            Action: sns:Publish
+            Resource: !Ref Notices
+          - Sid: EncryptNotices
+            Effect: Allow
+            Action: ["kms:Decrypt", "kms:GenerateDataKey*"]
+            Resource: !GetAtt NoticesKey.Arn
+
+  SchedulerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: scheduler.amazonaws.com}
+            Action: sts:AssumeRole
+            Condition:
+              StringEquals:
+                aws:SourceAccount: !Ref AWS::AccountId
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: invoke
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: SendDeadLetters
+                Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt DeadLetters.Arn
+              - Sid: InvokeFunctions
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-capacity
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-volumes
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-launches
+
+  ReadOnlyPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For the remediator commands that change nothing
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: ReadRecords
+            Effect: Allow
+            Action: ["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:Query"]
+            Resource: !Sub
+              - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
+              - Table: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+          - Sid: ReadPublicImageParameters
+            Effect: Allow
+            Action: ssm:GetParameters
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*
+          - Sid: Observe
+            Effect: Allow
+            Action:
+              - autoscaling:DescribeAutoScalingGroups
+              - autoscaling:DescribeLaunchConfigurations
+              - autoscaling:DescribeScalingActivities
+              - autoscaling:DescribeScheduledActions
+              - cloudtrail:LookupEvents
+              - ec2:DescribeImages
+              - ec2:DescribeInstanceTypeOfferings
+              - ec2:DescribeInstanceTypes
+              - ec2:DescribeInstances
+              - ec2:DescribeLaunchTemplateVersions
+              - ec2:DescribeRegions
+              - ec2:DescribeSnapshots
+              - ec2:DescribeVolumes
+              - ec2:DescribeVolumesModifications
+              - eks:DescribeCluster
+              - eks:DescribeNodegroup
+              - eks:DescribeUpdate
+              - eks:ListClusters
+              - eks:ListNodegroups
+              - eks:ListUpdates
+              - iam:GetInstanceProfile
+            Resource: "*"
+          - Sid: ExamineTrails
+            Effect: Allow
+            Action: ["cloudtrail:DescribeTrails", "cloudtrail:GetEventSelectors", "cloudtrail:GetTrailStatus"]
+            Resource: "*"
+          - Sid: ExamineDeployment
+            Effect: Allow
+            Action:
+              - events:DescribeRule
+              - events:ListTargetsByRule
+              - scheduler:GetSchedule
+              - sns:ListSubscriptionsByTopic
+              - sqs:GetQueueAttributes
+              - sqs:GetQueueUrl
+            Resource:
+              - !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*
+              - !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/${Name}-*
+              - !Ref Notices
+              - !GetAtt DeadLetters.Arn
+
+  # ---- Notices, dead letters and the dashboard ---------------------------------------------------
+
+  # CloudWatch alarms cannot publish to a topic that is encrypted with AWS's own key for SNS.
+  NoticesKey:
+    Type: AWS::KMS::Key
+    Properties:
+      Description: !Sub Encrypts the notices of ${Name}
+      EnableKeyRotation: true
+      KeyPolicy:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: LeaveAccessToIam
+            Effect: Allow
+            Principal:
+              AWS: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:root
+            Action: "kms:*"
+            Resource: "*"
+          - Sid: EncryptAlarms
+            Effect: Allow
+            Principal: {Service: cloudwatch.amazonaws.com}
+            Action: ["kms:Decrypt", "kms:GenerateDataKey*"]
+            Resource: "*"
+            Condition:
+              StringEquals:
+                aws:SourceAccount: !Ref AWS::AccountId
+
+  Notices:
+    Type: AWS::SNS::Topic
+    Properties:
+      TopicName: !Sub ${Name}-notices
+      KmsMasterKeyId: !GetAtt NoticesKey.Arn
+
+  NoticesPolicy:
+    Type: AWS::SNS::TopicPolicy
+    Properties:
+      Topics: [!Ref Notices]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: PublishAlarms
+            Effect: Allow
+            Principal: {Service: cloudwatch.amazonaws.com}
+            Action: sns:Publish
+            Resource: !Ref Notices
+            Condition:
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-*
+
+  EmailSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasEmail
+    Properties:
+      TopicArn: !Ref Notices
+      Protocol: email
+      Endpoint: !Ref Email
+
+  # SQS's own encryption is the kind that EventBridge can write to without a key policy.
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${Name}-dead-letters
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: true
+
+  DeadLettersPolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref DeadLetters]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: KeepUndeliveredEvents
+            Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt DeadLetters.Arn
+            Condition:
+              ArnLike:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-dead-letters
+      AlarmDescription: "An event was not delivered, or its function failed three times. Run: remediator doctor"
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Notices]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${Name}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"start": "-P7D", "widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "capacity: outcomes and sweeps", "region": "${AWS::Region}", "stat": "Sum", "period": 3600,
+            "metrics": [
+              [{"id": "all", "expression": "SEARCH('{Remediator,Function} Function=\"${Name}-capacity\"', 'Sum', 3600)"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "volumes: outcomes and sweeps", "region": "${AWS::Region}", "stat": "Sum", "period": 3600,
+            "metrics": [
+              [{"id": "all", "expression": "SEARCH('{Remediator,Function} Function=\"${Name}-volumes\"', 'Sum', 3600)"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "launches: outcomes and sweeps", "region": "${AWS::Region}", "stat": "Sum", "period": 3600,
+            "metrics": [
+              [{"id": "all", "expression": "SEARCH('{Remediator,Function} Function=\"${Name}-launches\"', 'Sum', 3600)"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Dead letters", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+            "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Name}-dead-letters"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Failed invocations", "region": "${AWS::Region}", "stat": "Sum", "period": 3600,
+            "metrics": [
+              ["AWS/Lambda", "Errors", "FunctionName", "${Name}-capacity"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Name}-volumes"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Name}-launches"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Longest invocation (the limit is 300,000 ms)", "region": "${AWS::Region}", "stat": "Maximum", "period": 3600,
+            "metrics": [
+              ["AWS/Lambda", "Duration", "FunctionName", "${Name}-capacity"],
+              ["AWS/Lambda", "Duration", "FunctionName", "${Name}-volumes"],
+              ["AWS/Lambda", "Duration", "FunctionName", "${Name}-launches"]]}}
+        ]}
+
+  # ---- For an account with no trail: EventBridge sees API calls only while one is logging --------
+
+  TrailBucket:
+    Type: AWS::S3::Bucket
+    Condition: CreatesTrail
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - {Id: expire, Status: Enabled, ExpirationInDays: !Ref LogRetentionDays}
+
+  TrailBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: CreatesTrail
+    Properties:
+      Bucket: !Ref TrailBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: CheckBucket
+            Effect: Allow
+            Principal: {Service: cloudtrail.amazonaws.com}
+            Action: s3:GetBucketAcl
+            Resource: !GetAtt TrailBucket.Arn
+            Condition:
+              StringEquals:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}
+          - Sid: WriteLogs
+            Effect: Allow
+            Principal: {Service: cloudtrail.amazonaws.com}
+            Action: s3:PutObject
+            Resource: !Sub ${TrailBucket.Arn}/AWSLogs/${AWS::AccountId}/*
+            Condition:
+              StringEquals:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}
+
+  Trail:
+    Type: AWS::CloudTrail::Trail
+    Condition: CreatesTrail
+    DependsOn: TrailBucketPolicy
+    Properties:
+      TrailName: !Ref Name
+      S3BucketName: !Ref TrailBucket
+      IsLogging: true
+      IncludeGlobalServiceEvents: false
+      EnableLogFileValidation: true
+      EventSelectors:
+        - {ReadWriteType: WriteOnly, IncludeManagementEvents: true}
+
+Outputs:
+  Table:
+    Description: The table's name, for the CLI's --table or REMEDIATOR_TABLE.
+    Value: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+  TopicArn:
+    Description: The topic that carries notices and alarms.
+    Value: !Ref Notices
+  DeadLetterQueueUrl:
+    Description: The queue of events that were not delivered or not handled.
+    Value: !Ref DeadLetters
+  ReadOnlyPolicyArn:
+    Description: A policy for people and pipelines that run the CLI's reading commands.
+    Value: !Ref ReadOnlyPolicy
+  SchedulerRoleArn:
+    Description: A role with which your own schedules can send the scale action.
+    Value: !GetAtt SchedulerRole.Arn
+  CapacityFunctionArn:
+    Condition: HasCapacity
+    Description: The capacity function.
+    Value: !GetAtt CapacityFunction.Arn
+  VolumesFunctionArn:
+    Condition: HasVolumes
+    Description: The volumes function.
+    Value: !GetAtt VolumesFunction.Arn
+  LaunchesFunctionArn:
+    Condition: HasLaunches
+    Description: The launches function.
+    Value: !GetAtt LaunchesFunction.Arn

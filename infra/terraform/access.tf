@@ -1,0 +1,131 @@
+# The rights that all functions share, Scheduler's role, and a policy for people who use the CLI.
+
+locals {
+  read_records = {
+    Sid      = "ReadRecords"
+    Effect   = "Allow"
+    Action   = ["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:Query"]
+    Resource = local.table_arn
+  }
+
+  send_dead_letters = {
+    Sid      = "SendDeadLetters"
+    Effect   = "Allow"
+    Action   = "sqs:SendMessage"
+    Resource = aws_sqs_queue.dead_letters.arn
+  }
+}
+
+resource "aws_iam_policy" "shared" {
+  name        = "${var.name}-shared-${local.region}"
+  description = "What every remediator function may do"
+  tags        = var.tags
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      local.read_records,
+      local.send_dead_letters,
+      {
+        Sid       = "NeverLiftAPause"
+        Effect    = "Deny"
+        Action    = ["dynamodb:DeleteItem", "dynamodb:PutItem"]
+        Resource  = local.table_arn
+        Condition = { "ForAnyValue:StringLike" = { "dynamodb:LeadingKeys" = "*#pause" } }
+      },
+      {
+        Sid      = "SendNotices"
+        Effect   = "Allow"
+        Action   = "sns:Publish"
+        Resource = aws_sns_topic.notices.arn
+      },
+      {
+        Sid      = "EncryptNotices"
+        Effect   = "Allow"
+        Action   = ["kms:Decrypt", "kms:GenerateDataKey*"]
+        Resource = aws_kms_key.notices.arn
+      },
+    ]
+  })
+}
+
+resource "aws_iam_role" "scheduler" {
+  name                 = "${var.name}-scheduler-${local.region}"
+  permissions_boundary = var.permissions_boundary_arn
+  tags                 = var.tags
+
+  assume_role_policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect    = "Allow"
+      Principal = { Service = "scheduler.amazonaws.com" }
+      Action    = "sts:AssumeRole"
+      Condition = { StringEquals = { "aws:SourceAccount" = local.account } }
+    }]
+  })
+}
+
+resource "aws_iam_role_policy" "scheduler" {
+  name = "invoke"
+  role = aws_iam_role.scheduler.name
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      local.send_dead_letters,
+      {
+        Sid    = "InvokeFunctions"
+        Effect = "Allow"
+        Action = "lambda:InvokeFunction"
+        Resource = [
+          for job in ["capacity", "volumes", "launches"] :
+          "arn:${local.partition}:lambda:${local.here}:function:${var.name}-${job}"
+        ]
+      },
+    ]
+  })
+}
+
+resource "aws_iam_policy" "read_only" {
+  name        = "${var.name}-read-only-${local.region}"
+  description = "For the remediator commands that change nothing"
+  tags        = var.tags
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      local.read_records,
+      local.read_public_images,
+      {
+        Sid      = "Observe"
+        Effect   = "Allow"
+        Action   = distinct(concat(local.capacity_reads, local.volumes_reads, local.launches_reads, ["ec2:DescribeRegions"]))
+        Resource = "*"
+      },
+      {
+        Sid      = "ExamineTrails"
+        Effect   = "Allow"
+        Action   = ["cloudtrail:DescribeTrails", "cloudtrail:GetEventSelectors", "cloudtrail:GetTrailStatus"]
+        Resource = "*"
+      },
+      {
+        Sid    = "ExamineDeployment"
+        Effect = "Allow"
+        Action = [
+          "events:DescribeRule",
+          "events:ListTargetsByRule",
+          "scheduler:GetSchedule",
+          "sns:ListSubscriptionsByTopic",
+          "sqs:GetQueueAttributes",
+          "sqs:GetQueueUrl",
+        ]
+        Resource = [
+          "arn:${local.partition}:events:${local.here}:rule/${var.name}-*",
+          "arn:${local.partition}:scheduler:${local.here}:schedule/default/${var.name}-*",
+          aws_sns_topic.notices.arn,
+          aws_sqs_queue.dead_letters.arn,
+        ]
+      },
+    ]
+  })
+}

@@ -1,0 +1,68 @@
+locals {
+  capacity_reads = [
+    "autoscaling:DescribeAutoScalingGroups",
+    "autoscaling:DescribeScheduledActions",
+    "cloudtrail:LookupEvents",
+    "ec2:DescribeInstances",
+    "eks:DescribeCluster",
+    "eks:DescribeNodegroup",
+    "eks:DescribeUpdate",
+    "eks:ListClusters",
+    "eks:ListNodegroups",
+    "eks:ListUpdates",
+  ]
+
+  groups_arn = "arn:${local.partition}:autoscaling:${local.here}:autoScalingGroup:*:autoScalingGroupName/*"
+
+  # Editing a managed node group's Auto Scaling group goes behind EKS's back.
+  never_touch_managed_groups = {
+    Sid       = "NeverTouchManagedGroups"
+    Effect    = "Deny"
+    Action    = "autoscaling:*"
+    Resource  = local.groups_arn
+    Condition = { Null = { "aws:ResourceTag/eks:nodegroup-name" = "false" } }
+  }
+}
+
+module "capacity" {
+  source = "./modules/function"
+  count  = var.capacity_mode == "off" ? 0 : 1
+
+  job           = "capacity"
+  description   = "Repairs rejected node group updates, and sleeps and wakes groups"
+  mode          = var.capacity_mode
+  sweep_minutes = 5
+  deployment    = local.deployment
+
+  rules = {
+    rejections = {
+      source      = ["aws.eks"]
+      detail-type = ["AWS API Call via CloudTrail"]
+      detail = {
+        eventName = ["UpdateNodegroupConfig"]
+        errorCode = ["InvalidParameterException"]
+      }
+    }
+  }
+
+  observe_statements = [
+    { Sid = "Observe", Effect = "Allow", Action = local.capacity_reads, Resource = "*" },
+  ]
+
+  enforce_statements = [
+    {
+      Sid      = "Resize"
+      Effect   = "Allow"
+      Action   = ["autoscaling:UpdateAutoScalingGroup", "eks:UpdateNodegroupConfig"]
+      Resource = [local.groups_arn, "arn:${local.partition}:eks:${local.here}:nodegroup/*"]
+    },
+    {
+      Sid       = "NeverTouchKept"
+      Effect    = "Deny"
+      Action    = ["autoscaling:UpdateAutoScalingGroup", "eks:UpdateNodegroupConfig"]
+      Resource  = "*"
+      Condition = { Null = { "aws:ResourceTag/remediator:keep" = "false" } }
+    },
+    local.never_touch_managed_groups,
+  ]
+}

@@ -1,0 +1,81 @@
+locals {
+  launches_reads = [
+    "autoscaling:DescribeAutoScalingGroups",
+    "autoscaling:DescribeLaunchConfigurations",
+    "autoscaling:DescribeScalingActivities",
+    "ec2:DescribeImages",
+    "ec2:DescribeInstanceTypeOfferings",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeLaunchTemplateVersions",
+    "iam:GetInstanceProfile",
+  ]
+
+  # EC2 reads the parameter for us when a template names its image by one. Only AWS's public
+  # parameters are allowed, since an account's own may hold secrets.
+  read_public_images = {
+    Sid      = "ReadPublicImageParameters"
+    Effect   = "Allow"
+    Action   = "ssm:GetParameters"
+    Resource = "arn:${local.partition}:ssm:${local.region}::parameter/aws/service/*"
+  }
+
+  group_writes = ["autoscaling:ResumeProcesses", "autoscaling:UpdateAutoScalingGroup"]
+}
+
+module "launches" {
+  source = "./modules/function"
+  count  = var.launches_mode == "off" ? 0 : 1
+
+  job           = "launches"
+  description   = "Gives a group that cannot launch a type that its zones offer"
+  mode          = var.launches_mode
+  sweep_minutes = 60
+  deployment    = local.deployment
+
+  rules = {
+    failures = {
+      source      = ["aws.autoscaling"]
+      detail-type = ["EC2 Instance Launch Unsuccessful"]
+    }
+  }
+
+  observe_statements = [
+    { Sid = "Observe", Effect = "Allow", Action = local.launches_reads, Resource = "*" },
+    local.read_public_images,
+  ]
+
+  enforce_statements = concat(
+    [
+      { Sid = "ChangeGroups", Effect = "Allow", Action = local.group_writes, Resource = local.groups_arn },
+      # The function launches nothing, but Auto Scaling checks that whoever names a template could.
+      {
+        Sid      = "UseTemplates"
+        Effect   = "Allow"
+        Action   = "ec2:RunInstances"
+        Resource = "arn:${local.partition}:ec2:${local.region}:*:*"
+      },
+      {
+        Sid       = "TagAtCreation"
+        Effect    = "Allow"
+        Action    = "ec2:CreateTags"
+        Resource  = "arn:${local.partition}:ec2:${local.here}:*"
+        Condition = { StringEquals = { "ec2:CreateAction" = "RunInstances" } }
+      },
+      {
+        Sid       = "NeverTouchKept"
+        Effect    = "Deny"
+        Action    = local.group_writes
+        Resource  = "*"
+        Condition = { Null = { "aws:ResourceTag/remediator:keep" = "false" } }
+      },
+      local.never_touch_managed_groups,
+    ],
+    length(var.passable_role_arns) == 0 ? [] : [{
+      Sid       = "PassListedRoles"
+      Effect    = "Allow"
+      Action    = "iam:PassRole"
+      Resource  = var.passable_role_arns
+      Condition = { StringEquals = { "iam:PassedToService" = "ec2.${data.aws_partition.current.dns_suffix}" } }
+    }],
+  )
+}

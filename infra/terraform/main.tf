@@ -1,0 +1,74 @@
+# The table, and what the three functions have in common. Each function has a file of its own.
+
+data "aws_partition" "current" {}
+data "aws_region" "current" {}
+data "aws_caller_identity" "current" {}
+
+locals {
+  partition = data.aws_partition.current.partition
+  region    = data.aws_region.current.region
+  account   = data.aws_caller_identity.current.account_id
+  here      = "${local.region}:${local.account}"
+
+  table     = var.existing_table != null ? var.existing_table : aws_dynamodb_table.state[0].name
+  table_arn = "arn:${local.partition}:dynamodb:${local.here}:table/${local.table}"
+
+  deployment = {
+    name                     = var.name
+    region                   = local.region
+    architecture             = var.architecture
+    zip_directory            = coalesce(var.zip_directory, "${path.module}/../../dist")
+    zip_bucket               = var.zip_bucket
+    zip_prefix               = var.zip_prefix
+    log_retention_days       = var.log_retention_days
+    permissions_boundary_arn = var.permissions_boundary_arn
+    tags                     = var.tags
+    table_arn                = local.table_arn
+    topic_arn                = aws_sns_topic.notices.arn
+    dead_letter_queue_arn    = aws_sqs_queue.dead_letters.arn
+    shared_policy_arn        = aws_iam_policy.shared.arn
+    scheduler_role_arn       = aws_iam_role.scheduler.arn
+
+    settings = {
+      REMEDIATOR_TABLE                 = local.table
+      REMEDIATOR_TOPIC_ARN             = aws_sns_topic.notices.arn
+      REMEDIATOR_GRACE                 = var.grace
+      REMEDIATOR_SNAPSHOT_RETENTION    = var.snapshot_retention
+      REMEDIATOR_MAX_DELETES_PER_DAY   = var.max_deletes_per_day
+      REMEDIATOR_MAX_NODES_ADDED       = var.max_nodes_added
+      REMEDIATOR_MAX_GIB_ADDED_PER_DAY = var.max_gib_added_per_day
+    }
+  }
+}
+
+# It holds the sizes of sleeping groups and the way back from each deletion, so it must outlive the
+# rest. Terraform cannot skip a resource when it destroys, so DynamoDB is told to refuse.
+resource "aws_dynamodb_table" "state" {
+  count = var.existing_table == null ? 1 : 0
+
+  name                        = var.name
+  billing_mode                = "PAY_PER_REQUEST"
+  hash_key                    = "pk"
+  range_key                   = "sk"
+  deletion_protection_enabled = true
+  tags                        = var.tags
+
+  attribute {
+    name = "pk"
+    type = "S"
+  }
+
+  attribute {
+    name = "sk"
+    type = "S"
+  }
+
+  ttl {
+    attribute_name = "expires_at"
+    enabled        = true
+  }
+
+  point_in_time_recovery {
+    enabled = true
+  }
+}

@@ -1,0 +1,94 @@
+# One function, with its log group and its role.
+
+locals {
+  name    = "${var.deployment.name}-${var.job}"
+  from_s3 = var.deployment.zip_bucket != null
+  zip     = "${var.deployment.zip_directory}/${var.job}.zip"
+
+  statements = concat(
+    [
+      {
+        Sid      = "WriteLogs"
+        Effect   = "Allow"
+        Action   = ["logs:CreateLogStream", "logs:PutLogEvents"]
+        Resource = "${aws_cloudwatch_log_group.this.arn}:*"
+      },
+      {
+        Sid       = "WriteOwnRecords"
+        Effect    = "Allow"
+        Action    = ["dynamodb:DeleteItem", "dynamodb:PutItem"]
+        Resource  = var.deployment.table_arn
+        Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = "${var.job}#*" } }
+      },
+    ],
+    var.observe_statements,
+    [for statement in var.enforce_statements : statement if var.mode == "enforce"],
+  )
+}
+
+resource "aws_cloudwatch_log_group" "this" {
+  name              = "/aws/lambda/${local.name}"
+  retention_in_days = var.deployment.log_retention_days
+  tags              = var.deployment.tags
+}
+
+resource "aws_iam_role" "this" {
+  name                 = "${local.name}-${var.deployment.region}"
+  permissions_boundary = var.deployment.permissions_boundary_arn
+  tags                 = var.deployment.tags
+
+  assume_role_policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect    = "Allow"
+      Principal = { Service = "lambda.amazonaws.com" }
+      Action    = "sts:AssumeRole"
+    }]
+  })
+}
+
+resource "aws_iam_role_policy_attachment" "shared" {
+  role       = aws_iam_role.this.name
+  policy_arn = var.deployment.shared_policy_arn
+}
+
+resource "aws_iam_role_policy" "this" {
+  name   = var.job
+  role   = aws_iam_role.this.name
+  policy = jsonencode({ Version = "2012-10-17", Statement = local.statements })
+}
+
+resource "aws_lambda_function" "this" {
+  function_name = local.name
+  description   = var.description
+  role          = aws_iam_role.this.arn
+  runtime       = "provided.al2023"
+  handler       = "bootstrap"
+  architectures = [var.deployment.architecture]
+  memory_size   = 256
+  timeout       = 300
+  tags          = var.deployment.tags
+
+  filename         = local.from_s3 ? null : local.zip
+  source_code_hash = local.from_s3 ? null : try(filebase64sha256(local.zip), null)
+  s3_bucket        = var.deployment.zip_bucket
+  s3_key           = local.from_s3 ? "${var.deployment.zip_prefix}${var.job}.zip" : null
+
+  environment {
+    variables = merge(var.deployment.settings, { REMEDIATOR_MODE = var.mode })
+  }
+
+  dead_letter_config {
+    target_arn = var.deployment.dead_letter_queue_arn
+  }
+
+  # Lambda checks that the role can reach the queue, and a new mode needs its rights first.
+  depends_on = [aws_iam_role_policy_attachment.shared, aws_iam_role_policy.this]
+
+  lifecycle {
+    precondition {
+      condition     = local.from_s3 || fileexists(local.zip)
+      error_message = "${local.zip} does not exist. Run `make build`, or set zip_directory or zip_bucket to the zips of a release."
+    }
+  }
+}

@@ -1,0 +1,55 @@
+variable "job" {
+  description = "capacity, volumes or launches."
+  type        = string
+}
+
+variable "description" {
+  description = "What the function does."
+  type        = string
+}
+
+variable "mode" {
+  description = "observe or enforce."
+  type        = string
+}
+
+variable "sweep_minutes" {
+  description = "The time between sweeps."
+  type        = number
+}
+
+variable "rules" {
+  description = "Event patterns, by the last part of the rule's name."
+  type        = any
+}
+
+variable "observe_statements" {
+  description = "The IAM statements that the role has in both modes."
+  type        = any
+}
+
+variable "enforce_statements" {
+  description = "The IAM statements that the role has only in enforce mode."
+  type        = any
+}
+
+variable "deployment" {
+  description = "What the functions have in common."
+  type = object({
+    name                     = string
+    region                   = string
+    architecture             = string
+    zip_directory            = string
+    zip_bucket               = string
+    zip_prefix               = string
+    log_retention_days       = number
+    permissions_boundary_arn = string
+    tags                     = map(string)
+    table_arn                = string
+    topic_arn                = string
+    dead_letter_queue_arn    = string
+    shared_policy_arn        = string
+    scheduler_role_arn       = string
+    settings                 = map(string)
+  })
+}

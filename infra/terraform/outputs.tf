@@ -1,0 +1,39 @@
+output "table" {
+  description = "The table's name, for the CLI's --table or REMEDIATOR_TABLE."
+  value       = local.table
+}
+
+output "topic_arn" {
+  description = "The topic that carries notices and alarms."
+  value       = aws_sns_topic.notices.arn
+}
+
+output "dead_letter_queue_url" {
+  description = "The queue of events that were not delivered or not handled."
+  value       = aws_sqs_queue.dead_letters.url
+}
+
+output "read_only_policy_arn" {
+  description = "A policy for people and pipelines that run the CLI's reading commands."
+  value       = aws_iam_policy.read_only.arn
+}
+
+output "scheduler_role_arn" {
+  description = "A role with which your own schedules can send the scale action."
+  value       = aws_iam_role.scheduler.arn
+}
+
+output "capacity_function_arn" {
+  description = "The capacity function, or null when it is off."
+  value       = one(module.capacity[*].arn)
+}
+
+output "volumes_function_arn" {
+  description = "The volumes function, or null when it is off."
+  value       = one(module.volumes[*].arn)
+}
+
+output "launches_function_arn" {
+  description = "The launches function, or null when it is off."
+  value       = one(module.launches[*].arn)
+}

@@ -1,0 +1,83 @@
+# For an account with no trail: EventBridge sees API calls only while one is logging.
+
+locals {
+  trails    = var.create_trail ? 1 : 0
+  our_trail = { StringEquals = { "aws:SourceArn" = "arn:${local.partition}:cloudtrail:${local.here}:trail/${var.name}" } }
+}
+
+resource "aws_s3_bucket" "trail" {
+  count = local.trails
+
+  bucket_prefix = "${var.name}-"
+  tags          = var.tags
+}
+
+resource "aws_s3_bucket_public_access_block" "trail" {
+  count = local.trails
+
+  bucket                  = aws_s3_bucket.trail[0].id
+  block_public_acls       = true
+  block_public_policy     = true
+  ignore_public_acls      = true
+  restrict_public_buckets = true
+}
+
+resource "aws_s3_bucket_lifecycle_configuration" "trail" {
+  count = local.trails
+
+  bucket = aws_s3_bucket.trail[0].id
+
+  rule {
+    id     = "expire"
+    status = "Enabled"
+
+    filter {}
+
+    expiration {
+      days = var.log_retention_days
+    }
+  }
+}
+
+resource "aws_s3_bucket_policy" "trail" {
+  count = local.trails
+
+  bucket = aws_s3_bucket.trail[0].id
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      {
+        Sid       = "CheckBucket"
+        Effect    = "Allow"
+        Principal = { Service = "cloudtrail.amazonaws.com" }
+        Action    = "s3:GetBucketAcl"
+        Resource  = aws_s3_bucket.trail[0].arn
+        Condition = local.our_trail
+      },
+      {
+        Sid       = "WriteLogs"
+        Effect    = "Allow"
+        Principal = { Service = "cloudtrail.amazonaws.com" }
+        Action    = "s3:PutObject"
+        Resource  = "${aws_s3_bucket.trail[0].arn}/AWSLogs/${local.account}/*"
+        Condition = local.our_trail
+      },
+    ]
+  })
+}
+
+resource "aws_cloudtrail" "writes" {
+  count = local.trails
+
+  name                          = var.name
+  s3_bucket_name                = aws_s3_bucket_policy.trail[0].bucket
+  include_global_service_events = false
+  enable_log_file_validation    = true
+  tags                          = var.tags
+
+  event_selector {
+    read_write_type           = "WriteOnly"
+    include_management_events = true
+  }
+}

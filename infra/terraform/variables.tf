@@ -1,0 +1,222 @@
+variable "name" {
+  description = "Begins the name of everything that is created, and is the name of the table."
+  type        = string
+  default     = "remediator"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[a-z][a-z0-9-]{2,31}$", var.name))
+    error_message = "name must be 3 to 32 lower-case letters, digits and hyphens, beginning with a letter."
+  }
+}
+
+# Modes
+
+variable "capacity_mode" {
+  description = "Whether the capacity function is absent (off), only reports (observe) or makes changes (enforce)."
+  type        = string
+  default     = "observe"
+  nullable    = false
+
+  validation {
+    condition     = contains(["off", "observe", "enforce"], var.capacity_mode)
+    error_message = "capacity_mode must be off, observe or enforce."
+  }
+}
+
+variable "volumes_mode" {
+  description = "Whether the volumes function is absent (off), only reports (observe) or makes changes (enforce)."
+  type        = string
+  default     = "observe"
+  nullable    = false
+
+  validation {
+    condition     = contains(["off", "observe", "enforce"], var.volumes_mode)
+    error_message = "volumes_mode must be off, observe or enforce."
+  }
+}
+
+variable "launches_mode" {
+  description = "Whether the launches function is absent (off), only reports (observe) or makes changes (enforce)."
+  type        = string
+  default     = "observe"
+  nullable    = false
+
+  validation {
+    condition     = contains(["off", "observe", "enforce"], var.launches_mode)
+    error_message = "launches_mode must be off, observe or enforce."
+  }
+}
+
+# Settings
+
+variable "grace" {
+  description = "How long an orphaned volume is left alone before its snapshot is taken."
+  type        = string
+  default     = "7d"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^([0-9]{1,4}d|[0-9]{1,5}[smh])$", var.grace))
+    error_message = "grace must be a duration such as 90m, 12h or 7d."
+  }
+}
+
+variable "snapshot_retention" {
+  description = "How long the snapshot is kept after its volume is deleted."
+  type        = string
+  default     = "30d"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^([0-9]{1,4}d|[0-9]{1,5}[smh])$", var.snapshot_retention))
+    error_message = "snapshot_retention must be a duration such as 90m, 12h or 7d."
+  }
+}
+
+variable "max_deletes_per_day" {
+  description = "The most volumes that are deleted in a UTC day."
+  type        = number
+  default     = 100
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[0-9]{1,9}$", var.max_deletes_per_day))
+    error_message = "max_deletes_per_day must be a whole number, 0 or more."
+  }
+}
+
+variable "max_nodes_added" {
+  description = "The most nodes that one change may add. Restoring a saved size is exempt."
+  type        = number
+  default     = 20
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[0-9]{1,9}$", var.max_nodes_added))
+    error_message = "max_nodes_added must be a whole number, 0 or more."
+  }
+}
+
+variable "max_gib_added_per_day" {
+  description = "The most GiB that are added to volumes in a UTC day."
+  type        = number
+  default     = 1024
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[0-9]{1,9}$", var.max_gib_added_per_day))
+    error_message = "max_gib_added_per_day must be a whole number, 0 or more."
+  }
+}
+
+variable "passable_role_arns" {
+  description = "The instance roles of the groups that the launches function may repair."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for arn in var.passable_role_arns : can(regex("^arn:[a-z-]+:iam::[0-9]{12}:role/.+$", arn))])
+    error_message = "passable_role_arns must be a list of IAM role ARNs."
+  }
+}
+
+# Code
+
+variable "zip_directory" {
+  description = "The directory that holds capacity.zip, volumes.zip and launches.zip. By default, dist/ of this checkout."
+  type        = string
+  default     = null
+}
+
+variable "zip_bucket" {
+  description = "An S3 bucket in the same region that holds the zips, in place of zip_directory."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.zip_bucket == null || var.zip_directory == null
+    error_message = "zip_bucket must be left out when zip_directory is set."
+  }
+}
+
+variable "zip_prefix" {
+  description = "What precedes the zips' names in zip_bucket, such as remediator/v0.1.0/. Change it to upgrade."
+  type        = string
+  default     = ""
+  nullable    = false
+}
+
+variable "architecture" {
+  description = "What the zips were built for."
+  type        = string
+  default     = "x86_64"
+  nullable    = false
+
+  validation {
+    condition     = contains(["x86_64", "arm64"], var.architecture)
+    error_message = "architecture must be x86_64 or arm64."
+  }
+}
+
+# Surroundings
+
+variable "email" {
+  description = "An address for notices and alarms. AWS sends it a link to confirm."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.email == null || can(regex("^[^@ ]+@[^@ ]+$", var.email))
+    error_message = "email must be an email address."
+  }
+}
+
+variable "existing_table" {
+  description = "The name of a table that an earlier deployment left, to use in place of a new one."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.existing_table == null || can(regex("^[A-Za-z0-9_.-]{3,255}$", var.existing_table))
+    error_message = "existing_table must be the name of a DynamoDB table."
+  }
+}
+
+variable "create_trail" {
+  description = "Whether to create a CloudTrail trail. Without one that is logging, no API call arrives as an event."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "log_retention_days" {
+  description = "How long the functions' logs are kept, and the trail's if one is created."
+  type        = number
+  default     = 30
+  nullable    = false
+
+  validation {
+    condition     = contains([1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653], var.log_retention_days)
+    error_message = "log_retention_days must be a number that CloudWatch Logs accepts, such as 7, 30, 90 or 365."
+  }
+}
+
+variable "permissions_boundary_arn" {
+  description = "A permissions boundary for every role."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.permissions_boundary_arn == null || can(regex("^arn:[a-z-]+:iam::[a-z0-9]+:policy/.+$", var.permissions_boundary_arn))
+    error_message = "permissions_boundary_arn must be the ARN of an IAM policy."
+  }
+}
+
+variable "tags" {
+  description = "Tags for everything that takes them."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}

@@ -1,0 +1,24 @@
+"""Prints the SAM template as CloudFormation sees it after the transform. Calls nothing."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from samtranslator.parser.parser import Parser
+from samtranslator.translator.translator import Translator
+from samtranslator.yaml_helper import yaml_parse
+
+TEMPLATE = Path(__file__).parent.parent / "infra/sam/template.yaml"
+
+
+def transform() -> dict[str, Any]:
+    template = yaml_parse(TEMPLATE.read_text())  # type: ignore[no-untyped-call]
+    for resource in template["Resources"].values():
+        # What `sam deploy` does once it has uploaded a zip.
+        if code := resource["Properties"].get("CodeUri"):
+            resource["Properties"]["CodeUri"] = f"s3://artifacts/{Path(code).name}"
+    return Translator({}, Parser()).translate(template, {})
+
+
+if __name__ == "__main__":
+    print(json.dumps(transform(), indent=1))
