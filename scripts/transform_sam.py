@@ -12,12 +12,13 @@ TEMPLATE = Path(__file__).parent.parent / "infra/sam/template.yaml"
 
 
 def transform() -> dict[str, Any]:
-    template = yaml_parse(TEMPLATE.read_text())  # type: ignore[no-untyped-call]
+    template = yaml_parse(TEMPLATE.read_text())
     for resource in template["Resources"].values():
         # What `sam deploy` does once it has uploaded a zip.
         if code := resource["Properties"].get("CodeUri"):
             resource["Properties"]["CodeUri"] = f"s3://artifacts/{Path(code).name}"
-    return Translator({}, Parser()).translate(template, {})
+    transformed: dict[str, Any] = Translator({}, Parser()).translate(template, {})
+    return transformed
 
 
 if __name__ == "__main__":
