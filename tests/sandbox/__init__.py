@@ -1,0 +1,77 @@
+"""An AWS account on 127.0.0.1, in which the real binaries run.
+
+moto serves DynamoDB, SNS, SQS, STS, IAM, Lambda, EventBridge, networks and the instance type data.
+EKS, Auto Scaling, CloudTrail, and EC2's instances, volumes, snapshots, images and templates are
+ours, one file each, because moto accepts what AWS refuses and finishes everything at once. IAM is
+not enforced, and reads are never stale.
+
+The `sandbox` fixture is an empty account whose clock reads Wednesday 2027-01-13 03:00 UTC:
+
+    def test_a_rejected_update_is_repaired(sandbox: Sandbox) -> None:
+        group = sandbox.make.nodegroup(sizes=(0, 0, 0), tags={"remediator:capacity": "repair"})
+        with pytest.raises(AwsError):
+            group.update(1, 0, 3)
+        run = sandbox.function("capacity").invoke(sandbox.events.one("UpdateNodegroupConfig"))
+        assert run.calls.writes.names == ["eks:UpdateNodegroupConfig"]
+        assert group.sizes == (1, 1, 3)
+
+Setting up (builders.py)
+    make.cluster, nodegroup, image, volume, instance, template, launch_configuration, asg,
+    scheduled_action, subnets; make.tag, untag, attach, detach, terminate, resize.
+    call("ec2:ModifyVolume", ...) makes any call of our services, and client("ec2") is boto3.
+    make_in("eu-west-1") and region("eu-west-1") reach another region.
+    terraform(source) gives apply, plan, show, outputs and write (terraform.py).
+
+Running (functions.py, runtime.py, programs.py)
+    function("volumes", mode="observe", grace="2s") gives invoke(event, timeout), sweep(),
+    deliver() for the waiting events, together(a, b) for two at once, and warm().
+    An Invocation has outcomes, outcome(id), verdicts, error, logs, metrics, output, calls,
+    exit_code and began. cli("scan", "--format", "json") has code, stdout, stderr, outcomes, calls.
+
+Looking
+    calls, here or on a run: named("ec2:Delete*"), by("volumes"), writes, names; each has params
+    and error. REMEDIATOR_CALL_LOG names a file that gets the product's calls as JSON lines.
+    events.take(kind), one(kind), drop(). notices(). records(), expire_records().
+    Resources are the API's dictionaries, which a test may read and edit: ebs.volumes[id],
+    ec2.instances[id], snapshots.of(volume), images.all[id], eks.get(cluster, name),
+    autoscaling.groups[name]. Also ec2.volumes_of(id), autoscaling.sizes(name) and instances(name).
+
+Time and slow work
+    clock.advance(days=7), clock.set("2027-01-13T19:00+09:00"), clock.now(). Binaries follow it.
+    Waits until told: snapshots.complete() or fail(); ebs.move_modification(volume, state);
+    scheduled_actions.fire(asg, name).
+    Ends right after its call, unless held: eks.hold_updates, then finish_updates(status);
+    ebs.hold_creation, then finish_creation(); ec2.hold_termination, then finish_termination(id);
+    launcher.hold, then retry(asg).
+    eks.lag and cloudtrail.lag delay what they show. home.page_size = 2 makes every listing page.
+
+Trouble
+    faults.fail(pattern, code), deny, throttle, rate_limit, delay, hang, kill, run(pattern,
+    callback) and clear, with when="after", nth, times, caller or where (faults.py).
+    launcher.block(type, zone, message), unblock(), retry(asg), activities(asg);
+    catalog.withdraw(type, zone); autoscaling.suspend(asg); eks.set_status(cluster, name, status).
+"""
+
+from sandbox.account import Notice, Sandbox
+from sandbox.builders import NodeGroup
+from sandbox.calls import ACCOUNT, REGION, AwsError, Call, Calls, Json
+from sandbox.functions import Function
+from sandbox.programs import CliRun
+from sandbox.runtime import Invocation
+from sandbox.terraform import Terraform
+
+__all__ = [
+    "ACCOUNT",
+    "REGION",
+    "AwsError",
+    "Call",
+    "Calls",
+    "CliRun",
+    "Function",
+    "Invocation",
+    "Json",
+    "NodeGroup",
+    "Notice",
+    "Sandbox",
+    "Terraform",
+]

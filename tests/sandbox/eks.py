@@ -1,0 +1,319 @@
+"""EKS: clusters, and node groups with real size checks, a backing ASG and asynchronous updates."""
+
+import json
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from sandbox.calls import AwsError, Json
+from sandbox.service import Service, api, control, pick, tag_list
+
+if TYPE_CHECKING:
+    from sandbox.region import Region
+
+SIZES = {"minSize": "MinSize", "desiredSize": "DesiredCapacity", "maxSize": "MaxSize"}
+VERSION = "1.33"
+
+
+class Eks(Service):
+    prefix = "eks"
+
+    def __init__(self, region: "Region") -> None:
+        super().__init__(region)
+        self.clusters: dict[str, Json] = {}
+        self.hold_updates = False  # keep updates InProgress until `finish_updates`
+        self.lag = timedelta(0)  # before a direct change to the ASG shows here
+        self._groups: dict[str, dict[str, Json]] = {}
+        self._by_asg: dict[str, Json] = {}
+        self._updates: dict[str, dict[str, Json]] = {}  # by node group's ARN, then id
+        self._tokens: dict[tuple[str, str], tuple[Json, Json]] = {}
+        self._running: dict[str, tuple[Json, Json, Json, str]] = {}
+
+    def cluster(self, name: str) -> Json:
+        if name not in self.clusters:
+            raise _not_found(f"No cluster found for name: {name}.")
+        return self.clusters[name]
+
+    def get(self, cluster: str, name: str) -> Json:
+        groups = self._groups[self.cluster(cluster)["name"]]
+        if name not in groups:
+            raise _not_found(f"No node group found for name: {name}.")
+        return groups[name]
+
+    @control
+    def sizes(self, cluster: str, name: str) -> tuple[int, int, int]:
+        """Min, desired and max, as EKS shows them."""
+        sizes = self.get(cluster, name)["scalingConfig"]
+        return sizes["minSize"], sizes["desiredSize"], sizes["maxSize"]
+
+    @control
+    def asg_of(self, cluster: str, name: str) -> str:
+        return _asg(self.get(cluster, name))
+
+    @control
+    def set_status(self, cluster: str, name: str, status: str, /, **issues: str) -> None:
+        """As in `set_status("c", "n", "DEGRADED", AsgInstanceLaunchFailures="No capacity")`."""
+        group = self.get(cluster, name)
+        group["status"] = status
+        group["health"]["issues"] = [
+            {"code": code, "message": message, "resourceIds": [_asg(group)]}
+            for code, message in issues.items()
+        ]
+
+    @control
+    def finish_updates(self, status: str = "Successful", message: str = "Update failed") -> None:
+        """Ends each update in progress as `Successful`, `Failed` or `Cancelled`."""
+        while self._running:
+            update, group, change, before = self._running.pop(next(iter(self._running)))
+            update["status"], group["status"] = status, before
+            if status == "Failed":
+                update["errors"] = [{"errorCode": "Unknown", "errorMessage": message}]
+            if status == "Successful":
+                self._apply(group, change)
+
+    def follow(self, asg: Json) -> None:
+        """Shows an ASG's new sizes in its node group, after the lag."""
+        if group := self._by_asg.get(asg["AutoScalingGroupName"]):
+
+            def show() -> None:
+                group["scalingConfig"] = {ours: asg[theirs] for ours, theirs in SIZES.items()}
+
+            self.clock.later(show, self.lag)
+
+    def _apply(self, group: Json, change: Json) -> None:
+        group.update(pick(change, "updateConfig", "version"), modifiedAt=self.clock.now())
+        labels = change.get("labels", {})
+        kept = {k: v for k, v in group["labels"].items() if k not in labels.get("removeLabels", [])}
+        group["labels"] = kept | labels.get("addOrUpdateLabels", {})
+        if sizes := change.get("scalingConfig"):
+            group["scalingConfig"] = group["scalingConfig"] | sizes
+            wanted = {SIZES[key]: size for key, size in group["scalingConfig"].items()}
+            self.region.autoscaling.resize(_asg(group), wanted)
+
+    def _named(self, params: Json) -> Json:
+        return self.get(params.get("clusterName") or params["name"], params["nodegroupName"])
+
+    def _start(self, params: Json, kind: str, shown: Json) -> Json:
+        group, update_id = self._named(params), self.region.new_uuid()
+        token = (group["nodegroupArn"], params.get("clientRequestToken", update_id))
+        if token in self._tokens:
+            first, update = self._tokens[token]
+            if first != params:
+                raise _invalid("The client request token was already used for another request")
+            return {"update": update}
+        if group["status"] not in ("ACTIVE", "DEGRADED"):
+            message = "Nodegroup cannot be updated as it is currently not in Active State"
+            raise AwsError("ResourceInUseException", message, 409)
+        if "scalingConfig" in params:
+            _check(group["scalingConfig"] | params["scalingConfig"])
+        update = {
+            "id": update_id,
+            "status": "InProgress",
+            "type": kind,
+            "params": [{"type": key, "value": _text(value)} for key, value in shown.items()],
+            "createdAt": self.clock.now(),
+            "errors": [],
+        }
+        self._tokens[token] = (params, update)
+        self._updates[group["nodegroupArn"]][update_id] = update
+        self._running[update_id] = (update, group, params, group["status"])
+        group["status"] = "UPDATING"
+        if not self.hold_updates:
+            self.clock.later(self.finish_updates)
+        return {"update": update}
+
+    def _list(self, params: Json, key: str, items: Json) -> Json:
+        names, limit = {name: name for name in items}, params.get("maxResults", 100)
+        if not 1 <= limit <= 100:
+            raise _invalid("maxResults must be from 1 to 100")
+        found, token = self.region.page(names, params.get("nextToken"), limit)
+        return {key: found, "nextToken": token}
+
+    def _tagged(self, arn: str) -> Json:
+        kind, *names = arn.rpartition(":")[2].split("/")
+        return self.cluster(names[0]) if kind == "cluster" else self.get(names[0], names[1])
+
+    def _retag(self, arn: str, tags: dict[str, str]) -> Json:
+        self.region.tagging.announce(arn, self._tagged(arn)["tags"], tags)
+        self._tagged(arn)["tags"] = tags
+        return {}
+
+    @api
+    def create_cluster(self, params: Json) -> Json:
+        name = params["name"]
+        if name in self.clusters:
+            raise AwsError("ResourceInUseException", f"Cluster already exists: {name}", 409)
+        self._groups[name] = {}
+        self.clusters[name] = {
+            "version": VERSION,
+            "tags": {},
+            **params,
+            "arn": self.region.arn("eks", f"cluster/{name}"),
+            "status": "ACTIVE",
+            "createdAt": self.clock.now(),
+        }
+        return {"cluster": self.clusters[name]}
+
+    @api
+    def describe_cluster(self, params: Json) -> Json:
+        return {"cluster": self.cluster(params["name"])}
+
+    @api
+    def delete_cluster(self, params: Json) -> Json:
+        if self._groups[self.cluster(params["name"])["name"]]:
+            raise AwsError("ResourceInUseException", "Cluster has nodegroups attached", 409)
+        return {"cluster": self.clusters.pop(params["name"])}
+
+    @api
+    def list_clusters(self, params: Json) -> Json:
+        return self._list(params, "clusters", self.clusters)
+
+    @api
+    def create_nodegroup(self, params: Json) -> Json:
+        cluster, name = self.cluster(params["clusterName"]), params["nodegroupName"]
+        if name in self._groups[cluster["name"]]:
+            raise AwsError("ResourceInUseException", f"NodeGroup already exists: {name}", 409)
+        unique, is_custom = self.region.new_uuid(), "launchTemplate" in params
+        group = {
+            "scalingConfig": {"minSize": 1, "desiredSize": 2, "maxSize": 2},
+            **({} if is_custom else {"instanceTypes": ["t3.medium"], "diskSize": 20}),
+            "amiType": "AL2023_x86_64_STANDARD",
+            "capacityType": "ON_DEMAND",
+            "version": cluster["version"],
+            "releaseVersion": f"{cluster['version']}.0-20261201",
+            "updateConfig": {"maxUnavailable": 1},
+            "labels": {},
+            "tags": {},
+            **params,
+            "nodegroupArn": self.region.arn("eks", f"nodegroup/{cluster['name']}/{name}/{unique}"),
+            "status": "ACTIVE",
+            "health": {"issues": []},
+            "createdAt": self.clock.now(),
+            "modifiedAt": self.clock.now(),
+            "resources": {"autoScalingGroups": [{"name": f"eks-{name}-{unique}"}]},
+        }
+        _check(group["scalingConfig"])
+        self._create_asg(group)
+        self._groups[cluster["name"]][name] = self._by_asg[_asg(group)] = group
+        self._updates[group["nodegroupArn"]] = {}
+        return {"nodegroup": {**group, "status": "CREATING"}}
+
+    def _create_asg(self, group: Json) -> None:
+        region, cluster, data = self.region, group["clusterName"], {}
+        if spec := group.get("launchTemplate"):
+            keys = {"id": "LaunchTemplateId", "name": "LaunchTemplateName", "version": "Version"}
+            version = region.templates.version({keys[key]: value for key, value in spec.items()})
+            spec.update(id=version["LaunchTemplateId"], name=version["LaunchTemplateName"])
+            data = version["LaunchTemplateData"]
+        if "ImageId" not in data:
+            architecture = "arm64" if "ARM" in group["amiType"] else "x86_64"
+            image = {"OwnerId": "602401143452", "Architecture": architecture, "EnaSupport": True}
+            data = data | region.images.register_image(image)
+        template = {"LaunchTemplateName": _asg(group)}
+        region.templates.create_launch_template({**template, "LaunchTemplateData": data})
+        types = group.get("instanceTypes") or [data.get("InstanceType", "t3.medium")]
+        launch = {
+            "LaunchTemplateSpecification": {**template, "Version": "1"},
+            "Overrides": [{"InstanceType": each} for each in types],
+        }
+        tags = {
+            "eks:cluster-name": cluster,
+            "eks:nodegroup-name": group["nodegroupName"],
+            "k8s.io/cluster-autoscaler/enabled": "true",
+            f"k8s.io/cluster-autoscaler/{cluster}": "owned",
+            f"kubernetes.io/cluster/{cluster}": "owned",
+        }
+        region.autoscaling.create_auto_scaling_group(
+            {
+                "AutoScalingGroupName": _asg(group),
+                "MixedInstancesPolicy": {"LaunchTemplate": launch},
+                "VPCZoneIdentifier": ",".join(group["subnets"]),
+                "Tags": tag_list(tags),
+                **{SIZES[key]: size for key, size in group["scalingConfig"].items()},
+            }
+        )
+
+    @api
+    def describe_nodegroup(self, params: Json) -> Json:
+        return {"nodegroup": self._named(params)}
+
+    @api
+    def delete_nodegroup(self, params: Json) -> Json:
+        group = self._named(params)
+        del self._groups[group["clusterName"]][group["nodegroupName"]]
+        asg = {"AutoScalingGroupName": _asg(group), "ForceDelete": True}
+        self.region.autoscaling.delete_auto_scaling_group(asg)
+        return {"nodegroup": {**group, "status": "DELETING"}}
+
+    @api
+    def list_nodegroups(self, params: Json) -> Json:
+        groups = self._groups[self.cluster(params["clusterName"])["name"]]
+        return self._list(params, "nodegroups", groups)
+
+    @api
+    def update_nodegroup_config(self, params: Json) -> Json:
+        shown = {key[0].upper() + key[1:]: v for key, v in params.get("scalingConfig", {}).items()}
+        if added := params.get("labels", {}).get("addOrUpdateLabels"):
+            shown["LabelsToAdd"] = added
+        return self._start(params, "ConfigUpdate", shown)
+
+    @api
+    def update_nodegroup_version(self, params: Json) -> Json:
+        return self._start(params, "VersionUpdate", {"Version": params.get("version", VERSION)})
+
+    @api
+    def describe_update(self, params: Json) -> Json:
+        updates = self._updates_of(params)
+        if params["updateId"] not in updates:
+            raise _not_found(f"No update found for ID: {params['updateId']}")
+        return {"update": updates[params["updateId"]]}
+
+    @api
+    def list_updates(self, params: Json) -> Json:
+        """In no order of time, which EKS does not promise either."""
+        return self._list(params, "updateIds", self._updates_of(params))
+
+    def _updates_of(self, params: Json) -> Json:
+        return (
+            self._updates[self._named(params)["nodegroupArn"]] if "nodegroupName" in params else {}
+        )
+
+    @api
+    def list_tags_for_resource(self, params: Json) -> Json:
+        return pick(self._tagged(params["resourceArn"]), "tags")
+
+    @api
+    def tag_resource(self, params: Json) -> Json:
+        arn = params["resourceArn"]
+        return self._retag(arn, self._tagged(arn)["tags"] | params["tags"])
+
+    @api
+    def untag_resource(self, params: Json) -> Json:
+        arn = params["resourceArn"]
+        tags = self._tagged(arn)["tags"]
+        return self._retag(arn, {k: v for k, v in tags.items() if k not in params["tagKeys"]})
+
+
+def _asg(group: Json) -> str:
+    return str(group["resources"]["autoScalingGroups"][0]["name"])
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _not_found(message: str) -> AwsError:
+    return AwsError("ResourceNotFoundException", message, 404)
+
+
+def _invalid(message: str) -> AwsError:
+    return AwsError("InvalidParameterException", message)
+
+
+def _check(sizes: Json) -> None:
+    low, desired, high = (sizes[key] for key in SIZES)
+    if low > desired:
+        raise _invalid(f"Minimum capacity {low} can't be greater than desired size {desired}")
+    if desired > high:
+        raise _invalid(f"desired capacity {desired} can't be greater than max size {high}")
+    if high < 1 or low < 0:
+        raise _invalid("maxSize must be at least 1, and minSize at least 0")

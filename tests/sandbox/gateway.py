@@ -1,0 +1,136 @@
+"""The endpoint: it names each call, applies faults, and answers from our services or moto."""
+
+import re
+from email.utils import format_datetime
+
+from moto.backends import get_backend
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.test import EnvironBuilder, run_wsgi_app
+
+from sandbox import wire
+from sandbox.calls import REGION, USER, AwsError, Call, Caller, Calls, append_to_log
+from sandbox.clock import Clock
+from sandbox.events import Events
+from sandbox.faults import Dropped, Faults
+from sandbox.listener import Listener, Request, Response
+from sandbox.region import Region
+
+CREDENTIAL = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
+BACKENDS = {"monitoring": "cloudwatch"}
+
+
+class Gateway:
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.events = Events(clock)
+        self.faults = Faults()
+        self.calls = Calls()
+        self.crashes: list[Exception] = []  # raised by the sandbox itself, or by a test's hook
+        self._regions: dict[str, Region] = {}
+        self._callers: dict[str, Caller] = {}
+        self._keys_issued = 0
+        self._written: set[str] = set()
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        self.listener = Listener(self._handle)
+        self.url = f"http://{self.listener.address}"
+
+    def region(self, name: str) -> Region:
+        with self.clock.lock:
+            if name not in self._regions:
+                self._regions[name] = Region(name, self.clock, self.events)
+            return self._regions[name]
+
+    def issue_key(self, caller: Caller) -> str:
+        """A dummy access key whose calls count as `caller`'s."""
+        with self.clock.lock:
+            self._keys_issued += 1
+            key = f"SANDBOX{self._keys_issued:013}"
+            self._callers[key] = caller
+            return key
+
+    def reset(self) -> None:
+        self.faults.clear()
+        with self.clock.lock:
+            self.clock.reset()
+            self.events.drop()
+            for collection in (self.calls, self.crashes, self._regions, self._callers):
+                collection.clear()
+            # Rebuilding a backend of moto's is slow, so those that were only read are kept.
+            while self._written:
+                service = self._written.pop()
+                for account in get_backend(BACKENDS.get(service, service)).values():  # type: ignore[call-overload]
+                    account.reset()
+
+    def _handle(self, request: Request) -> Response | None:
+        found = CREDENTIAL.search(request.headers.get("authorization", ""))
+        key, region, service = found.groups() if found else ("", REGION, "")
+        try:
+            parsed = wire.parse(service, request)
+            caller = self._callers.get(key, USER)
+            call = Call(caller, region, service, parsed.action, parsed.params, self.clock.now())
+            response = self._serve(call, parsed, request)
+        except Dropped:
+            return None
+        except Exception as crash:
+            self.crashes.append(crash)
+            response = wire.error(service, AwsError("SandboxCrashed", repr(crash)))
+        response.headers["date"] = format_datetime(self.clock.now(), usegmt=True)
+        return response
+
+    def _serve(self, call: Call, parsed: wire.Parsed, request: Request) -> Response:
+        with self.clock.lock:
+            self.calls.append(call)
+            if call.caller.is_product:
+                call.caller.calls.append(call)
+            append_to_log(call)
+        try:
+            self._admit(call)
+            response = self._answer(call, parsed, request)
+            self.faults.apply(call, "after")
+        except AwsError as error:
+            call.error = error.code
+            return wire.error(call.service, error)
+        except Dropped:
+            call.error = "Dropped"
+            raise
+        return response
+
+    def _admit(self, call: Call) -> None:
+        try:
+            self.faults.apply(call, "before")
+        except AwsError as error:
+            with self.clock.lock:
+                self.region(call.region).cloudtrail.record(call, error)
+            raise
+
+    def _answer(self, call: Call, parsed: wire.Parsed, request: Request) -> Response:
+        with self.clock.lock:
+            self.clock.settle()
+            region = self.region(call.region)
+            try:
+                if call.name in region.handlers:
+                    response = wire.result(parsed.operation, region.perform(call))
+                else:
+                    response = self._ask_moto(call, request)
+            except AwsError as error:
+                response = wire.error(call.service, error)
+            self.clock.settle()
+        if refusal := wire.error_in(response):
+            call.error = refusal.code
+        return response
+
+    def _ask_moto(self, call: Call, request: Request) -> Response:
+        if call.is_write and call.service:
+            self._written.add(call.service)
+        path, _, query = request.target.partition("?")
+        environ = EnvironBuilder(
+            path,
+            self.url,
+            query,
+            request.method,
+            headers=request.headers.items(),
+            data=request.body,
+        ).get_environ()
+        body, status, headers = run_wsgi_app(self._moto, environ, buffered=True)
+        lowered = {name.lower(): value for name, value in headers}
+        return Response(int(status[:3]), b"".join(body), lowered)

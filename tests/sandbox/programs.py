@@ -1,0 +1,68 @@
+"""Finding the real binaries, and running the CLI."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandbox.calls import Caller, Calls, Json
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def binary(name: str) -> Path:
+    """From $REMEDIATOR_BIN_DIR, which may be laid out as dist/ is, or else the debug build."""
+    target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+    path = Path(os.environ.get("REMEDIATOR_BIN_DIR") or target / "debug").resolve() / name
+    path = path / "bootstrap" if path.is_dir() else path
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} does not exist: build it, or set REMEDIATOR_BIN_DIR")
+    return path
+
+
+def reap(process: "subprocess.Popen[bytes]") -> None:
+    """Ends a child, and removes the shared memory that libfaketime leaves when it is killed."""
+    process.kill()
+    for name in (f"faketime_shm_{process.pid}", f"sem.faketime_sem_{process.pid}"):
+        Path("/dev/shm", name).unlink(missing_ok=True)
+    process.wait()
+
+
+def only_outcome(outcomes: list[Json], resource: str) -> Json:
+    found = [each for each in outcomes if resource in each["resource"]]
+    if len(found) != 1:
+        shown = json.dumps(outcomes, indent=2)
+        raise AssertionError(f"expected one outcome for {resource or 'anything'}, got {shown}")
+    return found[0]
+
+
+@dataclass
+class CliRun:
+    code: int
+    stdout: str
+    stderr: str
+    calls: Calls
+
+    @property
+    def outcomes(self) -> list[Json]:
+        """Those of a run with `--format json`."""
+        if not self.stdout:
+            raise AssertionError(f"the CLI exited with {self.code} and no output: {self.stderr}")
+        return list(json.loads(self.stdout)["outcomes"])
+
+    def outcome(self, resource: str = "") -> Json:
+        return only_outcome(self.outcomes, resource)
+
+
+def run_cli(
+    args: list[str], caller: Caller, env: dict[str, str], stdin: bytes, cwd: Path | None
+) -> CliRun:
+    pipe, command = subprocess.PIPE, [str(binary("remediator")), *args]
+    with subprocess.Popen(command, env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+        caller.kill = child.kill
+        try:
+            stdout, stderr = child.communicate(stdin, timeout=120)
+        finally:
+            reap(child)
+    return CliRun(child.returncode, stdout.decode(), stderr.decode(), Calls(caller.calls))
