@@ -20,11 +20,12 @@ Setting up (builders.py)
     scheduled_action, subnets; make.tag, untag, attach, detach, terminate, resize.
     call("ec2:ModifyVolume", ...) makes any call of our services, and client("ec2") is boto3.
     make_in("eu-west-1") and region("eu-west-1") reach another region.
-    terraform(source) gives apply, plan, show, outputs and write (terraform.py).
+    terraform(source) gives apply, plan, show, outputs and write (terraform.py). It is slow: the
+    provider waits 10 s or more after most changes.
 
 Running (functions.py, runtime.py, programs.py)
     function("volumes", mode="observe", grace="2s") gives invoke(event, timeout), sweep(),
-    deliver() for the waiting events, together(a, b) for two at once, and warm().
+    deliver() for the waiting events that its rules match, together(a, b) at once, and warm().
     An Invocation has outcomes, outcome(id), verdicts, error, logs, metrics, output, calls,
     exit_code and began. cli("scan", "--format", "json") has code, stdout, stderr, outcomes, calls.
 
@@ -52,13 +53,17 @@ Trouble
     catalog.withdraw(type, zone); autoscaling.suspend(asg); eks.set_status(cluster, name, status).
 """
 
-from sandbox.account import Notice, Sandbox
-from sandbox.builders import NodeGroup
-from sandbox.calls import ACCOUNT, REGION, AwsError, Call, Calls, Json
-from sandbox.functions import Function
-from sandbox.programs import CliRun
-from sandbox.runtime import Invocation
-from sandbox.terraform import Terraform
+from sandbox.environment import confinement
+
+# moto reads the AWS configuration as it is imported, and must not see the user's.
+with confinement("http://127.0.0.1:1"):
+    from sandbox.account import Notice, Sandbox
+    from sandbox.builders import NodeGroup
+    from sandbox.calls import ACCOUNT, REGION, AwsError, Call, Calls, Json
+    from sandbox.functions import Function
+    from sandbox.programs import CliRun
+    from sandbox.runtime import Invocation
+    from sandbox.terraform import Terraform
 
 __all__ = [
     "ACCOUNT",

@@ -1,13 +1,11 @@
 """The `Sandbox`: one AWS account on loopback, with the table and the topic deployed."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
-from unittest import mock
 
 import boto3
 from botocore.config import Config
@@ -16,7 +14,7 @@ from moto.sns.models import sns_backends
 from sandbox.builders import Builders
 from sandbox.calls import ACCOUNT, REGION, USER, Caller, Json
 from sandbox.clock import Clock
-from sandbox.environment import confined, overridden
+from sandbox.environment import confinement, for_product
 from sandbox.functions import Function
 from sandbox.gateway import Gateway
 from sandbox.programs import CliRun, run_cli
@@ -51,8 +49,7 @@ class Sandbox:
         self._cleanup.callback(gateway.faults.clear)
         self.url = gateway.url
         self.events, self.faults, self.calls = gateway.events, gateway.faults, gateway.calls
-        safe = confined(os.environ, self.url)
-        self._cleanup.enter_context(mock.patch.dict(os.environ, safe, clear=True))
+        self._cleanup.enter_context(confinement(self.url))
         self._session = boto3.Session()
         self._clients: dict[tuple[str, str], Any] = {}
         self.reset()
@@ -129,7 +126,7 @@ class Sandbox:
         words = list(map(str, args))
         caller = Caller("cli", USER.role, "terminal", command=words[0] if words else None)
         own = {"AWS_ACCESS_KEY_ID": self._gateway.issue_key(caller), "REMEDIATOR_TABLE": self.table}
-        variables = overridden({**os.environ, **own, **self.clock.environment()}, env or {})
+        variables = for_product({**own, **self.clock.environment(), **(env or {})})
         data = stdin.encode() if isinstance(stdin, str) else stdin
         return run_cli(words, caller, variables, data, cwd)
 

@@ -5,12 +5,12 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from sandbox.calls import AwsError, Json
-from sandbox.service import Service, api, control, pick, tag_list
+from sandbox.eks_asg import SIZES, asg_name, create_asg
+from sandbox.service import Service, api, control, pick
 
 if TYPE_CHECKING:
     from sandbox.region import Region
 
-SIZES = {"minSize": "MinSize", "desiredSize": "DesiredCapacity", "maxSize": "MaxSize"}
 VERSION = "1.33"
 
 
@@ -47,7 +47,7 @@ class Eks(Service):
 
     @control
     def asg_of(self, cluster: str, name: str) -> str:
-        return _asg(self.get(cluster, name))
+        return asg_name(self.get(cluster, name))
 
     @control
     def set_status(self, cluster: str, name: str, status: str, /, **issues: str) -> None:
@@ -55,7 +55,7 @@ class Eks(Service):
         group = self.get(cluster, name)
         group["status"] = status
         group["health"]["issues"] = [
-            {"code": code, "message": message, "resourceIds": [_asg(group)]}
+            {"code": code, "message": message, "resourceIds": [asg_name(group)]}
             for code, message in issues.items()
         ]
 
@@ -87,7 +87,7 @@ class Eks(Service):
         if sizes := change.get("scalingConfig"):
             group["scalingConfig"] = group["scalingConfig"] | sizes
             wanted = {SIZES[key]: size for key, size in group["scalingConfig"].items()}
-            self.region.autoscaling.resize(_asg(group), wanted)
+            self.region.autoscaling.resize(asg_name(group), wanted)
 
     def _named(self, params: Json) -> Json:
         return self.get(params.get("clusterName") or params["name"], params["nodegroupName"])
@@ -192,45 +192,10 @@ class Eks(Service):
             "resources": {"autoScalingGroups": [{"name": f"eks-{name}-{unique}"}]},
         }
         _check(group["scalingConfig"])
-        self._create_asg(group)
-        self._groups[cluster["name"]][name] = self._by_asg[_asg(group)] = group
+        create_asg(self.region, group)
+        self._groups[cluster["name"]][name] = self._by_asg[asg_name(group)] = group
         self._updates[group["nodegroupArn"]] = {}
         return {"nodegroup": {**group, "status": "CREATING"}}
-
-    def _create_asg(self, group: Json) -> None:
-        region, cluster, data = self.region, group["clusterName"], {}
-        if spec := group.get("launchTemplate"):
-            keys = {"id": "LaunchTemplateId", "name": "LaunchTemplateName", "version": "Version"}
-            version = region.templates.version({keys[key]: value for key, value in spec.items()})
-            spec.update(id=version["LaunchTemplateId"], name=version["LaunchTemplateName"])
-            data = version["LaunchTemplateData"]
-        if "ImageId" not in data:
-            architecture = "arm64" if "ARM" in group["amiType"] else "x86_64"
-            image = {"OwnerId": "602401143452", "Architecture": architecture, "EnaSupport": True}
-            data = data | region.images.register_image(image)
-        template = {"LaunchTemplateName": _asg(group)}
-        region.templates.create_launch_template({**template, "LaunchTemplateData": data})
-        types = group.get("instanceTypes") or [data.get("InstanceType", "t3.medium")]
-        launch = {
-            "LaunchTemplateSpecification": {**template, "Version": "1"},
-            "Overrides": [{"InstanceType": each} for each in types],
-        }
-        tags = {
-            "eks:cluster-name": cluster,
-            "eks:nodegroup-name": group["nodegroupName"],
-            "k8s.io/cluster-autoscaler/enabled": "true",
-            f"k8s.io/cluster-autoscaler/{cluster}": "owned",
-            f"kubernetes.io/cluster/{cluster}": "owned",
-        }
-        region.autoscaling.create_auto_scaling_group(
-            {
-                "AutoScalingGroupName": _asg(group),
-                "MixedInstancesPolicy": {"LaunchTemplate": launch},
-                "VPCZoneIdentifier": ",".join(group["subnets"]),
-                "Tags": tag_list(tags),
-                **{SIZES[key]: size for key, size in group["scalingConfig"].items()},
-            }
-        )
 
     @api
     def describe_nodegroup(self, params: Json) -> Json:
@@ -240,7 +205,7 @@ class Eks(Service):
     def delete_nodegroup(self, params: Json) -> Json:
         group = self._named(params)
         del self._groups[group["clusterName"]][group["nodegroupName"]]
-        asg = {"AutoScalingGroupName": _asg(group), "ForceDelete": True}
+        asg = {"AutoScalingGroupName": asg_name(group), "ForceDelete": True}
         self.region.autoscaling.delete_auto_scaling_group(asg)
         return {"nodegroup": {**group, "status": "DELETING"}}
 
@@ -291,10 +256,6 @@ class Eks(Service):
         arn = params["resourceArn"]
         tags = self._tagged(arn)["tags"]
         return self._retag(arn, {k: v for k, v in tags.items() if k not in params["tagKeys"]})
-
-
-def _asg(group: Json) -> str:
-    return str(group["resources"]["autoScalingGroups"][0]["name"])
 
 
 def _text(value: Any) -> str:

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from unittest import mock
 
 from sandbox.calls import REGION
 
-DROPPED = ("AWS_", "BOTO_", "MOTO_", "REMEDIATOR_", "FAKETIME", "TF_VAR_", "TF_CLI_ARGS")
-KEPT = ("REMEDIATOR_BIN_DIR", "REMEDIATOR_CALL_LOG", "REMEDIATOR_LIBFAKETIME")
+DROPPED = ("AWS_", "BOTO_", "MOTO_", "FAKETIME", "TF_VAR_", "TF_CLI_ARGS")
 
 
 def confined(inherited: Mapping[str, str], endpoint: str) -> dict[str, str]:
@@ -14,7 +15,7 @@ def confined(inherited: Mapping[str, str], endpoint: str) -> dict[str, str]:
     kept = {
         name: value
         for name, value in inherited.items()
-        if name in KEPT or not (name.startswith(DROPPED) or name.lower().endswith("_proxy"))
+        if not (name.startswith(DROPPED) or name.lower().endswith("_proxy"))
     }
     return kept | {
         "AWS_ENDPOINT_URL": endpoint,
@@ -33,6 +34,12 @@ def confined(inherited: Mapping[str, str], endpoint: str) -> dict[str, str]:
     }
 
 
-def overridden(base: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
-    """`base` with `changes`, where `None` removes a variable."""
+def confinement(endpoint: str) -> AbstractContextManager[object]:
+    """Confines this process, and so its children, for a while."""
+    return mock.patch.dict(os.environ, confined(os.environ, endpoint), clear=True)
+
+
+def for_product(changes: Mapping[str, str | None]) -> dict[str, str]:
+    """This environment less the user's own settings, with `changes`, where `None` unsets."""
+    base = {name: value for name, value in os.environ.items() if not name.startswith("REMEDIATOR_")}
     return {name: value for name, value in {**base, **changes}.items() if value is not None}

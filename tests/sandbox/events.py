@@ -5,23 +5,31 @@ import uuid
 from sandbox.calls import ACCOUNT, Json
 from sandbox.clock import Clock, iso
 
-# The kinds of event that wake each function.
-WAKES = {
-    "capacity": ("UpdateNodegroupConfig",),
-    "volumes": (
-        "EC2 Instance State-change Notification",
-        "EBS Snapshot Notification",
-        "EBS Volume Notification",
-        "Tag Change on Resource",
-        "AttachVolume",
-        "DetachVolume",
-    ),
-    "launches": ("EC2 Instance Launch Unsuccessful",),
-}
+
+def woken_by(event: Json) -> str | None:
+    """The function that the deployed rules send an event to."""
+    detail = event["detail"]
+    match detail.get("eventName", event["detail-type"]):
+        case "UpdateNodegroupConfig" if detail.get("errorCode") == "InvalidParameterException":
+            return "capacity"
+        case "EC2 Instance Launch Unsuccessful":
+            return "launches"
+        case "EC2 Instance State-change Notification":
+            is_sent = detail["state"] in ("running", "shutting-down", "terminated")
+        case "AttachVolume" | "DetachVolume":
+            is_sent = "errorCode" not in detail
+        case "EBS Snapshot Notification" | "EBS Volume Notification":
+            is_sent = detail["event"] in ("createSnapshot", "modifyVolume")
+        case "Tag Change on Resource" if detail["resource-type"] in ("instance", "volume"):
+            keys = detail["changed-tag-keys"]
+            is_sent = any(key.lower().startswith("remediator:") for key in keys)
+        case _:
+            is_sent = False
+    return "volumes" if is_sent else None
 
 
 class Events:
-    """A kind is a `detail-type`, a `source`, or the `eventName` of a CloudTrail event."""
+    """A kind is a `detail-type`, a `source`, CloudTrail's `eventName`, or the job that is woken."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -50,7 +58,9 @@ class Events:
             left: list[Json] = []
             for event in self._waiting:
                 names = (event["detail-type"], event["source"], event["detail"].get("eventName"))
-                (taken if not kinds or set(kinds) & set(names) else left).append(event)
+                (taken if not kinds or set(kinds) & {*names, woken_by(event)} else left).append(
+                    event
+                )
             self._waiting = left
             return taken
 

@@ -1,14 +1,12 @@
 """A deployed function: its settings, its identity, and ways to invoke it."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
 from sandbox.calls import ACCOUNT, Caller
-from sandbox.environment import overridden
-from sandbox.events import WAKES
+from sandbox.environment import for_product
 from sandbox.gateway import Gateway
 from sandbox.programs import binary
 from sandbox.runtime import TIMEOUT, Invocation, Process
@@ -46,7 +44,7 @@ class Function:
             "AWS_LAMBDA_LOG_STREAM_NAME": "sandbox",
         }
         clock = self.gateway.clock
-        env = overridden({**os.environ, **provided, **clock.environment()}, self.env)
+        env = for_product({**provided, **clock.environment(), **self.env})
         return Process(self.command or [str(binary(self.job))], env, self.arn, caller, clock)
 
     def invoke(self, event: Any, timeout: float = TIMEOUT) -> Invocation:
@@ -63,13 +61,13 @@ class Function:
             return list(pool.map(self.invoke, events))
 
     def deliver(self, *kinds: str) -> list[Invocation]:
-        """Hands over the waiting events that wake this function, or those of these kinds.
+        """Hands over the waiting events that its rules match, or those of these kinds.
 
         Fails if an invocation does. Events that the invocations cause are left waiting.
         """
         invocations = []
         with self.warm() as process:
-            for event in self.gateway.events.take(*(kinds or WAKES[self.job])):
+            for event in self.gateway.events.take(*(kinds or [self.job])):
                 invocations.append(last := process.invoke(event))
                 if last.error:
                     raise AssertionError(f"{event} failed: {last.error}\n{last.output}")

@@ -4,11 +4,12 @@ import re
 from email.utils import format_datetime
 
 from moto.backends import get_backend
+from moto.ec2.models import ec2_backends
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.test import EnvironBuilder, run_wsgi_app
 
 from sandbox import wire
-from sandbox.calls import REGION, USER, AwsError, Call, Caller, Calls, append_to_log
+from sandbox.calls import ACCOUNT, REGION, USER, AwsError, Call, Caller, Calls, append_to_log
 from sandbox.clock import Clock
 from sandbox.events import Events
 from sandbox.faults import Dropped, Faults
@@ -55,6 +56,8 @@ class Gateway:
             self.events.drop()
             for collection in (self.calls, self.crashes, self._regions, self._callers):
                 collection.clear()
+            for backend in ec2_backends[ACCOUNT].values():
+                backend.tags.clear()
             # Rebuilding a backend of moto's is slow, so those that were only read are kept.
             while self._written:
                 service = self._written.pop()
