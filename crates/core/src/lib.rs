@@ -1,0 +1,14 @@
+//! Plain data and pure decisions. Nothing here does I/O or reads a clock.
+
+pub mod change;
+pub mod event;
+pub mod ids;
+pub mod notice;
+pub mod outcome;
+pub mod reason;
+pub mod record;
+pub mod scope;
+pub mod settings;
+pub mod tags;
+pub mod text;
+pub mod time;

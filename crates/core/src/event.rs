@@ -1,0 +1,182 @@
+//! What a function is invoked with. Each job reads the `detail` of the events that it handles.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// The `detail-type` of every event that comes by way of CloudTrail.
+pub const API_CALL: &str = "AWS API Call via CloudTrail";
+
+/// Input that no retry will cure.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("malformed event at {path}: {problem}")]
+pub struct Malformed {
+    /// A JSON path, such as `$.detail.instance-id`.
+    pub path: String,
+    pub problem: String,
+}
+
+impl Malformed {
+    pub fn new(path: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { path: path.into(), problem: problem.into() }
+    }
+}
+
+/// Reads a JSON object that was found at the path `at`, and names the place of any fault in it.
+pub fn parse<T: DeserializeOwned>(value: &Value, at: &str) -> Result<T, Malformed> {
+    if !value.is_object() {
+        return Err(Malformed::new(at, "expected a JSON object"));
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let problem = error.inner().to_string();
+        let mut path = at.to_owned();
+        if error.path().iter().next().is_some() {
+            path = format!("{path}.{}", error.path());
+        }
+        // serde reports a missing field at the object that lacks it.
+        if let Some(field) = problem.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`')) {
+            path = format!("{path}.{field}");
+        }
+        Malformed { path, problem }
+    })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    Sweep,
+    /// `{"action": name, ...}` for any action but `sweep`. `body` is the whole object.
+    Action {
+        name: String,
+        body: Value,
+    },
+    Event(Event),
+}
+
+impl Input {
+    pub fn parse(payload: &Value) -> Result<Self, Malformed> {
+        #[derive(Deserialize)]
+        struct Named {
+            action: String,
+        }
+        if payload.get("action").is_none() {
+            return parse(payload, "$").map(Self::Event);
+        }
+        let Named { action } = parse(payload, "$")?;
+        Ok(if action == "sweep" { Self::Sweep } else { Self::Action { name: action, body: payload.clone() } })
+    }
+}
+
+/// An EventBridge event.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Event {
+    pub source: String,
+    #[serde(rename = "detail-type")]
+    pub detail_type: String,
+    pub account: String,
+    pub region: String,
+    pub time: Timestamp,
+    #[serde(default)]
+    pub id: String,
+    #[serde(default)]
+    pub resources: Vec<String>,
+    #[serde(default)]
+    pub detail: Value,
+}
+
+impl Event {
+    pub fn detail<T: DeserializeOwned>(&self) -> Result<T, Malformed> {
+        parse(&self.detail, "$.detail")
+    }
+
+    /// The call that the event reports, if it came by way of CloudTrail.
+    pub fn api_call(&self) -> Result<Option<ApiCall>, Malformed> {
+        (self.detail_type == API_CALL).then(|| self.detail()).transpose()
+    }
+
+    /// Whether this is the tick of a scheduled rule, or of a schedule that has no input.
+    pub fn is_tick(&self) -> bool {
+        self.detail_type == "Scheduled Event" && matches!(self.source.as_str(), "aws.events" | "aws.scheduler")
+    }
+}
+
+/// A CloudTrail record, from an event's `detail` or from `LookupEvents`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ApiCall {
+    pub event_name: String,
+    pub event_time: Timestamp,
+    #[serde(default, rename = "eventID")]
+    pub event_id: String,
+    #[serde(default)]
+    pub event_source: String,
+    #[serde(default)]
+    pub user_identity: Caller,
+    pub error_code: Option<String>,
+    pub error_message: Option<String>,
+    #[serde(default)]
+    pub request_parameters: Value,
+    #[serde(default)]
+    pub response_elements: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Caller {
+    pub arn: Option<String>,
+}
+
+impl ApiCall {
+    pub fn request<T: DeserializeOwned>(&self) -> Result<T, Malformed> {
+        parse(&self.request_parameters, "$.detail.requestParameters")
+    }
+
+    /// Whether this Lambda function made the call. Lambda names a role session after its function.
+    pub fn made_by(&self, function_name: &str) -> bool {
+        let session =
+            self.user_identity.arn.as_deref().and_then(|arn| arn.split_once(":assumed-role/")?.1.rsplit_once('/'));
+        session.is_some_and(|(_role, session)| session == function_name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn call(detail: Value) -> Result<Option<ApiCall>, Malformed> {
+        let event = json!({
+            "source": "aws.eks", "detail-type": API_CALL, "account": "1", "region": "r",
+            "time": "2026-01-01T00:00:00Z", "detail": detail,
+        });
+        parse::<Event>(&event, "$")?.api_call()
+    }
+
+    #[test]
+    fn a_malformed_payload_names_the_path_at_fault() {
+        for (payload, path) in [
+            (json!(null), "$"),
+            (json!(["sweep"]), "$"),
+            (json!({}), "$.source"),
+            (json!({"action": 1}), "$.action"),
+            (json!({"source": "s", "time": "noon"}), "$.time"),
+            (json!({"resources": [1]}), "$.resources[0]"),
+        ] {
+            assert_eq!(Input::parse(&payload).expect_err(path).path, path);
+        }
+        assert_eq!(call(json!({"eventName": "X"})).expect_err("no time").path, "$.detail.eventTime");
+    }
+
+    #[test]
+    fn a_call_is_ours_only_from_our_role_session() {
+        for (arn, ours) in [
+            ("arn:aws:sts::1:assumed-role/any/remediator-capacity", true),
+            ("arn:aws:sts::1:assumed-role/remediator-capacity/ci", false),
+            ("arn:aws:iam::1:user/remediator-capacity", false),
+        ] {
+            let detail = json!({"eventName": "X", "eventTime": "2026-01-01T00:00:00Z", "userIdentity": {"arn": arn}});
+            let made_by = call(detail).expect("well formed").map(|call| call.made_by("remediator-capacity"));
+            assert_eq!(made_by, Some(ours), "{arn}");
+        }
+    }
+}

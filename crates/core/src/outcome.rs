@@ -1,0 +1,81 @@
+//! The one value that logs, metrics, notices, replies and the CLI all render.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::ids::ChangeId;
+use crate::reason::{Reason, Status};
+use crate::scope::Job;
+use crate::text;
+
+/// Far above anything that we write; it bounds what a user's or AWS's text can add.
+const MAX_TEXT_BYTES: usize = 8 * 1024;
+
+/// What happened to one resource, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Outcome {
+    pub job: Job,
+    pub resource: String,
+    pub status: Status,
+    pub reason: Reason,
+    /// One line, for people.
+    pub message: String,
+    /// What a person can do, often a command or an edit. It may have several lines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_id: Option<ChangeId>,
+}
+
+impl Outcome {
+    pub fn new(job: Job, resource: impl Into<String>, reason: Reason, message: impl AsRef<str>) -> Self {
+        Self {
+            job,
+            resource: resource.into(),
+            status: reason.status,
+            reason,
+            message: text::clip(&text::line(message.as_ref()), MAX_TEXT_BYTES).into_owned(),
+            fix: None,
+            change_id: None,
+        }
+    }
+
+    /// Adds a fix. Users' text in it must have gone through [`text::shell`], [`text::hcl`] or [`text::line`].
+    #[must_use]
+    pub fn with_fix(mut self, fix: impl AsRef<str>) -> Self {
+        self.fix = Some(text::clip(&text::block(fix.as_ref()), MAX_TEXT_BYTES).into_owned());
+        self
+    }
+
+    #[must_use]
+    pub fn with_change(mut self, id: ChangeId) -> Self {
+        self.change_id = Some(id);
+        self
+    }
+
+    /// The same change, not applied.
+    #[must_use]
+    pub fn planned(mut self) -> Self {
+        self.status = Status::Planned;
+        self.change_id = None;
+        self
+    }
+}
+
+/// A function's reply, and the CLI's JSON output.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Reply {
+    pub outcomes: Vec<Outcome>,
+    /// How many outcomes of each status did not fit. They are all in the log.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub omitted: BTreeMap<Status, usize>,
+}
+
+impl Reply {
+    /// How many outcomes had this status, omitted ones included.
+    pub fn count(&self, status: Status) -> usize {
+        let listed = self.outcomes.iter().filter(|outcome| outcome.status == status).count();
+        listed + self.omitted.get(&status).copied().unwrap_or(0)
+    }
+}

@@ -1,0 +1,84 @@
+//! Why something did or did not happen. Each job declares its own reasons; these are the shared ones.
+
+use serde::{Deserialize, Serialize};
+
+/// How an outcome ended, from least to most urgent. The set is closed.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Status {
+    Skipped,
+    Waiting,
+    Done,
+    Planned,
+    NeedsPerson,
+    Failed,
+}
+
+/// A stable reason code, with the status that it gives and its line in the manual.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reason {
+    pub code: &'static str,
+    pub status: Status,
+    pub meaning: &'static str,
+}
+
+impl Serialize for Reason {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.code)
+    }
+}
+
+/// Declares a module's reasons, and `ALL`, from which docs/reasons.md is made.
+macro_rules! reasons {
+    ($($name:ident = $status:ident $code:literal $meaning:literal;)+) => {
+        $(
+            #[doc = $meaning]
+            pub const $name: $crate::reason::Reason = $crate::reason::Reason {
+                code: $code,
+                status: $crate::reason::Status::$status,
+                meaning: $meaning,
+            };
+        )+
+        pub const ALL: &[$crate::reason::Reason] = &[$($name),+];
+    };
+}
+#[allow(unused_imports)]
+pub(crate) use reasons;
+
+reasons! {
+    NOT_OPTED_IN = Skipped "not-opted-in" "No tag allows the change, or a tag refuses it.";
+    KEPT = Skipped "kept" "The resource has `remediator:keep`.";
+    GONE = Skipped "gone" "The resource no longer exists.";
+    UNHANDLED_EVENT = Skipped "unhandled-event" "The function does not handle events of this kind.";
+    FOREIGN_EVENT = Skipped "foreign-event" "The event is from another account or region.";
+    OWN_EVENT = Skipped "own-event" "The function's own call caused the event.";
+    PAUSED = Waiting "paused" "A change is held back until `remediator resume`.";
+    CLAIMED = Waiting "claimed" "Another invocation is at work on the resource. A later sweep checks the result.";
+    OUT_OF_TIME = Waiting "out-of-time" "The sweep stopped before its deadline. The next one goes on from there.";
+    CHANGE_STARTED = Waiting "change-started" "In `history`: the change is not yet confirmed.";
+    CHANGE_MADE = Done "change-made" "In `history`: the change was made.";
+    CHANGE_NOT_MADE = Skipped "change-not-made" "In `history`: the change was begun, and failed or was given up.";
+    CHANGE_UNDONE = Done "change-undone" "In `history`: the change was made, and then undone.";
+    BAD_TAG = NeedsPerson "bad-tag" "A tag cannot be read, or two spellings of its key disagree. It permits nothing.";
+    UNREADABLE_RECORD = NeedsPerson "unreadable-record" "A stored record is damaged or from a later release. It and its resource are left alone.";
+    MALFORMED_EVENT = Failed "malformed-event" "The input cannot be read. The message names the JSON path, and the invocation fails.";
+    ACCESS_DENIED = Failed "access-denied" "AWS denied one of our calls, or did not accept the credentials.";
+    AWS_UNAVAILABLE = Failed "aws-unavailable" "A call was throttled, timed out or failed on AWS's side, after retries.";
+    AWS_REFUSED = Failed "aws-refused" "AWS refused one of our calls as invalid.";
+    NOTICE_NOT_SENT = Failed "notice-not-sent" "A notice could not be published. A later sweep sends it.";
+}

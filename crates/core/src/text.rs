@@ -1,0 +1,112 @@
+//! Keeps users' text as text wherever it is printed.
+
+use std::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+/// Characters that move the cursor, end a line or reorder what is shown.
+fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(text: &str, needs_it: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.contains(&needs_it) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if needs_it(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// The text on one line, with control characters spelt out.
+pub fn line(text: &str) -> Cow<'_, str> {
+    escape(text, is_active)
+}
+
+/// As [`line`], but line feeds stay.
+pub fn block(text: &str) -> Cow<'_, str> {
+    escape(text, |c| c != '\n' && is_active(c))
+}
+
+/// The text as one word of a POSIX shell command.
+pub fn shell(text: &str) -> String {
+    let text = line(text);
+    // Quoting fails only for a NUL, which `line` has spelt out.
+    shlex::try_quote(&text).map(Cow::into_owned).unwrap_or_default()
+}
+
+/// The text as a quoted string that JSON and YAML both read.
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(line(text)).to_string()
+}
+
+/// The text as a quoted Terraform string, with interpolation switched off.
+pub fn hcl(text: &str) -> String {
+    quoted(text).replace("${", "$${").replace("%{", "%%{")
+}
+
+/// At most `max` bytes of the text, ending in an ellipsis where it was cut.
+pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
+    if text.len() <= max {
+        return Cow::Borrowed(text);
+    }
+    let end = text.floor_char_boundary(max.saturating_sub('…'.len_utf8()));
+    Cow::Owned(format!("{}…", &text[..end]))
+}
+
+/// `1 volume`, `2 volumes`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// Thirty-two hex digits that stand for these parts, the same in every release. Fit for a client token.
+pub fn digest(parts: &[&str]) -> String {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update(part.as_bytes());
+        hash.update([0]);
+    }
+    hash.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelt_out() {
+        assert_eq!(line("a\n\u{1b}[2J\u{202e}é"), r"a\n\u{1b}[2J\u{202e}é");
+        assert_eq!(block("a\nb\r"), "a\nb\\r");
+    }
+
+    #[test]
+    fn terraform_does_not_interpolate_a_name() {
+        assert_eq!(hcl(r#"${file("x")} %{if}"#), r#""$${file(\"x\")} %%{if}""#);
+    }
+
+    #[test]
+    fn a_digest_tells_where_its_parts_end() {
+        assert_ne!(digest(&["ab", "c"]), digest(&["a", "bc"]));
+        assert_eq!(digest(&[]), "e3b0c44298fc1c149afbf4c8996fb924");
+    }
+
+    proptest! {
+        #[test]
+        fn any_text_is_one_shell_word(text in any::<String>()) {
+            prop_assert_eq!(shlex::split(&shell(&text)), Some(vec![line(&text).into_owned()]));
+        }
+
+        #[test]
+        fn clipped_text_fits(text in any::<String>(), max in 3..40usize) {
+            prop_assert!(clip(&text, max).len() <= max);
+        }
+    }
+}
