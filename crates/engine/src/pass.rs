@@ -1,0 +1,64 @@
+//! Works through many resources side by side, and stops in time.
+
+use std::cell::RefCell;
+
+use futures_util::{StreamExt, stream};
+use remediator_core::outcome::Outcome;
+use remediator_core::record::Cursor;
+use remediator_core::{reason, text};
+
+use crate::{Fault, Platform, Run, Stored};
+
+/// How many resources are worked on at once.
+pub const CONCURRENCY: usize = 16;
+
+impl<P: Platform> Run<'_, P> {
+    /// Does `work` for each item, given with its ARN. A fault is reported against that ARN and stops no other.
+    ///
+    /// Near the deadline no more work begins, and the next sweep's pass of this `name` starts from there.
+    pub async fn each<T>(&self, name: &str, mut items: Vec<(String, T)>, work: impl AsyncFn(T) -> Result<(), Fault>) {
+        items.sort_by(|(a, _), (b, _)| a.cmp(b));
+        // A pass that is begun all at once has no tail to starve.
+        let resumable = self.sweeping.get() && items.len() > CONCURRENCY;
+        let cursor = if resumable { self.cursor(name).await } else { None };
+        if let Some(cursor) = &cursor {
+            let start = items.partition_point(|(arn, _)| *arn < cursor.value.next);
+            items.rotate_left(start);
+        }
+
+        let left = RefCell::new(Vec::new());
+        let visit = async |(arn, item): (String, T)| {
+            if self.out_of_time() {
+                left.borrow_mut().push(arn);
+            } else if let Err(fault) = work(item).await {
+                self.fail(&arn, fault).await;
+            }
+        };
+        stream::iter(items).for_each_concurrent(CONCURRENCY, visit).await;
+
+        let left = left.into_inner();
+        let moved = match (left.first(), &cursor) {
+            (Some(next), _) if resumable => self.store.overwrite(name, Cursor { next: next.clone() }).await.map(drop),
+            (None, Some(cursor)) => self.store.delete(name, cursor).await,
+            _ => Ok(()),
+        };
+        if let Err(fault) = moved {
+            self.fail(&self.scope.account_arn(), fault).await;
+        }
+        if !left.is_empty() {
+            let message = format!("The next sweep takes up {} ({name}).", text::count(left.len(), "resource"));
+            self.report(Outcome::new(self.job, self.scope.account_arn(), reason::OUT_OF_TIME, message));
+        }
+    }
+
+    /// Without its cursor a pass starts from the top, which is safe.
+    async fn cursor(&self, name: &str) -> Option<Stored<Cursor>> {
+        match self.store.get(name).await {
+            Ok(cursor) => cursor,
+            Err(fault) => {
+                self.fail(&self.scope.account_arn(), fault).await;
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! One job's typed records in the table. Every write is conditional.
+
+use std::collections::BTreeMap;
+
+use remediator_core::change::Change;
+use remediator_core::record::Record;
+use remediator_core::scope::{Job, Scope};
+
+use crate::{Expect, Fault, Item, Key, Platform};
+
+/// Each lost race means that somebody else made progress, so a few tries are enough.
+const UPDATE_TRIES: usize = 5;
+
+/// A record as it was read. Writing over it fails if anybody has written since.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stored<R> {
+    pub value: R,
+    revision: String,
+}
+
+/// Every record of a kind, by id. One that cannot be read is an error in its place, never absent.
+pub type Listing<R> = BTreeMap<String, Result<Stored<R>, Fault>>;
+
+pub struct Store<'a, P> {
+    platform: &'a P,
+    /// Without a table, nothing is recorded.
+    table: Option<String>,
+    prefix: String,
+    writes: bool,
+}
+
+impl<'a, P: Platform> Store<'a, P> {
+    pub fn new(platform: &'a P, table: Option<&str>, job: Job, scope: &Scope) -> Self {
+        let prefix = format!("{job}#{}#{}", scope.account, scope.region);
+        Self { platform, table: table.map(str::to_owned), prefix, writes: true }
+    }
+
+    /// The same store, where every write succeeds and none is made.
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        Self { writes: false, ..self }
+    }
+
+    pub async fn get<R: Record>(&self, id: &str) -> Result<Option<Stored<R>>, Fault> {
+        let Some(table) = &self.table else { return Ok(None) };
+        self.platform.get_item(table, &self.key::<R>(id)).await?.map(decode).transpose()
+    }
+
+    pub async fn list<R: Record>(&self) -> Result<Listing<R>, Fault> {
+        let mut listing = Listing::new();
+        let Some(table) = &self.table else { return Ok(listing) };
+        let (pk, mut token) = (self.key::<R>("").pk, None);
+        loop {
+            let page = self.platform.query_items(table, &pk, token).await?;
+            listing.extend(page.items.into_iter().map(|item| (item.key.sk.clone(), decode(item))));
+            token = page.next;
+            if token.is_none() {
+                return Ok(listing);
+            }
+        }
+    }
+
+    /// Writes over `previous`, or where there is no record. [`Fault::Contended`] if that is no longer so.
+    pub async fn put<R: Record>(&self, id: &str, value: R, previous: Option<&Stored<R>>) -> Result<Stored<R>, Fault> {
+        self.write(id, value, previous.map_or(Expect::Absent, |stored| Expect::Revision(&stored.revision))).await
+    }
+
+    /// Writes whatever is there, unless a later release wrote it: for records where the last word wins.
+    pub async fn overwrite<R: Record>(&self, id: &str, value: R) -> Result<Stored<R>, Fault> {
+        self.write(id, value, Expect::NoLaterFormat).await.map_err(|fault| match fault {
+            Fault::Contended => unreadable::<R>(id, "a later release wrote it".to_owned()),
+            other => other,
+        })
+    }
+
+    /// Reads, edits and writes, again if another writer came between. `edit` gives `None` to write nothing.
+    pub async fn update<R: Record>(
+        &self,
+        id: &str,
+        mut edit: impl FnMut(Option<&R>) -> Option<R>,
+    ) -> Result<Option<Stored<R>>, Fault> {
+        for _ in 0..UPDATE_TRIES {
+            let stored = self.get::<R>(id).await?;
+            let Some(value) = edit(stored.as_ref().map(|stored| &stored.value)) else { return Ok(stored) };
+            match self.put(id, value, stored.as_ref()).await {
+                Err(Fault::Contended) => {}
+                other => return other.map(Some),
+            }
+        }
+        Err(Fault::Contended)
+    }
+
+    pub async fn delete<R: Record>(&self, id: &str, previous: &Stored<R>) -> Result<(), Fault> {
+        match self.writable() {
+            Some(table) if !self.platform.delete_item(table, &self.key::<R>(id), &previous.revision).await? => {
+                Err(Fault::Contended)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds a change to the history, or brings its entry up to date.
+    pub async fn record(&self, change: &Change) -> Result<(), Fault> {
+        self.overwrite(change.id.as_str(), change.clone()).await.map(drop)
+    }
+
+    async fn write<R: Record>(&self, id: &str, value: R, expect: Expect<'_>) -> Result<Stored<R>, Fault> {
+        let revision = format!("{:x}-{:016x}", self.platform.now().as_microsecond(), fastrand::u64(..));
+        if let Some(table) = self.writable() {
+            let item = Item {
+                key: self.key::<R>(id),
+                version: R::VERSION,
+                revision: revision.clone(),
+                data: serde_json::to_string(&value).map_err(|error| unreadable::<R>(id, error.to_string()))?,
+                expires_at: value.expires_at(),
+            };
+            if !self.platform.put_item(table, &item, expect).await? {
+                return Err(Fault::Contended);
+            }
+        }
+        Ok(Stored { value, revision })
+    }
+
+    fn writable(&self) -> Option<&str> {
+        self.table.as_deref().filter(|_| self.writes)
+    }
+
+    fn key<R: Record>(&self, id: &str) -> Key {
+        Key { pk: format!("{}#{}", self.prefix, R::KIND), sk: id.to_owned() }
+    }
+}
+
+fn decode<R: Record>(item: Item) -> Result<Stored<R>, Fault> {
+    let value = R::decode(item.version, &item.data).map_err(|problem| unreadable::<R>(&item.key.sk, problem))?;
+    Ok(Stored { value, revision: item.revision })
+}
+
+fn unreadable<R: Record>(id: &str, problem: String) -> Fault {
+    Fault::Unreadable { kind: R::KIND, id: id.to_owned(), problem }
+}

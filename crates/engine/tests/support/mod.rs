@@ -1,0 +1,228 @@
+//! AWS in memory, for driving the real engine: a clock, the table, the topic, CloudTrail, and faults.
+//!
+//! A job's test puts its own resources in [`World::cloud`], and implements the job's trait for
+//! [`Process`] with [`Process::call`], which is where invocations interleave, fail and crash.
+#![allow(dead_code, reason = "each test binary uses a part of this")]
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::future::{pending, poll_fn};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+
+use jiff::{SignedDuration, Timestamp};
+use remediator_core::event::{ApiCall, Input};
+use remediator_core::notice::Message;
+use remediator_core::scope::{Job, Scope};
+use remediator_core::settings::{Mode, Settings};
+use remediator_engine::{AwsError, ErrorKind, Expect, Fault, Invocation, Item, Key, Page, Platform, Role, Run, invoke};
+use serde_json::Value;
+
+pub const TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
+/// Small, so that every listing is paged.
+const PAGE: usize = 25;
+
+pub fn scope() -> Scope {
+    Scope { partition: "aws".into(), account: "123456789012".into(), region: "us-east-1".into() }
+}
+
+/// Enforce mode, with a table and a topic.
+pub fn settings() -> Settings {
+    let topic_arn = Some(scope().arn("sns", "notices"));
+    Settings { mode: Mode::Enforce, table: Some("state".into()), topic_arn, ..Settings::default() }
+}
+
+pub fn error(operation: &'static str, kind: ErrorKind, code: &str) -> AwsError {
+    AwsError { operation, subject: "it".into(), kind, code: code.into(), message: "simulated".into() }
+}
+
+/// What goes wrong with one call. `After` means that the call took effect first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    ErrorBefore,
+    ErrorAfter,
+    CrashBefore,
+    CrashAfter,
+}
+
+type Troubles = Box<dyn FnMut(&'static str) -> Option<Trouble>>;
+
+pub struct World<C> {
+    pub cloud: RefCell<C>,
+    pub clock: Cell<Timestamp>,
+    pub table: RefCell<BTreeMap<Key, Item>>,
+    pub published: RefCell<Vec<(Timestamp, Message)>>,
+    /// Each call, with the time from which `LookupEvents` shows it.
+    pub trail: RefCell<Vec<(Timestamp, ApiCall)>>,
+    /// The operations that were called, in order.
+    pub calls: RefCell<Vec<&'static str>>,
+    troubles: RefCell<Troubles>,
+}
+
+impl<C> World<C> {
+    pub fn new(cloud: C, now: Timestamp) -> Self {
+        Self {
+            cloud: RefCell::new(cloud),
+            clock: Cell::new(now),
+            table: RefCell::default(),
+            published: RefCell::default(),
+            trail: RefCell::default(),
+            calls: RefCell::default(),
+            troubles: RefCell::new(Box::new(|_| None)),
+        }
+    }
+
+    /// Moves the clock, and drops expired records as DynamoDB would.
+    pub fn advance(&self, by: SignedDuration) {
+        let now = self.clock.get() + by;
+        self.clock.set(now);
+        self.table.borrow_mut().retain(|_, item| item.expires_at.is_none_or(|expiry| expiry > now));
+    }
+
+    /// Decides, from the operation's name, what goes wrong with each call from now on.
+    pub fn set_troubles(&self, troubles: impl FnMut(&'static str) -> Option<Trouble> + 'static) {
+        *self.troubles.borrow_mut() = Box::new(troubles);
+    }
+
+    pub fn process(&self) -> Process<'_, C> {
+        Process { world: self, crashed: Cell::new(false) }
+    }
+
+    /// One invocation of a function. `None` if it crashed.
+    pub async fn invoke<'w>(
+        &'w self,
+        job: Job,
+        settings: Settings,
+        payload: Value,
+        handle: impl AsyncFnOnce(&Run<'_, Process<'w, C>>, Input) -> Result<(), Fault>,
+    ) -> Option<Invocation> {
+        let process = self.process();
+        let role = Role::Function { name: format!("remediator-{job}"), deadline: self.clock.get() + TIMEOUT };
+        let run = Run::new(&process, job, scope(), settings, role);
+        let mut invocation = pin!(invoke(&run, &payload, handle));
+        poll_fn(|context| match invocation.as_mut().poll(context) {
+            _ if process.crashed.get() => Poll::Ready(None),
+            polled => polled.map(Some),
+        })
+        .await
+    }
+}
+
+/// Runs a future up to its next call to AWS. Stepping several in a chosen order interleaves them.
+pub fn step<T>(future: Pin<&mut (impl Future<Output = T> + ?Sized)>) -> Poll<T> {
+    future.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+/// One invocation's connection to the world.
+pub struct Process<'w, C> {
+    pub world: &'w World<C>,
+    crashed: Cell<bool>,
+}
+
+impl<C> Process<'_, C> {
+    pub async fn call<T>(
+        &self,
+        operation: &'static str,
+        effect: impl FnOnce() -> Result<T, AwsError>,
+    ) -> Result<T, AwsError> {
+        let mut waited = false;
+        poll_fn(|context| {
+            context.waker().wake_by_ref();
+            if std::mem::replace(&mut waited, true) { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        if self.crashed.get() {
+            return pending().await;
+        }
+        self.world.calls.borrow_mut().push(operation);
+        let trouble = self.world.troubles.borrow_mut()(operation);
+        let Some(trouble) = trouble else { return effect() };
+        if matches!(trouble, Trouble::ErrorAfter | Trouble::CrashAfter) {
+            drop(effect());
+        }
+        if matches!(trouble, Trouble::ErrorBefore | Trouble::ErrorAfter) {
+            return Err(error(operation, ErrorKind::Retry, "InternalError"));
+        }
+        self.crashed.set(true);
+        pending().await
+    }
+}
+
+impl<C> Platform for Process<'_, C> {
+    fn now(&self) -> Timestamp {
+        self.world.clock.get()
+    }
+
+    async fn get_item(&self, _table: &str, key: &Key) -> Result<Option<Item>, AwsError> {
+        self.call("dynamodb:GetItem", || Ok(self.world.table.borrow().get(key).cloned())).await
+    }
+
+    async fn query_items(&self, _table: &str, pk: &str, token: Option<String>) -> Result<Page<Item>, AwsError> {
+        self.call("dynamodb:Query", || {
+            let table = self.world.table.borrow();
+            let from = Key { pk: pk.to_owned(), sk: token.unwrap_or_default() };
+            let mut rest = table.range(from..).map(|(_, item)| item).take_while(|item| item.key.pk == pk);
+            let items = rest.by_ref().take(PAGE).cloned().collect();
+            Ok(Page { items, next: rest.next().map(|item| item.key.sk.clone()) })
+        })
+        .await
+    }
+
+    async fn put_item(&self, _table: &str, item: &Item, expect: Expect<'_>) -> Result<bool, AwsError> {
+        self.call("dynamodb:PutItem", || {
+            let mut table = self.world.table.borrow_mut();
+            let old = table.get(&item.key);
+            let holds = match expect {
+                Expect::Absent => old.is_none(),
+                Expect::Revision(revision) => old.is_some_and(|old| old.revision == revision),
+                Expect::NoLaterFormat => old.is_none_or(|old| old.version <= item.version),
+            };
+            if holds {
+                table.insert(item.key.clone(), item.clone());
+            }
+            Ok(holds)
+        })
+        .await
+    }
+
+    async fn delete_item(&self, _table: &str, key: &Key, revision: &str) -> Result<bool, AwsError> {
+        self.call("dynamodb:DeleteItem", || {
+            let mut table = self.world.table.borrow_mut();
+            let holds = table.get(key).is_none_or(|old| old.revision == revision);
+            if holds {
+                table.remove(key);
+            }
+            Ok(holds)
+        })
+        .await
+    }
+
+    async fn publish(&self, _topic_arn: &str, message: &Message) -> Result<(), AwsError> {
+        self.call("sns:Publish", || {
+            self.world.published.borrow_mut().push((self.now(), message.clone()));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn lookup_calls(
+        &self,
+        name: &str,
+        from: Timestamp,
+        to: Timestamp,
+        token: Option<String>,
+    ) -> Result<Page<ApiCall>, AwsError> {
+        self.call("cloudtrail:LookupEvents", || {
+            let (trail, now) = (self.world.trail.borrow(), self.now());
+            let times = from.max(now - SignedDuration::from_hours(24 * 90))..=to;
+            let end = token.map_or(trail.len(), |token| token.parse().expect("our own token"));
+            let shown = |(visible, call): &(Timestamp, ApiCall)| {
+                *visible <= now && call.event_name == name && times.contains(&call.event_time)
+            };
+            let mut rest = trail[..end].iter().enumerate().rev().filter(|(_, record)| shown(record));
+            let items = rest.by_ref().take(PAGE).map(|(_, (_, call))| call.clone()).collect();
+            Ok(Page { items, next: rest.next().map(|(index, _)| (index + 1).to_string()) })
+        })
+        .await
+    }
+}
