@@ -1,0 +1,12 @@
+//! The engine's reads and writes, on the AWS SDK.
+
+mod call;
+mod classify;
+mod client;
+mod convert;
+mod http;
+mod platform;
+mod rate;
+mod table;
+
+pub use client::{Aws, ConnectError, Connection, Identity};

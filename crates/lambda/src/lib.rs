@@ -1,0 +1,76 @@
+//! What the three functions share: start-up, the runtime loop, logs and metrics.
+
+mod telemetry;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use lambda_runtime::{Context, Diagnostic, LambdaEvent, service_fn};
+use remediator_aws::{Aws, Connection};
+use remediator_core::event::Input;
+use remediator_core::outcome::Reply;
+pub use remediator_core::scope::Job;
+use remediator_core::scope::Scope;
+use remediator_core::settings::Settings;
+use remediator_engine::{Fault, Role, Run, invoke};
+use serde_json::Value;
+
+/// Calls give up this long before the deadline, which leaves time to reply.
+const REPLY_TIME: Duration = Duration::from_millis(500);
+
+/// Serves invocations with a job's `handle` until Lambda stops the process.
+pub fn serve(job: Job, handle: impl AsyncFn(&Run<'_, Aws>, Input) -> Result<(), Fault>) -> ExitCode {
+    telemetry::start_logs();
+    let served = || -> Result<(), lambda_runtime::Error> {
+        let settings = Settings::read(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))?;
+        if std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_none() {
+            return Err("AWS_LAMBDA_RUNTIME_API is not set: this program runs in Lambda".into());
+        }
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let aws = Aws::connect(Connection::default()).await?;
+            let respond = |event: LambdaEvent<Value>| Box::pin(respond(&aws, job, &settings, event, &handle));
+            lambda_runtime::run(service_fn(respond)).await
+        })
+    };
+    served().map_or_else(
+        |error| {
+            tracing::error!(%job, "the function cannot run: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+async fn respond(
+    aws: &Aws,
+    job: Job,
+    settings: &Settings,
+    LambdaEvent { payload, context }: LambdaEvent<Value>,
+    handle: impl AsyncFn(&Run<'_, Aws>, Input) -> Result<(), Fault>,
+) -> Result<Reply, Diagnostic> {
+    let (scope, deadline) = place(&context).ok_or_else(|| Diagnostic {
+        error_type: "bad-context".to_owned(),
+        error_message: format!("Lambda gave the function ARN {:?}", context.invoked_function_arn),
+    })?;
+    let left = Duration::try_from(deadline.duration_since(Timestamp::now())).unwrap_or_default();
+    aws.set_time_left(left.saturating_sub(REPLY_TIME));
+
+    let name = &context.env_config.function_name;
+    let run = Run::new(aws, job, scope, settings.clone(), Role::Function { name: name.clone(), deadline });
+    let invocation = invoke(&run, &payload, handle).await;
+    telemetry::put_metrics(name, &invocation);
+    match invocation.fault {
+        None => Ok(invocation.reply),
+        Some(fault) => Err(Diagnostic {
+            error_type: fault.outcome(job, "").reason.code.to_owned(),
+            error_message: fault.to_string(),
+        }),
+    }
+}
+
+/// The account comes from the function's own ARN, which saves a call to STS.
+fn place(context: &Context) -> Option<(Scope, Timestamp)> {
+    let deadline = Timestamp::from_millisecond(context.deadline.try_into().ok()?).ok()?;
+    Some((Scope::from_arn(&context.invoked_function_arn)?, deadline))
+}

@@ -1,0 +1,129 @@
+//! How every call is made: within our rates, with a timeout, and again after a backoff.
+
+use std::error::Error;
+use std::time::Duration;
+
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use remediator_engine::{AwsError, ErrorKind};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::Aws;
+use crate::classify::{classify, is_throttle};
+
+/// With a third of calls failing, one call in 700 still fails after this many.
+const ATTEMPTS: u32 = 6;
+/// Doubles with each attempt. The wait is a random part of it.
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+/// A full page of a large EC2 listing can take several seconds.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
+/// No attempt begins this long after the first, so a service that hangs cannot use up an invocation.
+const RETRY_WINDOW: Duration = Duration::from_secs(25);
+
+impl Aws {
+    /// Makes a call that is safe to repeat. `operation` is its IAM action, and `subject` is for errors.
+    pub async fn call<T, E, F>(
+        &self,
+        operation: &'static str,
+        subject: &str,
+        send: impl Fn() -> F,
+    ) -> Result<T, AwsError>
+    where
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: Error + ProvideErrorMetadata + 'static,
+    {
+        let send = || send().map(|sent| sent.map_err(|error| classify(operation, subject, &error))).boxed_local();
+        self.attempt(operation, subject, |error| error.kind == ErrorKind::Retry, &send).await
+    }
+
+    /// Makes a call that must not happen twice. It is repeated only when AWS has throttled it.
+    pub async fn call_once<T, E, F>(
+        &self,
+        operation: &'static str,
+        subject: &str,
+        send: impl Fn() -> F,
+    ) -> Result<T, AwsError>
+    where
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: Error + ProvideErrorMetadata + 'static,
+    {
+        let send = || send().map(|sent| sent.map_err(|error| classify(operation, subject, &error))).boxed_local();
+        self.attempt(operation, subject, is_throttle, &send).await
+    }
+
+    /// Reads a whole listing. `take` gets each page and gives its token for the next.
+    pub async fn pages<T, E, F>(
+        &self,
+        operation: &'static str,
+        subject: &str,
+        send: impl Fn(Option<String>) -> F,
+        mut take: impl FnMut(T) -> Result<Option<String>, AwsError>,
+    ) -> Result<(), AwsError>
+    where
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: Error + ProvideErrorMetadata + 'static,
+    {
+        let mut token = None;
+        loop {
+            let page = self.call(operation, subject, || send(token.clone())).await?;
+            token = take(page)?.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The SDK's futures are large, so they are boxed: callers' futures stay small.
+    async fn attempt<'f, T>(
+        &self,
+        operation: &'static str,
+        subject: &str,
+        may_repeat: fn(&AwsError) -> bool,
+        send: &dyn Fn() -> LocalBoxFuture<'f, Result<T, AwsError>>,
+    ) -> Result<T, AwsError> {
+        let mut first = None;
+        let mut attempt = 1;
+        loop {
+            let turn = self.rates.reserve(operation, Instant::now());
+            if !turn.is_zero() {
+                sleep(turn.min(self.time_left())).await;
+            }
+            let first = *first.get_or_insert_with(Instant::now);
+            let patience = ATTEMPT_TIMEOUT.min(self.time_left());
+            let sent = if patience.is_zero() { None } else { timeout(patience, send()).await.ok() };
+            let error = match sent {
+                Some(Ok(reply)) => return Ok(reply),
+                Some(Err(error)) => error,
+                None => timed_out(operation, subject, patience),
+            };
+            let backoff = (FIRST_BACKOFF * 2u32.pow(attempt - 1)).mul_f64(fastrand::f64());
+            if !may_repeat(&error)
+                || attempt == ATTEMPTS
+                || first.elapsed() > RETRY_WINDOW
+                || backoff >= self.time_left()
+            {
+                return Err(error);
+            }
+            tracing::debug!(%error, attempt, "trying again");
+            sleep(backoff).await;
+            attempt += 1;
+        }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.get().map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+}
+
+fn timed_out(operation: &'static str, subject: &str, after: Duration) -> AwsError {
+    AwsError {
+        operation,
+        subject: subject.to_owned(),
+        kind: ErrorKind::Retry,
+        code: "Timeout".to_owned(),
+        message: format!("no reply came in {:.1} s", after.as_secs_f32()),
+    }
+}

@@ -1,0 +1,125 @@
+//! Credentials, the region and the SDK's clients, each built when it is first used.
+
+use std::cell::{Cell, OnceCell};
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
+use remediator_core::scope::Scope;
+use remediator_engine::AwsError;
+use tokio::time::Instant;
+
+use crate::convert::required;
+use crate::rate::Rates;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Where the caller's choice differs from what the environment and the AWS config files say.
+#[derive(Clone, Debug, Default)]
+pub struct Connection {
+    pub profile: Option<String>,
+    pub region: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("no region is set: pass --region, set AWS_REGION, or give the profile one")]
+    NoRegion,
+    #[error("AWS_CA_BUNDLE cannot be used: {0}")]
+    CaBundle(String),
+}
+
+/// Whose credentials these are.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub arn: String,
+    pub scope: Scope,
+}
+
+macro_rules! clients {
+    ($($name:ident: $sdk:ident),+ $(,)?) => {
+        #[derive(Default)]
+        struct Clients {
+            $($name: OnceCell<$sdk::Client>,)+
+        }
+
+        impl Aws {
+            $(pub fn $name(&self) -> &$sdk::Client {
+                self.clients.$name.get_or_init(|| $sdk::Client::new(&self.config))
+            })+
+        }
+    };
+}
+
+clients! {
+    autoscaling: aws_sdk_autoscaling,
+    cloudtrail: aws_sdk_cloudtrail,
+    dynamodb: aws_sdk_dynamodb,
+    ec2: aws_sdk_ec2,
+    eks: aws_sdk_eks,
+    eventbridge: aws_sdk_eventbridge,
+    iam: aws_sdk_iam,
+    scheduler: aws_sdk_scheduler,
+    sns: aws_sdk_sns,
+    sqs: aws_sdk_sqs,
+    sts: aws_sdk_sts,
+}
+
+/// AWS, in one region.
+pub struct Aws {
+    config: SdkConfig,
+    region: String,
+    clients: Clients,
+    pub(crate) rates: Rates,
+    pub(crate) deadline: Cell<Option<Instant>>,
+}
+
+impl Aws {
+    /// Makes no call: credentials are fetched with the first request.
+    pub async fn connect(connection: Connection) -> Result<Self, ConnectError> {
+        let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
+            .http_client(crate::http::client()?)
+            .timeout_config(TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).build())
+            // `Aws::call` retries, so that each attempt counts against our share of the account's rates.
+            .retry_config(RetryConfig::disabled());
+        if let Ok(name) = AppName::new("remediator") {
+            loader = loader.app_name(name);
+        }
+        if let Some(profile) = connection.profile {
+            loader = loader.profile_name(profile);
+        }
+        if let Some(region) = connection.region {
+            loader = loader.region(Region::new(region));
+        }
+        let config = loader.load().await;
+        let region = config.region().ok_or(ConnectError::NoRegion)?.to_string();
+        Ok(Self::new(config, region))
+    }
+
+    /// The same credentials in another region.
+    pub fn in_region(&self, region: &str) -> Self {
+        Self::new(self.config.to_builder().region(Region::new(region.to_owned())).build(), region.to_owned())
+    }
+
+    pub fn region(&self) -> &str {
+        &self.region
+    }
+
+    /// No call is waited for, or tried again, past this much time from now.
+    pub fn set_time_left(&self, left: Duration) {
+        self.deadline.set(Some(Instant::now() + left));
+    }
+
+    pub async fn identity(&self) -> Result<Identity, AwsError> {
+        const OPERATION: &str = "sts:GetCallerIdentity";
+        let caller = self.call(OPERATION, "the caller", || self.sts().get_caller_identity().send()).await?;
+        let arn = required(caller.arn, OPERATION, "Arn")?;
+        let scope = required(Scope::from_arn(&arn), OPERATION, "valid Arn")?;
+        Ok(Identity { arn, scope: Scope { region: self.region.clone(), ..scope } })
+    }
+
+    fn new(config: SdkConfig, region: String) -> Self {
+        Self { config, region, clients: Clients::default(), rates: Rates::default(), deadline: Cell::new(None) }
+    }
+}

@@ -1,0 +1,70 @@
+//! What every job needs: the clock, the table, the topic and CloudTrail.
+
+use aws_sdk_cloudtrail::types::{LookupAttribute, LookupAttributeKey};
+use aws_sdk_sns::types::MessageAttributeValue;
+use jiff::Timestamp;
+use remediator_core::event::ApiCall;
+use remediator_core::notice::Message;
+use remediator_engine::{AwsError, Expect, Item, Key, Page, Platform};
+
+use crate::convert::{date_time, required};
+use crate::{Aws, table};
+
+impl Platform for Aws {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    async fn get_item(&self, table: &str, key: &Key) -> Result<Option<Item>, AwsError> {
+        table::get(self, table, key).await
+    }
+
+    async fn query_items(&self, table: &str, pk: &str, token: Option<String>) -> Result<Page<Item>, AwsError> {
+        table::query(self, table, pk, token).await
+    }
+
+    async fn put_item(&self, table: &str, item: &Item, expect: Expect<'_>) -> Result<bool, AwsError> {
+        table::put(self, table, item, expect).await
+    }
+
+    async fn delete_item(&self, table: &str, key: &Key, revision: &str) -> Result<bool, AwsError> {
+        table::delete(self, table, key, revision).await
+    }
+
+    async fn publish(&self, topic_arn: &str, message: &Message) -> Result<(), AwsError> {
+        const OPERATION: &str = "sns:Publish";
+        let mut request = self.sns().publish().topic_arn(topic_arn).subject(&message.subject);
+        request = request.message_structure("json").message(&message.body);
+        for (name, value) in &message.attributes {
+            let value = MessageAttributeValue::builder().data_type("String").string_value(value).build();
+            request = request.message_attributes(*name, required(value.ok(), OPERATION, "attribute type")?);
+        }
+        self.call(OPERATION, topic_arn, || request.clone().send()).await.map(drop)
+    }
+
+    async fn lookup_calls(
+        &self,
+        event_name: &str,
+        from: Timestamp,
+        to: Timestamp,
+        token: Option<String>,
+    ) -> Result<Page<ApiCall>, AwsError> {
+        const OPERATION: &str = "cloudtrail:LookupEvents";
+        let name = LookupAttribute::builder().attribute_key(LookupAttributeKey::EventName).attribute_value(event_name);
+        let request = self
+            .cloudtrail()
+            .lookup_events()
+            .lookup_attributes(required(name.build().ok(), OPERATION, "attribute")?)
+            .start_time(date_time(from))
+            .end_time(date_time(to))
+            .max_results(50)
+            .set_next_token(token);
+        let page = self.call(OPERATION, event_name, || request.clone().send()).await?;
+        // A record that cannot be read might be the one that matters, so it fails the whole answer.
+        let items = page.events().iter().map(|event| {
+            let call = event.cloud_trail_event().and_then(|record| serde_json::from_str(record).ok());
+            required(call, OPERATION, "readable CloudTrailEvent")
+        });
+        Ok(Page { items: items.collect::<Result<_, _>>()?, next: page.next_token.filter(|token| !token.is_empty()) })
+    }
+}

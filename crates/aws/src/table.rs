@@ -1,0 +1,103 @@
+//! Items in DynamoDB.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use aws_sdk_dynamodb::types::AttributeValue::{N, S};
+use jiff::Timestamp;
+use remediator_engine::{AwsError, Expect, Item, Key, Page};
+
+use crate::Aws;
+use crate::classify::CONDITION_FAILED;
+
+type Attributes = HashMap<String, AttributeValue>;
+
+pub(crate) async fn get(aws: &Aws, table: &str, key: &Key) -> Result<Option<Item>, AwsError> {
+    let request = aws.dynamodb().get_item().table_name(table).set_key(Some(key_of(key))).consistent_read(true);
+    Ok(aws.call("dynamodb:GetItem", &subject(table), || request.clone().send()).await?.item.map(read))
+}
+
+pub(crate) async fn query(aws: &Aws, table: &str, pk: &str, after: Option<String>) -> Result<Page<Item>, AwsError> {
+    let request = aws
+        .dynamodb()
+        .query()
+        .table_name(table)
+        .consistent_read(true)
+        .key_condition_expression("pk = :pk")
+        .expression_attribute_values(":pk", S(pk.to_owned()))
+        .set_exclusive_start_key(after.map(|sk| key_of(&Key { pk: pk.to_owned(), sk })));
+    let page = aws.call("dynamodb:Query", &subject(table), || request.clone().send()).await?;
+    Ok(Page {
+        items: page.items.into_iter().flatten().map(read).collect(),
+        next: page.last_evaluated_key.filter(|key| !key.is_empty()).map(|key| read(key).key.sk),
+    })
+}
+
+pub(crate) async fn put(aws: &Aws, table: &str, item: &Item, expect: Expect<'_>) -> Result<bool, AwsError> {
+    let request = aws.dynamodb().put_item().table_name(table).set_item(Some(write(item)));
+    // Finding our own revision means that an attempt whose reply was lost has already succeeded.
+    let ours = || S(item.revision.clone());
+    let request = match expect {
+        Expect::Absent => request
+            .condition_expression("attribute_not_exists(pk) OR revision = :ours")
+            .expression_attribute_values(":ours", ours()),
+        Expect::Revision(revision) => request
+            .condition_expression("revision = :read OR revision = :ours")
+            .expression_attribute_values(":read", S(revision.to_owned()))
+            .expression_attribute_values(":ours", ours()),
+        Expect::NoLaterFormat => request
+            .condition_expression("attribute_not_exists(pk) OR #version <= :version")
+            .expression_attribute_names("#version", "version")
+            .expression_attribute_values(":version", N(item.version.to_string())),
+    };
+    held(aws.call("dynamodb:PutItem", &subject(table), || request.clone().send()).await)
+}
+
+pub(crate) async fn delete(aws: &Aws, table: &str, key: &Key, revision: &str) -> Result<bool, AwsError> {
+    let request = aws
+        .dynamodb()
+        .delete_item()
+        .table_name(table)
+        .set_key(Some(key_of(key)))
+        .condition_expression("attribute_not_exists(pk) OR revision = :read")
+        .expression_attribute_values(":read", S(revision.to_owned()));
+    held(aws.call("dynamodb:DeleteItem", &subject(table), || request.clone().send()).await)
+}
+
+fn held<T>(result: Result<T, AwsError>) -> Result<bool, AwsError> {
+    match result {
+        Err(error) if error.code == CONDITION_FAILED => Ok(false),
+        other => other.map(|_| true),
+    }
+}
+
+fn subject(table: &str) -> String {
+    format!("table {table}")
+}
+
+fn key_of(key: &Key) -> Attributes {
+    Attributes::from([("pk".to_owned(), S(key.pk.clone())), ("sk".to_owned(), S(key.sk.clone()))])
+}
+
+fn write(item: &Item) -> Attributes {
+    let mut attributes = key_of(&item.key);
+    attributes.insert("version".to_owned(), N(item.version.to_string()));
+    attributes.insert("revision".to_owned(), S(item.revision.clone()));
+    attributes.insert("data".to_owned(), S(item.data.clone()));
+    attributes.extend(item.expires_at.map(|time| ("expires_at".to_owned(), N(time.as_second().to_string()))));
+    attributes
+}
+
+fn read(mut attributes: Attributes) -> Item {
+    let mut text = |name| match attributes.remove(name) {
+        Some(S(text) | N(text)) => text,
+        _ => String::new(),
+    };
+    Item {
+        key: Key { pk: text("pk"), sk: text("sk") },
+        version: text("version").parse().unwrap_or(0),
+        revision: text("revision"),
+        data: text("data"),
+        expires_at: text("expires_at").parse().ok().and_then(|second| Timestamp::from_second(second).ok()),
+    }
+}

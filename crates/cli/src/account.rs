@@ -1,0 +1,82 @@
+//! The options that choose an account and a deployment, and the connection that they give.
+
+use anyhow::{Context, anyhow};
+use remediator_aws::{Aws, Connection};
+use remediator_core::record::{Heartbeat, SINGLE};
+use remediator_core::scope::{Job, Scope};
+use remediator_core::settings::{self, Settings};
+use remediator_engine::{AwsError, Fault, Role, Run, Store};
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "AWS")]
+pub struct AwsArgs {
+    /// The profile in your AWS config files
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The region, if not that of the environment or the profile
+    #[arg(long, value_name = "REGION")]
+    pub region: Option<String>,
+}
+
+/// For a command that reads or writes a deployment's records.
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "AWS")]
+pub struct DeploymentArgs {
+    #[command(flatten)]
+    pub aws: AwsArgs,
+    /// The deployment's DynamoDB table
+    #[arg(long, value_name = "NAME", env = settings::TABLE)]
+    pub table: String,
+}
+
+impl DeploymentArgs {
+    pub async fn connect(&self) -> anyhow::Result<Account> {
+        self.aws.connect(Some(self.table.clone())).await
+    }
+}
+
+impl AwsArgs {
+    /// Proves the credentials with one call, so that bad ones give one clear line.
+    pub async fn connect(&self, table: Option<String>) -> anyhow::Result<Account> {
+        let aws = Aws::connect(Connection { profile: self.profile.clone(), region: self.region.clone() }).await?;
+        let identity = aws.identity().await.map_err(|error| match error.code.as_str() {
+            AwsError::NO_CREDENTIALS => anyhow!(
+                "AWS credentials are missing or expired; sign in (`aws sso login`) or choose a --profile: {}",
+                error.message
+            ),
+            _ => error.into(),
+        })?;
+        Ok(Account { aws, caller: identity.arn, scope: identity.scope, table: table.filter(|table| !table.is_empty()) })
+    }
+}
+
+/// One account and region, with the caller's rights.
+pub struct Account {
+    pub aws: Aws,
+    /// The caller's ARN.
+    pub caller: String,
+    pub scope: Scope,
+    pub table: Option<String>,
+}
+
+impl Account {
+    pub fn store(&self, job: Job) -> Store<'_, Aws> {
+        Store::new(&self.aws, self.table.as_deref(), job, &self.scope)
+    }
+
+    pub async fn heartbeat(&self, job: Job) -> Result<Option<Heartbeat>, Fault> {
+        Ok(self.store(job).get::<Heartbeat>(SINGLE).await?.map(|stored| stored.value))
+    }
+
+    /// The settings of the job's last sweep, or the defaults if it has made none.
+    pub async fn settings(&self, job: Job) -> anyhow::Result<Settings> {
+        let deployed = self.heartbeat(job).await?.map(|heartbeat| heartbeat.settings()).transpose();
+        let deployed = deployed.with_context(|| format!("the settings of the {job} function cannot be read"))?;
+        Ok(Settings { table: self.table.clone(), ..deployed.unwrap_or_default() })
+    }
+
+    /// The job's engine, with the deployed settings.
+    pub async fn run(&self, job: Job, role: Role) -> anyhow::Result<Run<'_, Aws>> {
+        Ok(Run::new(&self.aws, job, self.scope.clone(), self.settings(job).await?, role))
+    }
+}

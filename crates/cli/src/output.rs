@@ -1,0 +1,110 @@
+//! How outcomes reach a terminal or a script.
+
+use std::io::{ErrorKind, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::ProgressBar;
+use remediator_core::outcome::{Outcome, Reply};
+use remediator_core::reason::Status;
+use remediator_core::scope::short_name;
+use remediator_core::text;
+
+pub const ERROR: Style = AnsiColor::Red.on_default().bold();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Clean = 0,
+    Attention = 1,
+    Error = 2,
+}
+
+impl Exit {
+    pub fn of(outcomes: &[Outcome]) -> Self {
+        match outcomes.iter().map(|outcome| outcome.status).max() {
+            Some(Status::Failed) => Self::Error,
+            Some(Status::Planned | Status::NeedsPerson) => Self::Attention,
+            _ => Self::Clean,
+        }
+    }
+}
+
+pub fn style(status: Status) -> Style {
+    match status {
+        Status::Done => AnsiColor::Green.on_default().bold(),
+        Status::Planned => AnsiColor::Cyan.on_default().bold(),
+        Status::Waiting => AnsiColor::Blue.on_default().bold(),
+        Status::Skipped => DIM,
+        Status::NeedsPerson => AnsiColor::Yellow.on_default().bold(),
+        Status::Failed => ERROR,
+    }
+}
+
+/// One outcome, as a heading with its message and its fix below. It holds colour codes.
+pub fn render(outcome: &Outcome) -> String {
+    let (status, name, reason) = (outcome.status, text::line(short_name(&outcome.resource)), outcome.reason.code);
+    let colour = style(status);
+    let mut lines = vec![format!("{colour}{status}{colour:#} {BOLD}{name}{BOLD:#} {DIM}({reason}){DIM:#}")];
+    lines.push(format!("  {}", outcome.message));
+    for (n, line) in outcome.fix.iter().flat_map(|fix| fix.lines()).enumerate() {
+        lines.push(if n == 0 { format!("  {DIM}fix:{DIM:#} {line}") } else { format!("       {line}") });
+    }
+    lines.extend(outcome.change_id.iter().map(|id| format!("  {DIM}change:{DIM:#} {id}")));
+    lines.join("\n") + "\n"
+}
+
+/// Prints a reply, and gives the exit status that it calls for.
+pub fn finish(reply: &Reply, format: Format) -> anyhow::Result<Exit> {
+    match format {
+        Format::Json => print_json(reply)?,
+        Format::Text => print(&reply.outcomes.iter().map(render).collect::<Vec<_>>().join("\n"))?,
+    }
+    Ok(Exit::of(&reply.outcomes))
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Writes to standard output, with colour only on a terminal. A reader that has left is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match anstream::stdout().lock().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Shows on standard error that we are waiting: a spinner on a terminal, and elsewhere a line for each step.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn start(step: &str) -> Self {
+        let progress = Self(ProgressBar::new_spinner());
+        progress.0.enable_steady_tick(Duration::from_millis(100));
+        progress.step(step);
+        progress
+    }
+
+    pub fn step(&self, step: &str) {
+        let step = text::line(step).into_owned();
+        if self.0.is_hidden() && self.0.message() != step {
+            anstream::eprintln!("{step}");
+        }
+        self.0.set_message(step);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}

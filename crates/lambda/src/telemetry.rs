@@ -1,0 +1,48 @@
+//! JSON logs, and metrics in CloudWatch's embedded format. Both are lines on standard output.
+
+use jiff::Timestamp;
+use remediator_core::reason::Status;
+use remediator_engine::Invocation;
+use serde_json::json;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+const NAMESPACE: &str = "Remediator";
+const COUNTS: [(&str, Status); 6] = [
+    ("Done", Status::Done),
+    ("Planned", Status::Planned),
+    ("Waiting", Status::Waiting),
+    ("Skipped", Status::Skipped),
+    ("NeedsPerson", Status::NeedsPerson),
+    ("Failed", Status::Failed),
+];
+
+/// Our level follows the function's application log level. The SDK logs only its warnings.
+pub(crate) fn start_logs() {
+    let level = std::env::var("AWS_LAMBDA_LOG_LEVEL").ok().and_then(|level| level.parse().ok());
+    let targets = Targets::new()
+        .with_default(Level::WARN)
+        .with_target("remediator", level.unwrap_or(Level::INFO))
+        // Its span puts the request id on every line.
+        .with_target("lambda_runtime", Level::INFO);
+    let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
+    tracing_subscriber::registry().with(lines).with(targets).init();
+}
+
+pub(crate) fn put_metrics(function: &str, invocation: &Invocation) {
+    let counts = COUNTS.map(|(name, status)| (name, invocation.reply.count(status)));
+    let values: Vec<_> = counts.into_iter().chain([("Sweeps", usize::from(invocation.swept))]).collect();
+    let metrics: Vec<_> = values.iter().map(|(name, _)| json!({"Name": name, "Unit": "Count"})).collect();
+    let mut line = json!({
+        "_aws": {
+            "Timestamp": Timestamp::now().as_millisecond(),
+            "CloudWatchMetrics": [{"Namespace": NAMESPACE, "Dimensions": [["Function"]], "Metrics": metrics}],
+        },
+        "Function": function,
+    });
+    for (name, value) in values {
+        line[name] = value.into();
+    }
+    println!("{line}");
+}
