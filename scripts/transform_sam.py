@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import boto3
 from samtranslator.parser.parser import Parser
 from samtranslator.translator.translator import Translator
 from samtranslator.yaml_helper import yaml_parse
@@ -17,7 +18,8 @@ def transform() -> dict[str, Any]:
         # What `sam deploy` does once it has uploaded a zip.
         if code := resource["Properties"].get("CodeUri"):
             resource["Properties"]["CodeUri"] = f"s3://artifacts/{Path(code).name}"
-    transformed: dict[str, Any] = Translator({}, Parser()).translate(template, {})
+    translator = Translator({}, Parser(), boto_session=boto3.Session(region_name="us-east-1"))
+    transformed: dict[str, Any] = translator.translate(template, {})
     return transformed
 
 

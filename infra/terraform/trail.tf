@@ -15,7 +15,7 @@ resource "aws_s3_bucket" "trail" {
 resource "aws_s3_bucket_public_access_block" "trail" {
   count = local.trails
 
-  bucket                  = aws_s3_bucket.trail[0].id
+  bucket                  = aws_s3_bucket.trail[0].bucket
   block_public_acls       = true
   block_public_policy     = true
   ignore_public_acls      = true
@@ -25,7 +25,7 @@ resource "aws_s3_bucket_public_access_block" "trail" {
 resource "aws_s3_bucket_lifecycle_configuration" "trail" {
   count = local.trails
 
-  bucket = aws_s3_bucket.trail[0].id
+  bucket = aws_s3_bucket.trail[0].bucket
 
   rule {
     id     = "expire"
@@ -42,7 +42,7 @@ resource "aws_s3_bucket_lifecycle_configuration" "trail" {
 resource "aws_s3_bucket_policy" "trail" {
   count = local.trails
 
-  bucket = aws_s3_bucket.trail[0].id
+  bucket = aws_s3_bucket.trail[0].bucket
 
   policy = jsonencode({
     Version = "2012-10-17"
@@ -52,7 +52,7 @@ resource "aws_s3_bucket_policy" "trail" {
         Effect    = "Allow"
         Principal = { Service = "cloudtrail.amazonaws.com" }
         Action    = "s3:GetBucketAcl"
-        Resource  = aws_s3_bucket.trail[0].arn
+        Resource  = "arn:${local.partition}:s3:::${aws_s3_bucket.trail[0].bucket}"
         Condition = local.our_trail
       },
       {
@@ -60,7 +60,7 @@ resource "aws_s3_bucket_policy" "trail" {
         Effect    = "Allow"
         Principal = { Service = "cloudtrail.amazonaws.com" }
         Action    = "s3:PutObject"
-        Resource  = "${aws_s3_bucket.trail[0].arn}/AWSLogs/${local.account}/*"
+        Resource  = "arn:${local.partition}:s3:::${aws_s3_bucket.trail[0].bucket}/AWSLogs/${local.account}/*"
         Condition = local.our_trail
       },
     ]

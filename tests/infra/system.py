@@ -1,0 +1,62 @@
+"""The form that both templates are reduced to: each part, by kind and name."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from sandbox import Json
+
+ROOT = Path(__file__).resolve().parents[2]
+#: Stand-ins for the names that AWS generates.
+KEY, BUCKET = "generated-key", "generated-bucket"
+
+# Properties that both tools call the same, as Terraform spells them.
+FUNCTION = "description runtime handler architectures memory_size timeout role"
+RETRY = "maximum_event_age_in_seconds maximum_retry_attempts"
+ALARM = """alarm_description namespace metric_name statistic period evaluation_periods
+    comparison_operator threshold treat_missing_data alarm_actions"""
+PUBLIC_ACCESS = "block_public_acls block_public_policy ignore_public_acls restrict_public_buckets"
+SELECTOR = "read_write_type include_management_events"
+TRAIL = "s3_bucket_name include_global_service_events enable_log_file_validation"
+
+System = dict[str, dict[str, Json]]
+
+
+def pascal(name: str) -> str:
+    """A Terraform name as SAM spells it."""
+    return name.title().replace("_", "")
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def statements(documents: Iterable[Json | str]) -> list[Json]:
+    """The statements of some policies, less the differences that mean nothing to IAM."""
+    parsed = (json.loads(each) if isinstance(each, str) else each for each in documents)
+    found = [
+        statement
+        | {
+            key: sorted(as_list(statement[key]))
+            for key in ("Action", "Resource")
+            if key in statement
+        }
+        for document in parsed
+        for statement in document["Statement"]
+    ]
+    return sorted(found, key=lambda statement: statement.get("Sid", ""))
+
+
+def pick(properties: Json, names: str) -> Json:
+    """The named properties, in either tool's spelling."""
+    return {n: properties[n if n in properties else pascal(n)] for n in names.split()}
+
+
+def policy(document: Json | str) -> Json:
+    return {"statements": statements([document])}
+
+
+def resource_policy(document: Json | str) -> tuple[str, str, Json]:
+    part = policy(document)
+    return "policy", part["statements"][0]["Resource"][0], part

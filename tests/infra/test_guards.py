@@ -1,0 +1,105 @@
+"""What IAM refuses even if a function's code were wrong."""
+
+from dataclasses import replace
+
+import pytest
+
+from infra.iam import GROUP, INSTANCE, NODEGROUP, SNAPSHOT, TABLE, VOLUME, Policy, Request
+from infra.system import ROOT
+from sandbox import ACCOUNT, REGION
+from sandbox.calls import JOBS, READS
+
+OURS = {"aws:ResourceTag/remediator:volume": "vol-1"}
+VOLUME_CHANGES = ("ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume")
+CHANGES = [
+    ("capacity", Request("eks:UpdateNodegroupConfig", NODEGROUP)),
+    ("capacity", Request("autoscaling:UpdateAutoScalingGroup", GROUP)),
+    ("launches", Request("autoscaling:UpdateAutoScalingGroup", GROUP)),
+    ("launches", Request("autoscaling:ResumeProcesses", GROUP)),
+    ("volumes", Request("ec2:DeleteSnapshot", SNAPSHOT, OURS)),
+    *(("volumes", Request(action, VOLUME)) for action in VOLUME_CHANGES),
+]
+
+
+def enforcing(job: str, **variables: object) -> Policy:
+    return Policy.of_role(job, "enforce", **variables)
+
+
+def tagged(request: Request, key: str) -> Request:
+    return replace(request, context=request.context | {f"aws:ResourceTag/{key}": ""})
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_an_observing_role_can_change_nothing_in_eks_ec2_or_auto_scaling(job: str) -> None:
+    for action in Policy.of_role(job, "observe").granted:
+        service, _, name = action.partition(":")
+        assert service in ("dynamodb", "kms", "logs", "sns", "sqs") or name.startswith(READS)
+
+
+@pytest.mark.parametrize(("job", "change"), CHANGES)
+def test_keep_denies_a_change(job: str, change: Request) -> None:
+    assert enforcing(job).allows(change)
+    assert not enforcing(job).allows(tagged(change, "remediator:keep"))
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        "CSIVolumeName",
+        "KubernetesCluster",
+        "ebs.csi.aws.com/cluster",
+        "k8s.io/etcd/events",
+        "k8s.io/etcd/main",
+        "kubernetes.io/created-for/pv/name",
+    ],
+)
+def test_kubernetes_and_etcd_volumes_are_out_of_reach(tag: str) -> None:
+    policy = enforcing("volumes")
+    assert not any(policy.allows(tagged(Request(action, VOLUME), tag)) for action in VOLUME_CHANGES)
+
+
+@pytest.mark.parametrize("job", ["capacity", "launches"])
+def test_the_group_behind_a_managed_node_group_is_out_of_reach(job: str) -> None:
+    update = Request("autoscaling:UpdateAutoScalingGroup", GROUP)
+    assert not enforcing(job).allows(tagged(update, "eks:nodegroup-name"))
+
+
+def test_a_snapshot_that_is_not_ours_can_be_neither_deleted_nor_made_ours() -> None:
+    assert not enforcing("volumes").allows(Request("ec2:DeleteSnapshot", SNAPSHOT))
+    for job in JOBS:
+        for resource in (SNAPSHOT, VOLUME, INSTANCE):
+            assert not enforcing(job).allows(Request("ec2:CreateTags", resource))
+            assert not enforcing(job).allows(Request("ec2:DeleteTags", resource))
+
+
+def test_an_instances_user_data_cannot_be_replaced() -> None:
+    request = Request("ec2:ModifyInstanceAttribute", INSTANCE, {"ec2:Attribute": "UserData"})
+    assert not enforcing("volumes").allows(request)
+
+
+@pytest.mark.parametrize("action", ["dynamodb:PutItem", "dynamodb:DeleteItem"])
+@pytest.mark.parametrize("job", JOBS)
+def test_a_role_writes_only_its_own_records_and_never_the_pause(job: str, action: str) -> None:
+    def may_write(owner: str, kind: str) -> bool:
+        key = {"dynamodb:LeadingKeys": f"{owner}#{ACCOUNT}#{REGION}#{kind}"}
+        return enforcing(job).allows(Request(action, TABLE, key))
+
+    assert [owner for owner in JOBS if may_write(owner, "change")] == [job]
+    assert not may_write(job, "pause")
+
+
+def test_only_a_listed_role_can_be_passed_and_only_to_ec2() -> None:
+    listed, other = (f"arn:aws:iam::{ACCOUNT}:role/{name}" for name in ("nodes", "admin"))
+    to_ec2 = Request("iam:PassRole", listed, {"iam:PassedToService": "ec2.amazonaws.com"})
+    policy = enforcing("launches", passable_role_arns=[listed])
+    assert policy.allows(to_ec2)
+    assert not policy.allows(replace(to_ec2, resource=other))
+    assert not policy.allows(replace(to_ec2, context={"iam:PassedToService": "ecs.amazonaws.com"}))
+    assert "iam:PassRole" not in enforcing("launches").granted
+
+
+def test_no_template_names_a_partition() -> None:
+    modules = [*ROOT.glob("infra/terraform/*.tf"), *ROOT.glob("infra/terraform/modules/*/*.tf")]
+    assert modules
+    for path in [*modules, ROOT / "infra/sam/template.yaml"]:
+        assert "arn:aws" not in path.read_text(), path
