@@ -75,6 +75,7 @@ reasons! {
     CHANGE_NOT_MADE = Skipped "change-not-made" "In `history`: the change was begun, and failed or was given up.";
     CHANGE_UNDONE = Done "change-undone" "In `history`: the change was made, and then undone.";
     BAD_TAG = NeedsPerson "bad-tag" "A tag cannot be read, or two spellings of its key disagree. It permits nothing.";
+    MISSPELT_TAG = NeedsPerson "misspelt-tag" "In `scan`: a key looks like a tag of ours and is none, so it does nothing.";
     UNREADABLE_RECORD = NeedsPerson "unreadable-record" "A stored record is damaged or from a later release. It and its resource are left alone.";
     MALFORMED_EVENT = Failed "malformed-event" "The input cannot be read. The message names the JSON path, and the invocation fails.";
     ACCESS_DENIED = Failed "access-denied" "AWS denied one of our calls, or did not accept the credentials.";

@@ -1,7 +1,10 @@
 //! The tags that users write, read without regard to letter case or surrounding spaces.
 
+mod misspelt;
+
 use std::collections::BTreeMap;
 
+pub use misspelt::misspelt;
 use serde::{Deserialize, Serialize};
 
 use crate::outcome::Outcome;
