@@ -5,6 +5,7 @@ pub mod event;
 pub mod ids;
 pub mod notice;
 pub mod outcome;
+pub mod prices;
 pub mod reason;
 pub mod record;
 pub mod scope;
