@@ -61,5 +61,6 @@ bench: build ## Measure the release binaries beside Cloud Custodian
 
 deploy: build ## Deploy with SAM, in observe mode unless told: PARAMETERS='VolumesMode=enforce'
 	$(WITH) sam sam deploy --template-file infra/sam/template.yaml --stack-name $(STACK) \
-	  --resolve-s3 --capabilities CAPABILITY_IAM --confirm-changeset --no-fail-on-empty-changeset \
+	  $(if $(BUCKET),--s3-bucket $(BUCKET),--resolve-s3) --capabilities CAPABILITY_IAM \
+	  --confirm-changeset --no-fail-on-empty-changeset \
 	  --parameter-overrides Name=$(STACK) Architecture=$(ARCH) $(PARAMETERS) $(ARGS)
