@@ -4,6 +4,7 @@ mod call;
 mod classify;
 mod client;
 mod convert;
+mod deployment;
 mod http;
 mod platform;
 mod rate;

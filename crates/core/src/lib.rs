@@ -4,6 +4,7 @@ pub mod change;
 pub mod event;
 pub mod ids;
 pub mod notice;
+pub mod operations;
 pub mod outcome;
 pub mod prices;
 pub mod reason;

@@ -1,0 +1,128 @@
+//! `remediator doctor`
+
+use futures_util::future::{join_all, try_join_all};
+use futures_util::{join, try_join};
+use jiff::Timestamp;
+use remediator_core::operations::reason::{FUNCTION_OFF, NO_LOGGING_TRAIL, NOT_DEPLOYED, PART_MISSING};
+use remediator_core::operations::{self, Function, Names};
+use remediator_core::outcome::{Outcome, Reply};
+use remediator_core::record::{Heartbeat, Pause, SINGLE};
+use remediator_core::scope::Job;
+use remediator_engine::{AwsError, ErrorKind, Fault};
+
+use super::pause;
+use crate::account::{Account, DeploymentArgs};
+use crate::output::{self, Exit, Format};
+
+/// Say what is wrong with a deployment
+///
+/// Checks the rules, the schedules, the last sweeps, the trail, the dead-letter queue and the topic's
+/// subscribers, and lists pauses and the groups that are asleep. It changes nothing.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  remediator doctor --table remediator
+  remediator doctor --table kept-table --name staging --format json")]
+pub struct Args {
+    /// The deployment's name, if no function has swept yet and the table has another
+    #[arg(long)]
+    name: Option<String>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    deployment: DeploymentArgs,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let account = args.deployment.connect().await?;
+    let table = &args.deployment.table;
+    let heartbeats = join_all(Job::ALL.map(|job| account.heartbeat(job))).await;
+    let no_table =
+        heartbeats.iter().any(|read| matches!(read, Err(Fault::Aws(error)) if error.kind == ErrorKind::Gone));
+    let heartbeats =
+        Job::ALL.into_iter().zip(heartbeats).map(|(job, read)| (job, if no_table { Ok(None) } else { read }));
+    let heartbeats: Vec<_> = heartbeats.collect();
+
+    let found = || heartbeats.iter().filter_map(|(job, read)| Some((*job, read.as_ref().ok()?.as_ref()?)));
+    let name = args.name.unwrap_or_else(|| Names::discover(found(), table).to_owned());
+    let names = Names { name, scope: account.scope.clone() };
+    let latest = found().map(|(_, heartbeat)| heartbeat).max_by_key(|heartbeat| heartbeat.at);
+    let topic_arn = latest.and_then(|heartbeat| heartbeat.settings().ok()?.topic_arn);
+
+    let examined = heartbeats.iter().map(|(job, heartbeat)| function(&account, &names, *job, heartbeat.clone()));
+    let mut outcomes = join_all(examined).await.concat();
+    // Every outcome has a job. What the functions share is reported under the first that is deployed.
+    let first = outcomes.iter().find(|outcome| outcome.reason != FUNCTION_OFF).map(|outcome| outcome.job);
+    match first {
+        Some(job) => {
+            outcomes.extend(shared(&account, &names, job, &topic_arn.unwrap_or_else(|| names.topic_arn())).await)
+        }
+        None => outcomes = vec![not_deployed(&names)],
+    }
+    if no_table {
+        let message = format!("The table does not exist in {}.", names.scope.region);
+        let outcome = Outcome::new(first.unwrap_or(Job::Capacity), pause::table_arn(&account), PART_MISSING, message);
+        outcomes.push(outcome.with_fix("Check --table, --region and --profile."));
+    } else {
+        outcomes.extend(join_all(Job::ALL.map(|job| paused(&account, &names, job))).await.into_iter().flatten());
+    }
+    outcomes.sort_by_key(|outcome| outcome.status);
+    output::finish(&Reply { outcomes, ..Reply::default() }, args.format)
+}
+
+async fn function(
+    account: &Account,
+    names: &Names,
+    job: Job,
+    heartbeat: Result<Option<Heartbeat>, Fault>,
+) -> Vec<Outcome> {
+    let observe = async {
+        let rule = async |name: String| account.aws.rule(&name).await.map(|rule| (name, rule));
+        let (schedule, rules) = (names.schedule(job), try_join_all(names.rules(job).into_iter().map(rule)));
+        let (schedule, rules) = try_join!(account.aws.sweep_schedule(&schedule), rules)?;
+        Ok::<_, Fault>(Function { job, heartbeat: heartbeat?, schedule, rules })
+    };
+    match observe.await {
+        Ok(function) => function.diagnose(names, Timestamp::now()),
+        Err(fault) => vec![fault.outcome(job, &names.function_arn(job))],
+    }
+}
+
+async fn shared(account: &Account, names: &Names, job: Job, topic_arn: &str) -> [Outcome; 3] {
+    let queue = names.queue();
+    let (trail, letters, subscribers) =
+        join!(trail(account, names, job), account.aws.queue_length(&queue), account.aws.subscribers(topic_arn));
+    [
+        trail,
+        letters.map(|letters| operations::dead_letters(job, names, letters)),
+        subscribers.map(|subscribers| operations::subscribers(job, names, topic_arn, subscribers)),
+    ]
+    .map(|read| read.unwrap_or_else(|error| Fault::from(error).outcome(job, &names.scope.account_arn())))
+}
+
+/// A trail that cannot be read may be the one that logs, so it matters only if no other does.
+async fn trail(account: &Account, names: &Names, job: Job) -> Result<Outcome, AwsError> {
+    let trails = account.aws.trails().await?;
+    let outcome = operations::trails(job, names, &trails.iter().flatten().cloned().collect::<Vec<_>>());
+    match trails.into_iter().find_map(Result::err) {
+        Some(error) if outcome.reason == NO_LOGGING_TRAIL => Err(error),
+        _ => Ok(outcome),
+    }
+}
+
+async fn paused(account: &Account, names: &Names, job: Job) -> Option<Outcome> {
+    let function = names.function_arn(job);
+    match account.store(job).get::<Pause>(SINGLE).await {
+        Ok(stored) => stored.map(|stored| {
+            Outcome::new(job, function, remediator_core::reason::PAUSED, pause::describe(job, &stored.value))
+                .with_fix(format!("remediator resume --job {job}"))
+        }),
+        Err(fault) => Some(fault.outcome(job, &function)),
+    }
+}
+
+fn not_deployed(names: &Names) -> Outcome {
+    let message = format!("No function of a deployment named {:?} is running in {}.", names.name, names.scope.region);
+    Outcome::new(Job::Capacity, names.scope.account_arn(), NOT_DEPLOYED, message)
+        .with_fix("Deploy it, or check --name, --region and --profile.")
+}

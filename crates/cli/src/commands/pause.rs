@@ -1,0 +1,110 @@
+//! `remediator pause` and `remediator resume`
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use remediator_core::operations::reason::{ALREADY_PAUSED, NOT_PAUSED, PAUSE_LIFTED, PAUSE_SET};
+use remediator_core::outcome::{Outcome, Reply};
+use remediator_core::reason::Reason;
+use remediator_core::record::{Pause, SINGLE};
+use remediator_core::scope::Job;
+use remediator_core::time::show_time;
+use remediator_engine::Fault;
+
+use crate::account::{Account, DeploymentArgs};
+use crate::output::{self, Exit, Format};
+
+/// Stop all changes at once, with no deploy
+///
+/// The functions go on observing and reporting. Groups that are asleep stay asleep, and are listed.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  remediator pause --table remediator --why 'incident 4711'
+  remediator pause --table remediator --job volumes")]
+pub struct PauseArgs {
+    /// A note for whoever finds the pause
+    #[arg(long, value_name = "TEXT")]
+    why: Option<String>,
+    #[command(flatten)]
+    which: Which,
+}
+
+/// Let the functions make changes again
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  remediator resume --table remediator
+  remediator resume --table remediator --job capacity")]
+pub struct ResumeArgs {
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// Only this function: capacity, volumes or launches
+    #[arg(long)]
+    job: Option<Job>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    deployment: DeploymentArgs,
+}
+
+impl Which {
+    fn includes(&self, job: Job) -> bool {
+        self.job.is_none_or(|wanted| wanted == job)
+    }
+
+    /// One job's failure does not stop the others.
+    async fn each(&self, account: &Account, act: impl AsyncFn(Job) -> Result<(Reason, String), Fault>) -> Vec<Outcome> {
+        let table = table_arn(account);
+        let outcome = async |job| match act(job).await {
+            Ok((reason, message)) => Outcome::new(job, &table, reason, message),
+            Err(fault) => fault.outcome(job, &table),
+        };
+        join_all(Job::ALL.into_iter().filter(|job| self.includes(*job)).map(outcome)).await
+    }
+}
+
+pub async fn pause(PauseArgs { why, which }: PauseArgs) -> anyhow::Result<Exit> {
+    let account = which.deployment.connect().await?;
+    let pause = Pause { since: Timestamp::now(), by: account.caller.clone(), why };
+    let set = async |job| {
+        let stored = account.store(job).update(SINGLE, |earlier| earlier.is_none().then(|| pause.clone())).await?;
+        if let Some(earlier) = stored.filter(|stored| stored.value != pause) {
+            return Ok((ALREADY_PAUSED, describe(job, &earlier.value)));
+        }
+        // A pause in the wrong table would stop nothing.
+        let unseen = matches!(account.heartbeat(job).await, Ok(None));
+        let doubt = if unseen { " It has never swept with this table." } else { "" };
+        Ok((PAUSE_SET, format!("The {job} function changes nothing until `remediator resume`.{doubt}")))
+    };
+    let outcomes = which.each(&account, set).await;
+    output::finish(&Reply { outcomes, ..Reply::default() }, which.format)
+}
+
+pub async fn resume(ResumeArgs { which }: ResumeArgs) -> anyhow::Result<Exit> {
+    let account = which.deployment.connect().await?;
+    let lift = async |job| {
+        let store = account.store(job);
+        let Some(stored) = store.get::<Pause>(SINGLE).await? else {
+            return Ok((NOT_PAUSED, format!("The {job} function was not paused.")));
+        };
+        store.delete(SINGLE, &stored).await?;
+        Ok((PAUSE_LIFTED, format!("The {job} function is resumed. Its next sweep makes up what was held back.")))
+    };
+    output::finish(&Reply { outcomes: which.each(&account, lift).await, ..Reply::default() }, which.format)
+}
+
+pub(super) fn describe(job: Job, Pause { since, by, why }: &Pause) -> String {
+    let why = why.as_ref().map(|why| format!(": {why:?}")).unwrap_or_default();
+    format!("The {job} function has been paused since {} by {by}{why}.", show_time(*since))
+}
+
+pub(super) fn table_arn(account: &Account) -> String {
+    match account.table.as_deref().unwrap_or_default() {
+        arn if arn.starts_with("arn:") => arn.to_owned(),
+        name => account.scope.arn("dynamodb", format!("table/{name}")),
+    }
+}

@@ -1,0 +1,18 @@
+//! The reasons of `pause`, `resume` and `doctor`.
+
+crate::reason::reasons! {
+    PAUSE_SET = Done "pause-set" "`pause`: the function changes nothing until `remediator resume`.";
+    PAUSE_LIFTED = Done "pause-lifted" "`resume`: the function makes changes again.";
+    ALREADY_PAUSED = Skipped "already-paused" "`pause`: the earlier pause stands.";
+    NOT_PAUSED = Skipped "not-paused" "`resume`: there was no pause to lift.";
+    CHECK_PASSED = Done "check-passed" "`doctor`: this part of the deployment is in order.";
+    FUNCTION_OFF = Skipped "function-off" "`doctor`: the function has no schedule, no rule and no recent sweep.";
+    FIRST_SWEEP_DUE = Waiting "first-sweep-due" "`doctor`: the deployment is new, and the function has not swept yet.";
+    NOT_DEPLOYED = NeedsPerson "not-deployed" "`doctor`: no function of this name is deployed in the region.";
+    PART_MISSING = NeedsPerson "part-missing" "`doctor`: the table, the queue, the topic, a rule, its target or a schedule does not exist.";
+    TRIGGER_DISABLED = NeedsPerson "trigger-disabled" "`doctor`: a rule or a schedule is disabled.";
+    NO_RECENT_SWEEP = NeedsPerson "no-recent-sweep" "`doctor`: three sweeps in a row did not run.";
+    NO_LOGGING_TRAIL = NeedsPerson "no-logging-trail" "`doctor`: no trail logs write calls in the region, so only sweeps find them.";
+    DEAD_LETTERS = NeedsPerson "dead-letters" "`doctor`: events were not delivered or not handled, and are in the queue.";
+    NO_SUBSCRIBER = NeedsPerson "no-subscriber" "`doctor`: notices and alarms reach nobody.";
+}
