@@ -6,6 +6,7 @@ mod client;
 mod convert;
 mod deployment;
 mod http;
+mod launches;
 mod platform;
 mod rate;
 mod table;

@@ -3,6 +3,7 @@
 pub mod change;
 pub mod event;
 pub mod ids;
+pub mod launches;
 pub mod notice;
 pub mod operations;
 pub mod outcome;

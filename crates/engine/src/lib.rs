@@ -6,6 +6,7 @@
 
 mod fault;
 mod invoke;
+pub mod launches;
 mod notices;
 mod pass;
 mod platform;

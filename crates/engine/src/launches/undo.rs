@@ -1,0 +1,160 @@
+//! Puts a group's launch settings back as they were before a repair.
+
+use remediator_core::change::{Change, ChangeState};
+use remediator_core::ids::{AsgName, ChangeId};
+use remediator_core::launches::{Policy, REPAIR_ACTION, Repair, Source, UNDO_ACTION, UNDO_HOLD, list, reason};
+use remediator_core::outcome::Outcome;
+use remediator_core::reason::{GONE, KEPT};
+use remediator_core::scope::short_name;
+use remediator_core::time::show_time;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::entry::read_group;
+use super::visit::Visit;
+use super::{LaunchesApi, Reads};
+use crate::{ErrorKind, Fault, Run};
+
+pub async fn undo(run: &Run<'_, impl LaunchesApi>, change: &Change) -> Result<(), Fault> {
+    let outcome = |reason, message: &str| Outcome::new(run.job, &change.resource, reason, message);
+    let stop = |reason, message| {
+        run.report(outcome(reason, message));
+        Ok(())
+    };
+    match change.state {
+        _ if change.action != REPAIR_ACTION => {
+            return stop(
+                reason::TYPES_NOT_CHANGED,
+                "This entry is an undo. The function repairs the group again after a day.",
+            );
+        }
+        ChangeState::Undone => return stop(reason::TYPES_NOT_CHANGED, "The repair has already been undone."),
+        ChangeState::Failed => return stop(reason::TYPES_NOT_CHANGED, "The repair was never made."),
+        ChangeState::Started | ChangeState::Done => {}
+    }
+    let (before, after) = (source(change, &change.before)?, source(change, &change.after)?);
+    let name = AsgName::from(short_name(&change.resource));
+    let stored = run.store.get::<Repair>(name.as_str()).await?;
+    let Some(group) = read_group(run, &name).await?.filter(|group| group.arn == change.resource) else {
+        return stop(GONE, "The group no longer exists.");
+    };
+    if group.tags.keep() {
+        return stop(KEPT, "The group has remediator:keep. Remove the tag to undo the repair.");
+    }
+    let reads = Reads::new(run.aws);
+    let mut visit = Visit::new(run, &reads, group, stored);
+    if visit.record.is_claimed(run.now()) {
+        run.report(Fault::Contended.outcome(run.job, &change.resource));
+        return Ok(());
+    }
+
+    // Each repair of a series has the user's own settings as its `before`, so undoing one undoes them all.
+    let record = &visit.record;
+    let repairs = || record.pending.iter().map(|pending| &pending.repair).chain(&record.applied);
+    let series: Vec<_> = repairs().filter(|repair| repair.changes.contains(&change.id)).collect();
+    let mut undone: Vec<ChangeId> = series.iter().flat_map(|repair| &repair.changes).cloned().collect();
+    undone.retain(|id| *id != change.id);
+    let live = visit.group.source.clone();
+    let is_back = live.as_ref().is_some_and(|live| live.launches_as(&before));
+    let is_ours =
+        |live: &&Source| live.launches_as(&after) || series.iter().any(|repair| live.launches_as(&repair.source));
+    let target = live.as_ref().filter(is_ours).and_then(|live| restored(&before, live));
+    if target.is_none() && !is_back {
+        let message = "The group's launch settings were edited after the repair, and an undo would lose that edit.";
+        run.report(
+            outcome(reason::TYPES_EDITED, message).with_fix(format!("Before the repair it had {}.", describe(&before))),
+        );
+        return Ok(());
+    }
+
+    // An undo that was cut short has left its time, and so keeps its entry in the history.
+    let earlier_hold = record.undone_at;
+    let begun = earlier_hold.filter(|at| *at >= change.at && *at + UNDO_HOLD > run.now());
+    let at = begun.unwrap_or_else(|| run.now());
+    let hold = format!(
+        "The function leaves it alone until {}; remove remediator:launch to stop it for good.",
+        show_time(at + UNDO_HOLD)
+    );
+    let changes_group = target.is_some() || begun.is_some();
+    let result = match changes_group {
+        true => outcome(
+            reason::TYPES_RESTORED,
+            &format!("The group goes back to {}. Running instances stay. {hold}", describe(&before)),
+        ),
+        false => {
+            outcome(reason::TYPES_NOT_CHANGED, &format!("The group is already as it was before the repair. {hold}"))
+        }
+    };
+    if let Some(withheld) = run.gate().await?.withhold(&result) {
+        run.report(if changes_group { withheld } else { result });
+        return Ok(());
+    }
+
+    let mut entry = Change {
+        summary: format!("Went back to {}", describe(&before)),
+        cause: format!("remediator undo {}", change.id),
+        before: change.after.clone(),
+        after: json!(before),
+        ..Change::new(run.job, &change.resource, UNDO_ACTION, at)
+    };
+    visit.record.undone_at = Some(at);
+    visit.save().await?;
+    if let Some(target) = &target {
+        run.store.record(&entry).await?;
+        if let Err(error) = run.aws.set_launch_source(&name, target).await {
+            if error.kind != ErrorKind::Retry {
+                run.store.record(&Change { state: ChangeState::Failed, ..entry }).await?;
+                visit.record.undone_at = earlier_hold;
+                visit.save().await?;
+            }
+            return Err(error.into());
+        }
+    }
+    if changes_group {
+        entry.state = ChangeState::Done;
+        run.store.record(&entry).await?;
+    }
+    let forget =
+        |record: Option<&Repair>| record.map(|record| Repair { pending: None, applied: None, ..record.clone() });
+    for id in &undone {
+        mark_undone(run, id).await?;
+    }
+    run.store.update(name.as_str(), forget).await?;
+    mark_undone(run, &change.id).await?;
+    run.report(if changes_group { result.with_change(entry.id) } else { result });
+    Ok(())
+}
+
+async fn mark_undone(run: &Run<'_, impl LaunchesApi>, id: &ChangeId) -> Result<(), Fault> {
+    let mark = |entry: Option<&Change>| {
+        let made = entry.filter(|entry| matches!(entry.state, ChangeState::Started | ChangeState::Done));
+        made.map(|entry| Change { state: ChangeState::Undone, ..entry.clone() })
+    };
+    run.store.update(id.as_str(), mark).await.map(drop)
+}
+
+/// The old types with today's purchase options. None if a plain template cannot hold those.
+fn restored(before: &Source, live: &Source) -> Option<Source> {
+    match (before, live) {
+        (Source::Mixed(old), Source::Mixed(new)) => {
+            Some(Source::Mixed(Policy { distribution: new.distribution.clone(), ..old.clone() }))
+        }
+        (_, Source::Mixed(new)) if new.distribution.uses_spot() || !new.distribution.segments.is_empty() => None,
+        _ => Some(before.clone()),
+    }
+}
+
+fn describe(source: &Source) -> String {
+    match source.template() {
+        Some(template) if source.overrides().is_empty() => format!("the type in its template {}", template.label()),
+        _ => format!("the overrides {}", list(source.override_types())),
+    }
+}
+
+fn source(change: &Change, value: &Value) -> Result<Source, Fault> {
+    Source::deserialize(value).map_err(|error| Fault::Unreadable {
+        kind: "change",
+        id: change.id.to_string(),
+        problem: error.to_string(),
+    })
+}
