@@ -15,3 +15,4 @@ pub mod settings;
 pub mod tags;
 pub mod text;
 pub mod time;
+pub mod volumes;

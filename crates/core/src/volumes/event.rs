@@ -1,0 +1,95 @@
+//! Where an event tells the job to look.
+
+use serde::Deserialize;
+
+use super::evidence::{Evidence, RETAG_CALLS, USE_CALLS};
+use crate::event::{Event, Malformed};
+use crate::ids::{InstanceId, VolumeId};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Lead {
+    pub volumes: Vec<VolumeId>,
+    pub instances: Vec<InstanceId>,
+    /// The call that the event reports. It is in CloudTrail's history only minutes later.
+    pub evidence: Evidence,
+    /// Whether a snapshot of the volume has just ended.
+    pub snapshot_ended: bool,
+}
+
+impl Lead {
+    /// `None` for an event that this job has no use for.
+    pub fn of(event: &Event) -> Result<Option<Self>, Malformed> {
+        let mut lead = Self::default();
+        match (event.source.as_str(), event.detail_type.as_str()) {
+            ("aws.ec2", "EC2 Instance State-change Notification") => {
+                let StateChange { instance_id } = event.detail()?;
+                lead.require(&instance_id, "i-", "$.detail.instance-id")?;
+            }
+            ("aws.ec2", "EBS Snapshot Notification") => {
+                if event.detail::<Named>()?.event != "createSnapshot" {
+                    return Ok(None);
+                }
+                lead.require(&event.detail::<SnapshotEnded>()?.source, "vol-", "$.detail.source")?;
+                lead.snapshot_ended = true;
+            }
+            ("aws.ec2", "EBS Volume Notification") => {
+                lead.require(event.resources.first().map_or("", String::as_str), "vol-", "$.resources[0]")?;
+            }
+            ("aws.tag", "Tag Change on Resource") => {
+                event.resources.iter().filter(|arn| arn.split(':').nth(2) == Some("ec2")).for_each(|arn| lead.add(arn));
+            }
+            ("aws.ec2", _) => {
+                let handled = |name: &str| USE_CALLS.contains(&name) || RETAG_CALLS.contains(&name);
+                if let Some(call) = event.api_call()?.filter(|call| handled(&call.event_name)) {
+                    lead.evidence.add(&call, |_| true)?.iter().for_each(|id| lead.add(id));
+                }
+            }
+            _ => {}
+        }
+        Ok((!lead.volumes.is_empty() || !lead.instances.is_empty()).then_some(lead))
+    }
+
+    /// The volume or the instance with this id or ARN.
+    pub fn named(name: &str) -> Option<Self> {
+        let mut lead = Self::default();
+        lead.add(name);
+        (lead != Self::default()).then_some(lead)
+    }
+
+    fn add(&mut self, id_or_arn: &str) {
+        if let Some(id) = ec2_id(id_or_arn, "vol-") {
+            self.volumes.push(id.into());
+        } else if let Some(id) = ec2_id(id_or_arn, "i-") {
+            self.instances.push(id.into());
+        }
+    }
+
+    fn require(&mut self, id_or_arn: &str, prefix: &str, path: &str) -> Result<(), Malformed> {
+        let problem = || format!("expected an id that begins with {prefix}, not {id_or_arn:?}");
+        self.add(ec2_id(id_or_arn, prefix).ok_or_else(|| Malformed::new(path, problem()))?);
+        Ok(())
+    }
+}
+
+/// The id in an id or an ARN. It goes into EC2 filters, where `*` and `?` would match other resources.
+pub fn ec2_id<'a>(id_or_arn: &'a str, prefix: &str) -> Option<&'a str> {
+    let id = if id_or_arn.starts_with("arn:") { id_or_arn.rsplit('/').next()? } else { id_or_arn };
+    let digits = id.strip_prefix(prefix)?;
+    ((1..=32).contains(&digits.len()) && digits.chars().all(|c| c.is_ascii_alphanumeric())).then_some(id)
+}
+
+#[derive(Deserialize)]
+struct StateChange {
+    #[serde(rename = "instance-id")]
+    instance_id: String,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    event: String,
+}
+
+#[derive(Deserialize)]
+struct SnapshotEnded {
+    source: String,
+}

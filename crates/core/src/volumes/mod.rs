@@ -1,0 +1,16 @@
+//! What the `volumes` job knows and decides.
+
+pub mod backup;
+pub mod budget;
+pub mod consent;
+pub mod custody;
+pub mod event;
+pub mod evidence;
+pub mod model;
+pub mod orphan;
+pub mod owner;
+pub mod reason;
+pub mod say;
+pub mod shape;
+pub mod survey;
+pub mod watch;

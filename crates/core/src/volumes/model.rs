@@ -1,0 +1,121 @@
+//! Volumes, instances and snapshots, as EC2 describes them.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::shape::Shape;
+use crate::ids::{InstanceId, SnapshotId, VolumeId};
+use crate::scope::Scope;
+use crate::tags::Tags;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Gib(pub u32);
+
+impl std::fmt::Display for Gib {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} GiB", self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Volume {
+    pub id: VolumeId,
+    pub state: VolumeState,
+    pub shape: Shape,
+    pub attachments: Vec<Attachment>,
+    pub tags: Tags,
+    /// The AWS service that manages it, if one does.
+    pub operator: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VolumeState {
+    Creating,
+    Available,
+    InUse,
+    /// Being deleted, or deleted.
+    Gone,
+    /// In error, or in a state that we do not know.
+    Other,
+}
+
+impl Volume {
+    pub fn is_unattached(&self) -> bool {
+        self.state == VolumeState::Available && self.attachments.is_empty()
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.state == VolumeState::InUse || !self.attachments.is_empty()
+    }
+
+    pub fn instances(&self) -> impl Iterator<Item = &InstanceId> {
+        self.attachments.iter().filter_map(|attachment| attachment.instance.as_ref())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attachment {
+    /// None where a service, not an instance, holds the volume.
+    pub instance: Option<InstanceId>,
+    pub device: Option<String>,
+    pub since: Option<Timestamp>,
+    /// False once a detach has begun.
+    pub firm: bool,
+    pub delete_on_termination: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instance {
+    pub id: InstanceId,
+    pub state: InstanceState,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InstanceState {
+    /// Pending, running, stopping or stopped.
+    Alive,
+    ShuttingDown,
+    Terminated,
+}
+
+/// Instances that were asked for. One that is missing is unknown to EC2.
+pub type Instances = BTreeMap<InstanceId, Instance>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    pub id: SnapshotId,
+    pub volume: VolumeId,
+    pub state: SnapshotState,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SnapshotState {
+    Pending,
+    Completed,
+    /// With AWS's word on why.
+    Failed(String),
+}
+
+impl VolumeId {
+    pub fn arn(&self, scope: &Scope) -> String {
+        scope.arn("ec2", format_args!("volume/{self}"))
+    }
+}
+
+impl InstanceId {
+    pub fn arn(&self, scope: &Scope) -> String {
+        scope.arn("ec2", format_args!("instance/{self}"))
+    }
+}
+
+impl SnapshotId {
+    /// A snapshot's ARN holds no account.
+    pub fn arn(&self, scope: &Scope) -> String {
+        format!("arn:{}:ec2:{}::snapshot/{self}", scope.partition, scope.region)
+    }
+}

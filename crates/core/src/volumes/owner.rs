@@ -1,0 +1,50 @@
+//! The signs that something else owns a volume. A sleeping cluster leaves its live volumes unattached.
+
+use super::model::Volume;
+use crate::tags::{self, Tags};
+
+/// Lower-case tag keys, the most telling first. One that ends in `/` or `:` is a prefix.
+const SIGNS: [(&str, &str); 12] = [
+    ("k8s.io/etcd/", "etcd"),
+    ("ebs.csi.aws.com/", "Kubernetes"),
+    ("csivolumename", "Kubernetes"),
+    ("kubernetes.io/created-for/", "Kubernetes"),
+    ("kubernetes.io/cluster/", "Kubernetes"),
+    ("kubernetescluster", "Kubernetes"),
+    ("eks:eks-cluster-name", "EKS"),
+    ("amazonecsmanaged", "ECS"),
+    ("awselasticdisasterrecoverymanaged", "Elastic Disaster Recovery"),
+    ("awsapplicationmigrationservicemanaged", "Application Migration Service"),
+    ("aws:elasticmapreduce:", "EMR"),
+    ("aws:cloudformation:", "CloudFormation"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Owner {
+    pub name: String,
+    /// The tag key that shows it, where a tag does.
+    pub tag: Option<String>,
+}
+
+impl Owner {
+    pub fn of(volume: &Volume) -> Option<Self> {
+        let operator = volume.operator.as_ref().map(|name| Self { name: name.clone(), tag: None });
+        operator.or_else(|| Self::from_tags(&volume.tags))
+    }
+
+    pub fn from_tags(tags: &Tags) -> Option<Self> {
+        let keys: Vec<_> = tags.iter().map(|(key, _)| (tags::normal(key), key)).collect();
+        SIGNS.iter().find_map(|(sign, name)| {
+            let shows = |key: &str| if sign.ends_with(['/', ':']) { key.starts_with(sign) } else { key == *sign };
+            let (_, key) = keys.iter().find(|(key, _)| shows(key))?;
+            Some(Self { name: (*name).to_owned(), tag: Some((*key).to_owned()) })
+        })
+    }
+}
+
+impl std::fmt::Display for Owner {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)?;
+        self.tag.iter().try_for_each(|key| write!(f, " (tag {key:?})"))
+    }
+}
