@@ -87,9 +87,8 @@ impl Aws {
         let mut first = None;
         let mut attempt = 1;
         loop {
-            let turn = self.rates.reserve(operation, Instant::now());
-            if !turn.is_zero() {
-                sleep(turn.min(self.time_left())).await;
+            if !self.rates.redeem(operation) {
+                self.wait_for_token(operation).await;
             }
             let first = *first.get_or_insert_with(Instant::now);
             let patience = ATTEMPT_TIMEOUT.min(self.time_left());
@@ -110,6 +109,19 @@ impl Aws {
             tracing::debug!(%error, attempt, "trying again");
             sleep(backoff).await;
             attempt += 1;
+        }
+    }
+
+    /// Waits for the rate limit now, so that the next call of this operation goes at once.
+    pub(crate) async fn await_turn(&self, operation: &'static str) {
+        self.wait_for_token(operation).await;
+        self.rates.prepay(operation);
+    }
+
+    async fn wait_for_token(&self, operation: &'static str) {
+        let wait = self.rates.reserve(operation, Instant::now());
+        if !wait.is_zero() {
+            sleep(wait.min(self.time_left())).await;
         }
     }
 

@@ -15,7 +15,6 @@ pub(crate) fn required<T>(field: Option<T>, operation: &'static str, name: &str)
     })
 }
 
-#[allow(dead_code)]
 pub(crate) fn timestamp(time: DateTime) -> Option<Timestamp> {
     Timestamp::new(time.secs(), time.subsec_nanos().try_into().ok()?).ok()
 }

@@ -10,5 +10,6 @@ mod launches;
 mod platform;
 mod rate;
 mod table;
+mod volumes;
 
 pub use client::{Aws, ConnectError, Connection, Identity};

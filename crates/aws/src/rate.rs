@@ -18,15 +18,28 @@ fn share(operation: &str) -> Option<(u32, Duration)> {
     Some((burst, Duration::from_millis(millis)))
 }
 
-/// For each operation, when its bucket will be full again.
 #[derive(Default)]
-pub(crate) struct Rates(RefCell<HashMap<&'static str, Instant>>);
+pub(crate) struct Rates {
+    /// For each operation, when its bucket will be full again.
+    full_at: RefCell<HashMap<&'static str, Instant>>,
+    /// Tokens that have been waited for, and not used yet.
+    prepaid: RefCell<HashMap<&'static str, u32>>,
+}
 
 impl Rates {
+    pub(crate) fn prepay(&self, operation: &'static str) {
+        *self.prepaid.borrow_mut().entry(operation).or_default() += 1;
+    }
+
+    /// Uses a token that has been waited for, if there is one.
+    pub(crate) fn redeem(&self, operation: &'static str) -> bool {
+        self.prepaid.borrow_mut().get_mut(operation).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+    }
+
     /// Takes a token, and says how long to wait before using it.
     pub(crate) fn reserve(&self, operation: &'static str, now: Instant) -> Duration {
         let Some((burst, refill)) = share(operation) else { return Duration::ZERO };
-        let mut buckets = self.0.borrow_mut();
+        let mut buckets = self.full_at.borrow_mut();
         let full_at = buckets.entry(operation).or_insert(now);
         *full_at = now.max(*full_at) + refill;
         (*full_at - now).saturating_sub(refill * burst)

@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod store;
 mod trail;
+pub mod volumes;
 
 pub use fault::{AwsError, ErrorKind, Fault};
 pub use invoke::{Invocation, invoke};

@@ -26,17 +26,7 @@ impl<P: Platform> Run<'_, P> {
             items.rotate_left(start);
         }
 
-        let left = RefCell::new(Vec::new());
-        let visit = async |(arn, item): (String, T)| {
-            if self.out_of_time() {
-                left.borrow_mut().push(arn);
-            } else if let Err(fault) = work(item).await {
-                self.fail(&arn, fault).await;
-            }
-        };
-        stream::iter(items).for_each_concurrent(CONCURRENCY, visit).await;
-
-        let left = left.into_inner();
+        let left = self.side_by_side(items, work).await;
         let moved = match (left.first(), &cursor) {
             (Some(next), _) if resumable => self.store.overwrite(name, Cursor { next: next.clone() }).await.map(drop),
             (None, Some(cursor)) => self.store.delete(name, cursor).await,
@@ -51,8 +41,26 @@ impl<P: Platform> Run<'_, P> {
         }
     }
 
+    /// As [`Run::each`], in the order given and with no cursor. Gives back the ARNs that were not reached.
+    pub async fn side_by_side<T>(
+        &self,
+        items: Vec<(String, T)>,
+        work: impl AsyncFn(T) -> Result<(), Fault>,
+    ) -> Vec<String> {
+        let left = RefCell::new(Vec::new());
+        let visit = async |(arn, item): (String, T)| {
+            if self.out_of_time() {
+                left.borrow_mut().push(arn);
+            } else if let Err(fault) = work(item).await {
+                self.fail(&arn, fault).await;
+            }
+        };
+        stream::iter(items).for_each_concurrent(CONCURRENCY, visit).await;
+        left.into_inner()
+    }
+
     /// Without its cursor a pass starts from the top, which is safe.
-    async fn cursor(&self, name: &str) -> Option<Stored<Cursor>> {
+    pub(crate) async fn cursor(&self, name: &str) -> Option<Stored<Cursor>> {
         match self.store.get(name).await {
             Ok(cursor) => cursor,
             Err(fault) => {

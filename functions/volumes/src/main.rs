@@ -1,1 +1,10 @@
-fn main() {}
+//! Snapshots and deletes orphaned volumes, and finishes the volume changes that Terraform ignores.
+
+use std::process::ExitCode;
+
+use remediator_engine::volumes;
+use remediator_lambda::{Job, serve};
+
+fn main() -> ExitCode {
+    serve(Job::Volumes, async |run, input| volumes::handle(run, input).await)
+}

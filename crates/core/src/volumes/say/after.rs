@@ -39,11 +39,7 @@ impl Say<'_> {
     }
 
     pub fn snapshot_kept(&self, snapshot: &SnapshotId) -> Outcome {
-        self.of_snapshot(
-            snapshot,
-            shared::KEPT,
-            format!("Our snapshot of {} is past its retention, and has {}.", self.id, KEEP.key),
-        )
+        self.of_snapshot(snapshot, shared::KEPT, format!("Our snapshot of {} stays: it has {}.", self.id, KEEP.key))
     }
 
     pub fn snapshot_in_use(&self, snapshot: &SnapshotId, image: &str) -> Outcome {
@@ -60,6 +56,20 @@ impl Say<'_> {
             reason::SNAPSHOT_EXPIRED,
             format!("Delete our snapshot of {}: its retention is over.", self.id),
         )
+    }
+
+    pub fn snapshot_missing(&self, snapshot: &SnapshotId) -> Outcome {
+        self.outcome(reason::CANNOT_RESTORE, format!("Snapshot {snapshot} is gone, or not completed.")).with_fix(
+            format!(
+                "If a Recycle Bin rule holds it: {}",
+                self.ec2(format_args!("restore-snapshot-from-recycle-bin --snapshot-id {}", shell(snapshot.as_str())))
+            ),
+        )
+    }
+
+    pub fn restore_failed(&self) -> Outcome {
+        self.outcome(reason::CANNOT_RESTORE, "EC2 could not make the new volume.")
+            .with_fix("If the snapshot is encrypted, check that you may use its KMS key. Then run the undo again.")
     }
 
     pub fn will_restore(&self, deleted: &Deleted) -> Outcome {
@@ -79,7 +89,7 @@ impl Say<'_> {
             "To attach it, to an instance in {zone}:\n  {attach}\n\
              To put it in the old one's place in Terraform:\n  \
              terraform state rm aws_ebs_volume.NAME\n  terraform import aws_ebs_volume.NAME {id}\n\
-             and set snapshot_id = {snapshot} there, if the resource names a snapshot.",
+             If that resource sets snapshot_id, change it to {snapshot}, or Terraform will replace the volume.",
             zone = crate::text::line(&deleted.shape.zone),
             id = shell(new.as_str()),
             snapshot = hcl(deleted.snapshot.as_str()),

@@ -11,6 +11,7 @@ use crate::tags::{self, CLEANUP, KEEP};
 use crate::time::{show_duration, show_time};
 use crate::volumes::consent::{Cleanup, Consent, Refusal};
 use crate::volumes::model::Volume;
+use crate::volumes::orphan::Step;
 use crate::volumes::reason;
 use crate::volumes::watch::Lapse;
 
@@ -41,7 +42,24 @@ fn describe(volume: &Volume) -> String {
 }
 
 impl Say<'_> {
-    pub fn refused(&self, refusal: &Refusal, lapse: Option<&Lapse>) -> Outcome {
+    /// Where a volume stands, as long as nothing is done to it.
+    pub fn step(&self, volume: &Volume, step: &Step, lapse: Option<&Lapse>) -> Outcome {
+        match step {
+            Step::Refused(refusal) => self.refused(refusal, lapse),
+            Step::InUse(consent) => self.in_use(consent),
+            Step::Claimed => self.claimed(),
+            Step::Observed(consent) => self.observed(volume, consent),
+            Step::Grace { consent, due, .. } => self.grace(volume, consent, *due, lapse),
+            Step::Backoff { until } => self.snapshot_failed(None, *until),
+            Step::Check | Step::Due { .. } => self.unchecked(),
+        }
+    }
+
+    pub fn claimed(&self) -> Outcome {
+        self.outcome(shared::CLAIMED, "Another invocation is at work on it.")
+    }
+
+    fn refused(&self, refusal: &Refusal, lapse: Option<&Lapse>) -> Outcome {
         let not_opted_in = |why: &str| self.outcome(shared::NOT_OPTED_IN, why);
         match (refusal, lapse) {
             (Refusal::Keep, _) => self.outcome(shared::KEPT, format!("Kept: it has {}.", KEEP.key)),
@@ -63,15 +81,11 @@ impl Say<'_> {
         }
     }
 
-    /// An announced deletion is off. `now` is what stands in its place.
-    pub fn cancelled(&self, now: &Outcome) -> Outcome {
-        Outcome {
-            fix: now.fix.clone(),
-            ..self.outcome(reason::CLEANUP_CANCELLED, format!("The announced deletion is off. {}", now.message))
-        }
+    pub fn cancelled(&self, why: &str) -> Outcome {
+        self.outcome(reason::CLEANUP_CANCELLED, format!("The announced deletion is off. {why}"))
     }
 
-    pub fn in_use(&self, consent: &Consent) -> Outcome {
+    fn in_use(&self, consent: &Consent) -> Outcome {
         let grace = show_duration(self.settings.grace);
         let when = match consent {
             Consent::Own => format!("It has {}, so once it is unattached", CLEANUP.key),
@@ -83,7 +97,7 @@ impl Say<'_> {
         )
     }
 
-    pub fn observed(&self, volume: &Volume, consent: &Consent) -> Outcome {
+    fn observed(&self, volume: &Volume, consent: &Consent) -> Outcome {
         let (what, grace) = (describe(volume), show_duration(self.settings.grace));
         let message = format!(
             "{what} is unattached, and {consent}. In enforce mode it gets {grace} of grace, a snapshot and deletion."
@@ -92,7 +106,7 @@ impl Say<'_> {
     }
 
     /// The notice of a grace, and what each sweep says during it.
-    pub fn grace(&self, volume: &Volume, consent: &Consent, due: Timestamp, restarted: Option<&Lapse>) -> Outcome {
+    fn grace(&self, volume: &Volume, consent: &Consent, due: Timestamp, restarted: Option<&Lapse>) -> Outcome {
         let (what, due) = (describe(volume), show_time(due));
         let again = restarted.map(|lapse| format!(" {lapse} Its grace starts again.")).unwrap_or_default();
         let message = format!(

@@ -1,0 +1,205 @@
+//! The `volumes` job's calls to EC2.
+
+mod model;
+
+use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification, VolumeType};
+use remediator_core::ids::{InstanceId, SnapshotId, VolumeId};
+use remediator_core::tags::Tags;
+use remediator_core::volumes::backup::Deleted;
+use remediator_core::volumes::model::{Instances, Snapshot, Volume};
+use remediator_core::volumes::shape::TOKEN_TAG;
+use remediator_engine::volumes::VolumesApi;
+use remediator_engine::{AwsError, Page};
+
+use crate::Aws;
+use crate::convert::required;
+
+const DELETE_VOLUME: &str = "ec2:DeleteVolume";
+const PAGE: i32 = 500;
+/// As many values as one call's filters take.
+const FILTER_VALUES: usize = 200;
+
+/// Reads go by filter, because one unknown id fails a whole call by ids.
+fn filters(name: &str, values: &[impl ToString]) -> Vec<Filter> {
+    let filter = |values: &[_]| {
+        Filter::builder().name(name).set_values(Some(values.iter().map(ToString::to_string).collect())).build()
+    };
+    values.chunks(FILTER_VALUES).map(filter).collect()
+}
+
+/// The one value of a filter, or else what is being listed.
+fn subject<'a>(filter: Option<&'a Filter>, many: &'a str) -> &'a str {
+    match filter.map(Filter::values) {
+        Some([one]) => one,
+        _ => many,
+    }
+}
+
+fn tag_specification(resource: ResourceType, tags: &Tags) -> Option<Vec<TagSpecification>> {
+    let tags: Vec<_> = tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect();
+    (!tags.is_empty()).then(|| vec![TagSpecification::builder().resource_type(resource).set_tags(Some(tags)).build()])
+}
+
+impl Aws {
+    async fn describe_volumes(&self, filter: Option<&Filter>, token: Option<String>) -> Result<Page<Volume>, AwsError> {
+        let request = self.ec2().describe_volumes().set_filters(filter.map(|filter| vec![filter.clone()]));
+        let request = request.max_results(PAGE).set_next_token(token);
+        let page =
+            self.call(model::DESCRIBE_VOLUMES, subject(filter, "the volumes"), || request.clone().send()).await?;
+        let items = page.volumes.into_iter().flatten().map(model::volume).collect::<Result<_, _>>()?;
+        Ok(Page { items, next: page.next_token.filter(|token| !token.is_empty()) })
+    }
+
+    async fn find_volumes(&self, filters: Vec<Filter>) -> Result<Vec<Volume>, AwsError> {
+        let mut volumes = Vec::new();
+        for filter in &filters {
+            let mut token = None;
+            loop {
+                let page = self.describe_volumes(Some(filter), token).await?;
+                volumes.extend(page.items);
+                let Some(next) = page.next else { break };
+                token = Some(next);
+            }
+        }
+        Ok(volumes)
+    }
+
+    async fn find_instances(&self, filter: Option<Filter>, found: &mut Instances) -> Result<(), AwsError> {
+        let request =
+            self.ec2().describe_instances().set_filters(filter.clone().map(|filter| vec![filter])).max_results(PAGE);
+        let send = |token| request.clone().set_next_token(token).send();
+        self.pages(model::DESCRIBE_INSTANCES, subject(filter.as_ref(), "the instances"), send, |page| {
+            for instance in
+                page.reservations.into_iter().flatten().flat_map(|reservation| reservation.instances).flatten()
+            {
+                let instance = model::instance(instance)?;
+                found.insert(instance.id.clone(), instance);
+            }
+            Ok(page.next_token)
+        })
+        .await
+    }
+
+    async fn find_snapshots(&self, filters: Vec<Filter>) -> Result<Vec<Snapshot>, AwsError> {
+        let mut found = Vec::new();
+        for filter in filters {
+            let request = self.ec2().describe_snapshots().owner_ids("self").filters(filter.clone()).max_results(PAGE);
+            let send = |token| request.clone().set_next_token(token).send();
+            self.pages(model::DESCRIBE_SNAPSHOTS, subject(Some(&filter), "our snapshots"), send, |page| {
+                for snapshot in page.snapshots.into_iter().flatten() {
+                    found.push(model::snapshot(snapshot)?);
+                }
+                Ok(page.next_token)
+            })
+            .await?;
+        }
+        Ok(found)
+    }
+}
+
+impl VolumesApi for Aws {
+    async fn volume_page(&self, token: Option<String>) -> Result<Page<Volume>, AwsError> {
+        self.describe_volumes(None, token).await
+    }
+
+    async fn volumes(&self, ids: &[VolumeId]) -> Result<Vec<Volume>, AwsError> {
+        self.find_volumes(filters("volume-id", ids)).await
+    }
+
+    async fn volumes_attached_to(&self, instance: &InstanceId) -> Result<Vec<Volume>, AwsError> {
+        self.find_volumes(filters("attachment.instance-id", &[instance])).await
+    }
+
+    async fn all_instances(&self) -> Result<Instances, AwsError> {
+        let mut found = Instances::new();
+        self.find_instances(None, &mut found).await.map(|()| found)
+    }
+
+    async fn instances(&self, ids: &[InstanceId]) -> Result<Instances, AwsError> {
+        let mut found = Instances::new();
+        for filter in filters("instance-id", ids) {
+            self.find_instances(Some(filter), &mut found).await?;
+        }
+        Ok(found)
+    }
+
+    async fn snapshots_with_tokens(&self, tokens: &[String]) -> Result<Vec<Snapshot>, AwsError> {
+        self.find_snapshots(filters(&format!("tag:{TOKEN_TAG}"), tokens)).await
+    }
+
+    async fn snapshot(&self, id: &SnapshotId) -> Result<Option<Snapshot>, AwsError> {
+        Ok(self.find_snapshots(filters("snapshot-id", &[id])).await?.pop())
+    }
+
+    async fn image_using(&self, snapshot: &SnapshotId) -> Result<Option<String>, AwsError> {
+        let request = self.ec2().describe_images().owners("self").include_deprecated(true).include_disabled(true);
+        let request = request.set_filters(Some(filters("block-device-mapping.snapshot-id", &[snapshot])));
+        let mut image = None;
+        self.pages(
+            "ec2:DescribeImages",
+            snapshot.as_str(),
+            |token| request.clone().set_next_token(token).send(),
+            |page| {
+                image = image.take().or(page
+                    .images
+                    .into_iter()
+                    .flatten()
+                    .next()
+                    .map(|image| image.image_id.unwrap_or_default()));
+                Ok(page.next_token)
+            },
+        )
+        .await?;
+        Ok(image)
+    }
+
+    async fn create_snapshot(&self, volume: &VolumeId, tags: &Tags) -> Result<SnapshotId, AwsError> {
+        const OPERATION: &str = "ec2:CreateSnapshot";
+        let request = self
+            .ec2()
+            .create_snapshot()
+            .volume_id(volume.as_str())
+            .description(format!("remediator: {volume}, before its deletion"))
+            .set_tag_specifications(tag_specification(ResourceType::Snapshot, tags));
+        let created = self.call_once(OPERATION, volume.as_str(), || request.clone().send()).await?;
+        required(created.snapshot_id, OPERATION, "snapshotId").map(SnapshotId::from)
+    }
+
+    async fn await_delete_turn(&self) {
+        self.await_turn(DELETE_VOLUME).await;
+    }
+
+    async fn delete_volume(&self, id: &VolumeId) -> Result<(), AwsError> {
+        self.call_once(DELETE_VOLUME, id.as_str(), || self.ec2().delete_volume().volume_id(id.as_str()).send())
+            .await
+            .map(drop)
+    }
+
+    async fn delete_snapshot(&self, id: &SnapshotId) -> Result<(), AwsError> {
+        let send = || self.ec2().delete_snapshot().snapshot_id(id.as_str()).send();
+        self.call("ec2:DeleteSnapshot", id.as_str(), send).await.map(drop)
+    }
+
+    async fn restore_volume(&self, deleted: &Deleted, client_token: &str) -> Result<VolumeId, AwsError> {
+        const OPERATION: &str = "ec2:CreateVolume";
+        let shape = &deleted.shape;
+        let number = |n: Option<u32>| n.and_then(|n| n.try_into().ok());
+        let request = self
+            .ec2()
+            .create_volume()
+            .client_token(client_token)
+            .snapshot_id(deleted.snapshot.as_str())
+            .availability_zone(&shape.zone)
+            .volume_type(VolumeType::from(shape.volume_type.as_str()))
+            .set_size(number(Some(shape.size.0)))
+            .set_iops(number(shape.provisioned_iops()))
+            .set_throughput(number(shape.provisioned_throughput()))
+            .set_encrypted(shape.kms_key.as_ref().map(|_| true))
+            .set_kms_key_id(shape.kms_key.clone())
+            .set_multi_attach_enabled(shape.multi_attach.then_some(true))
+            .set_outpost_arn(shape.outpost.clone())
+            .set_tag_specifications(tag_specification(ResourceType::Volume, &deleted.tags_to_restore()));
+        let created = self.call(OPERATION, deleted.snapshot.as_str(), || request.clone().send()).await?;
+        required(created.volume_id, OPERATION, "volumeId").map(VolumeId::from)
+    }
+}

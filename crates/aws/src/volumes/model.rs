@@ -1,0 +1,98 @@
+//! EC2's descriptions as our own types. A field that a decision needs is an error if it is missing.
+
+use aws_sdk_ec2::types as sdk;
+use remediator_core::tags::Tags;
+use remediator_core::volumes::model::{
+    Attachment, Gib, Instance, InstanceState, Snapshot, SnapshotState, Volume, VolumeState,
+};
+use remediator_core::volumes::shape::Shape;
+use remediator_engine::AwsError;
+
+use crate::convert::{required, timestamp};
+
+pub(super) const DESCRIBE_VOLUMES: &str = "ec2:DescribeVolumes";
+pub(super) const DESCRIBE_INSTANCES: &str = "ec2:DescribeInstances";
+pub(super) const DESCRIBE_SNAPSHOTS: &str = "ec2:DescribeSnapshots";
+
+fn tags(tags: Option<Vec<sdk::Tag>>) -> Tags {
+    tags.into_iter().flatten().map(|tag| (tag.key.unwrap_or_default(), tag.value.unwrap_or_default())).collect()
+}
+
+fn text(field: Option<String>) -> Option<String> {
+    field.filter(|text| !text.is_empty())
+}
+
+fn number(field: Option<i32>) -> Option<u32> {
+    field?.try_into().ok()
+}
+
+pub(super) fn volume(volume: sdk::Volume) -> Result<Volume, AwsError> {
+    let attachments = volume.attachments.into_iter().flatten();
+    let operator = volume.operator.filter(|operator| operator.managed == Some(true));
+    Ok(Volume {
+        id: required(volume.volume_id, DESCRIBE_VOLUMES, "volumeId")?.into(),
+        state: match volume.state {
+            Some(sdk::VolumeState::Creating) => VolumeState::Creating,
+            Some(sdk::VolumeState::Available) => VolumeState::Available,
+            Some(sdk::VolumeState::InUse) => VolumeState::InUse,
+            Some(sdk::VolumeState::Deleting | sdk::VolumeState::Deleted) => VolumeState::Gone,
+            _ => VolumeState::Other,
+        },
+        shape: Shape {
+            zone: required(volume.availability_zone, DESCRIBE_VOLUMES, "availabilityZone")?,
+            volume_type: required(volume.volume_type, DESCRIBE_VOLUMES, "volumeType")?.as_str().to_owned(),
+            size: Gib(required(number(volume.size), DESCRIBE_VOLUMES, "size")?),
+            iops: number(volume.iops),
+            throughput: number(volume.throughput),
+            kms_key: text(volume.kms_key_id),
+            multi_attach: volume.multi_attach_enabled == Some(true),
+            outpost: text(volume.outpost_arn),
+        },
+        attachments: attachments
+            .filter(|attachment| attachment.state != Some(sdk::VolumeAttachmentState::Detached))
+            .map(attachment)
+            .collect(),
+        tags: tags(volume.tags),
+        operator: operator.map(|operator| text(operator.principal).unwrap_or_else(|| "an AWS service".to_owned())),
+    })
+}
+
+fn attachment(attachment: sdk::VolumeAttachment) -> Attachment {
+    Attachment {
+        instance: text(attachment.instance_id).map(Into::into),
+        device: text(attachment.device),
+        since: attachment.attach_time.and_then(timestamp),
+        firm: matches!(
+            attachment.state,
+            Some(sdk::VolumeAttachmentState::Attached | sdk::VolumeAttachmentState::Attaching)
+        ),
+        delete_on_termination: attachment.delete_on_termination == Some(true),
+    }
+}
+
+pub(super) fn instance(instance: sdk::Instance) -> Result<Instance, AwsError> {
+    Ok(Instance {
+        id: required(instance.instance_id, DESCRIBE_INSTANCES, "instanceId")?.into(),
+        state: match instance.state.and_then(|state| state.name) {
+            Some(sdk::InstanceStateName::ShuttingDown) => InstanceState::ShuttingDown,
+            Some(sdk::InstanceStateName::Terminated) => InstanceState::Terminated,
+            _ => InstanceState::Alive,
+        },
+        tags: tags(instance.tags),
+    })
+}
+
+pub(super) fn snapshot(snapshot: sdk::Snapshot) -> Result<Snapshot, AwsError> {
+    Ok(Snapshot {
+        id: required(snapshot.snapshot_id, DESCRIBE_SNAPSHOTS, "snapshotId")?.into(),
+        volume: snapshot.volume_id.unwrap_or_default().into(),
+        state: match snapshot.state {
+            Some(sdk::SnapshotState::Completed) => SnapshotState::Completed,
+            Some(sdk::SnapshotState::Error) => {
+                SnapshotState::Failed(text(snapshot.state_message).unwrap_or_else(|| "AWS gives no cause".to_owned()))
+            }
+            _ => SnapshotState::Pending,
+        },
+        tags: tags(snapshot.tags),
+    })
+}

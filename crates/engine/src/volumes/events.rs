@@ -1,0 +1,137 @@
+//! Looks where an event points. About a resource that is not opted in, that takes three calls at most.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::join_all;
+use remediator_core::ids::{InstanceId, VolumeId};
+use remediator_core::outcome::Outcome;
+use remediator_core::reason;
+use remediator_core::record::{Claim, SINGLE};
+use remediator_core::tags::{self, CLEANUP, Tags};
+use remediator_core::volumes::consent::Stance;
+use remediator_core::volumes::event::Lead;
+use remediator_core::volumes::model::{Instance, InstanceState, Instances};
+use remediator_core::volumes::survey::{Held, Lease, Survey};
+use remediator_core::volumes::watch::Watch;
+
+use super::settle::{Candidate, Look, Scene, settle_all};
+use super::tell::{TAG, Voice};
+use super::{VolumesApi, advance, say};
+use crate::{Fault, Role, Run, Stored};
+
+pub(super) async fn follow(run: &Run<'_, impl VolumesApi>, lead: &Lead) -> Result<(), Fault> {
+    let mut ids: BTreeSet<_> = lead.volumes.iter().cloned().collect();
+    for instance in &lead.instances {
+        ids.extend(volumes_of(run, instance).await?);
+    }
+    let mut records = BTreeMap::new();
+    for (id, record) in ids.iter().zip(join_all(ids.iter().map(|id| run.store.get::<Watch>(id.as_str()))).await) {
+        match record {
+            Ok(stored) => drop(records.insert(id.clone(), stored)),
+            Err(fault) => run.fail(&id.arn(&run.scope), fault).await,
+        }
+    }
+
+    let at = run.now();
+    let looks = look_up(run, records).await?;
+    let instances = run.aws.instances(&instances_named(&looks)).await?;
+    let was_attached = looks.iter().any(|look| look.stored.as_ref().is_some_and(|stored| stored.value.is_attached()));
+    let survey = if was_attached { last_survey(run).await } else { None };
+    let scene = Scene {
+        instances: &instances,
+        survey: survey.as_ref().map(|survey| &survey.value),
+        evidence: &lead.evidence,
+        at,
+        can_check: lead.snapshot_ended || run.role == Role::Preview,
+        voice: Voice::Event,
+    };
+    let candidates = settle_all(run, looks, scene).await.candidates;
+    if candidates.is_empty() { Ok(()) } else { advance_alone(run, candidates).await }
+}
+
+/// Reads the volumes whose records have been read. In this order, a write from a stale read cannot succeed.
+pub(super) async fn look_up(
+    run: &Run<'_, impl VolumesApi>,
+    records: BTreeMap<VolumeId, Option<Stored<Watch>>>,
+) -> Result<Vec<Look>, Fault> {
+    let ids: Vec<_> = records.keys().cloned().collect();
+    let mut volumes: BTreeMap<_, _> =
+        run.aws.volumes(&ids).await?.into_iter().map(|volume| (volume.id.clone(), volume)).collect();
+    Ok(records.into_iter().map(|(id, stored)| Look { volume: volumes.remove(&id), id, stored }).collect())
+}
+
+/// The instances that hold these volumes, or did when we last looked.
+pub(super) fn instances_named<'a>(looks: impl IntoIterator<Item = &'a Look>) -> Vec<InstanceId> {
+    let named = |look: &'a Look| {
+        let attached = look.stored.iter().map(|stored| &stored.value).filter(|watch| watch.is_attached());
+        let recorded = attached.flat_map(Watch::holders).map(|holder| &holder.instance);
+        recorded.chain(look.volume.iter().flat_map(|volume| volume.instances()))
+    };
+    looks.into_iter().flat_map(named).cloned().collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Without the survey we go by older sightings, which is the cautious side.
+pub(super) async fn last_survey(run: &Run<'_, impl VolumesApi>) -> Option<Stored<Survey>> {
+    match run.store.get(SINGLE).await {
+        Ok(survey) => survey,
+        Err(fault) => {
+            run.fail(&run.scope.account_arn(), fault).await;
+            None
+        }
+    }
+}
+
+/// Reports an instance's `remediator:cleanup` tag if it cannot be read, and says whether it could.
+pub(super) async fn check_tag(run: &Run<'_, impl VolumesApi>, instance: &Instance) -> Result<bool, Fault> {
+    let arn = instance.id.arn(&run.scope);
+    match Stance::of_instance(&instance.tags) {
+        Err(error) if instance.state == InstanceState::Alive => {
+            run.announce(error.outcome(run.job, arn), TAG, &error.value).await.map(|_| false)
+        }
+        _ => run.clear(&arn, TAG).await.map(|()| true),
+    }
+}
+
+/// The volumes that an instance holds or held, if anything about it concerns us.
+async fn volumes_of(run: &Run<'_, impl VolumesApi>, id: &InstanceId) -> Result<BTreeSet<VolumeId>, Fault> {
+    let (held, instances, attached) = futures_util::join!(
+        run.store.get::<Held>(id.as_str()),
+        run.aws.instances(std::slice::from_ref(id)),
+        run.aws.volumes_attached_to(id)
+    );
+    let (held, instances, attached): (_, Instances, _) = (held?, instances?, attached?);
+    let instance = instances.get(id);
+    let tag_is_readable = match instance {
+        Some(instance) => check_tag(run, instance).await?,
+        None => true,
+    };
+    let has_ours = |tags: &Tags| tags.iter().any(|(key, _)| tags::normal(key).starts_with(tags::PREFIX));
+    let concerns_us = held.is_some() || instance.is_some_and(|instance| has_ours(&instance.tags));
+    let mut volumes: BTreeSet<_> =
+        attached.into_iter().filter(|volume| concerns_us || has_ours(&volume.tags)).map(|volume| volume.id).collect();
+    volumes.extend(held.into_iter().flat_map(|held| held.value.volumes));
+    if volumes.is_empty() && tag_is_readable {
+        let message = format!("We know of no volume of this instance that {} covers.", CLEANUP.key);
+        run.report(Outcome::new(run.job, id.arn(&run.scope), reason::NOT_OPTED_IN, message));
+    }
+    Ok(volumes)
+}
+
+/// Goes on to the deletion at once, unless another event is asking CloudTrail. Then the sweep does it.
+async fn advance_alone(run: &Run<'_, impl VolumesApi>, candidates: Vec<Candidate>) -> Result<(), Fault> {
+    let last = run.store.get::<Lease>(SINGLE).await?;
+    let taken = match &last {
+        Some(last) if last.value.claim.is_live(run.now()) && run.role != Role::Preview => Err(Fault::Contended),
+        _ => run.store.put(SINGLE, Lease { claim: run.claim() }, last.as_ref()).await,
+    };
+    let lease = match taken {
+        Err(Fault::Contended) => {
+            candidates.iter().for_each(|candidate| run.report(say(run, &candidate.id).unchecked()));
+            return Ok(());
+        }
+        other => other?,
+    };
+    let advanced = advance::advance(run, candidates, Voice::Event).await;
+    let released = run.store.put(SINGLE, Lease { claim: Claim { until: run.now() } }, Some(&lease)).await;
+    advanced.and(released.map(drop))
+}

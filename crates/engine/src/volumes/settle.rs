@@ -1,0 +1,172 @@
+//! Brings volumes' records up to date with a fresh look. It changes nothing in EC2.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use remediator_core::ids::{InstanceId, VolumeId};
+use remediator_core::volumes::custody::Sighting;
+use remediator_core::volumes::evidence::Evidence;
+use remediator_core::volumes::model::{Instances, Volume, VolumeState};
+use remediator_core::volumes::orphan::{self, Facts, Plan, Step};
+use remediator_core::volumes::reason;
+use remediator_core::volumes::survey::{Held, Survey};
+use remediator_core::volumes::watch::{Stage, Watch};
+
+use super::tell::{GRACE, PROGRESS, Voice, spell, tell};
+use super::{VolumesApi, delete, expire, say};
+use crate::{Fault, Run, Stored};
+
+/// A volume's record, and the volume as it was read after that.
+pub(super) struct Look {
+    pub id: VolumeId,
+    pub stored: Option<Stored<Watch>>,
+    pub volume: Option<Volume>,
+}
+
+/// What a batch of looks has in common.
+#[derive(Clone, Copy)]
+pub(super) struct Scene<'a> {
+    pub instances: &'a Instances,
+    pub survey: Option<&'a Survey>,
+    pub evidence: &'a Evidence,
+    /// When the reads of EC2 began.
+    pub at: Timestamp,
+    /// Whether what needs CloudTrail is passed on to `advance`.
+    pub can_check: bool,
+    pub voice: Voice,
+}
+
+/// A volume that is left to `advance`, and has had no outcome yet.
+pub(super) struct Candidate {
+    pub id: VolumeId,
+    pub stored: Stored<Watch>,
+    pub due: bool,
+    pub wants_check: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Settled {
+    pub candidates: Vec<Candidate>,
+    /// Volumes whose records now hold the whole truth.
+    pub vouched: Vec<VolumeId>,
+}
+
+pub(super) async fn plan(
+    run: &Run<'_, impl VolumesApi>,
+    volume: &Volume,
+    previous: Option<&Watch>,
+    scene: Scene<'_>,
+) -> Result<Plan, Fault> {
+    let notice = match previous.and_then(|watch| watch.clock.as_ref()).filter(|clock| clock.start.is_none()) {
+        Some(clock) => run.delivery(&volume.id.arn(&run.scope), GRACE, reason::GRACE_RUNNING, &spell(clock)).await?,
+        None => None,
+    };
+    let facts = Facts {
+        seen: Sighting { volume, instances: scene.instances, at: scene.at },
+        surveyed_at: scene.survey.and_then(|survey| survey.last_saw(&volume.id)),
+        evidence: scene.evidence,
+        can_check: scene.can_check,
+        notice,
+        settings: &run.settings,
+        now: run.now(),
+    };
+    Ok(orphan::plan(previous, facts))
+}
+
+pub(super) async fn settle_all(run: &Run<'_, impl VolumesApi>, looks: Vec<Look>, scene: Scene<'_>) -> Settled {
+    let settled = RefCell::new(Settled::default());
+    let newly_held = RefCell::new(BTreeMap::<InstanceId, BTreeSet<VolumeId>>::new());
+    let work = async |Look { id, stored, volume }| {
+        let Some(volume) = volume.filter(|volume: &Volume| volume.state != VolumeState::Gone) else {
+            delete::gone(run, &id, stored, scene.voice).await?;
+            settled.borrow_mut().vouched.push(id);
+            return Ok(());
+        };
+        let known = stored.as_ref().map(|stored| &stored.value);
+        let plan = plan(run, &volume, known, scene).await?;
+        let saved = record(run, &volume, stored.as_ref(), &plan).await?;
+
+        let is_new = |instance: &InstanceId| {
+            !known.is_some_and(|known| known.holders().iter().any(|old| old.instance == *instance))
+        };
+        for holder in plan.watch.holders().iter().filter(|holder| is_new(&holder.instance)) {
+            newly_held.borrow_mut().entry(holder.instance.clone()).or_default().insert(id.clone());
+        }
+        if !plan.watch.is_attached()
+            || (Sighting { volume: &volume, instances: scene.instances, at: scene.at }).is_settled()
+        {
+            settled.borrow_mut().vouched.push(id.clone());
+        }
+        let due = matches!(plan.step, Step::Due { .. });
+        match saved.filter(|_| scene.can_check && (due || plan.wants_check)) {
+            Some(stored) => {
+                settled.borrow_mut().candidates.push(Candidate { id, stored, due, wants_check: plan.wants_check })
+            }
+            None => tell(run, &volume, known, &plan, scene).await?,
+        }
+        Ok(())
+    };
+    run.side_by_side(looks.into_iter().map(|look| (look.id.arn(&run.scope), look)).collect(), work).await;
+
+    let note = async |(instance, volumes): (InstanceId, BTreeSet<VolumeId>)| {
+        let add = |held: Option<&Held>| {
+            let volumes = volumes.iter().chain(held.into_iter().flat_map(|held| &held.volumes)).cloned().collect();
+            Some(Held { volumes, at: run.now() })
+        };
+        run.store.update(instance.as_str(), add).await.map(drop)
+    };
+    run.side_by_side(newly_held.into_inner().into_iter().map(|held| (held.0.arn(&run.scope), held)).collect(), note)
+        .await;
+    settled.into_inner()
+}
+
+/// Stores a plan's record. If that calls off a deletion, the notice comes first, so that a crash cannot lose it.
+pub(super) async fn record(
+    run: &Run<'_, impl VolumesApi>,
+    volume: &Volume,
+    stored: Option<&Stored<Watch>>,
+    plan: &Plan,
+) -> Result<Option<Stored<Watch>>, Fault> {
+    let stopped = stored.and_then(|stored| stored.value.clock.as_ref()).filter(|_| plan.watch.clock.is_none());
+    if let Some(clock) = stopped {
+        let say = say(run, &volume.id);
+        run.announce(
+            say.cancelled(&say.step(volume, &plan.step, plan.lapse.as_ref()).message),
+            PROGRESS,
+            &spell(clock),
+        )
+        .await?;
+    }
+    save(run, &volume.id, stored, plan.watch.clone()).await
+}
+
+/// The one way in which a volume's record is written. It lets go of a change or a snapshot that no longer counts.
+pub(super) async fn save(
+    run: &Run<'_, impl VolumesApi>,
+    id: &VolumeId,
+    stored: Option<&Stored<Watch>>,
+    watch: Watch,
+) -> Result<Option<Stored<Watch>>, Fault> {
+    let Some(old) = stored else {
+        return if watch.is_empty() { Ok(None) } else { run.store.put(id.as_str(), watch, None).await.map(Some) };
+    };
+    if old.value == watch {
+        return Ok(stored.cloned());
+    }
+    if let Some(Stage::Deleting { change, .. }) = old.value.stage()
+        && !matches!(watch.stage(), Some(Stage::Deleting { .. }))
+    {
+        delete::abandon(run, change).await?;
+    }
+    let superseded = old.value.token().filter(|token| watch.token() != Some(token));
+    let saved = if watch.is_empty() {
+        run.store.delete(id.as_str(), old).await.map(|()| None)
+    } else {
+        run.store.put(id.as_str(), watch, stored).await.map(Some)
+    }?;
+    if let Some(token) = superseded {
+        expire::release(run, token).await?;
+    }
+    Ok(saved)
+}

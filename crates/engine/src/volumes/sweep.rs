@@ -1,0 +1,197 @@
+//! Looks at every volume, a page at a time, so that memory does not grow with the account.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use remediator_core::ids::VolumeId;
+use remediator_core::outcome::Outcome;
+use remediator_core::reason;
+use remediator_core::record::{Cursor, SINGLE};
+use remediator_core::volumes::backup::Backup;
+use remediator_core::volumes::evidence::Evidence;
+use remediator_core::volumes::model::{Instances, Volume};
+use remediator_core::volumes::survey::Survey;
+use remediator_core::volumes::watch::Watch;
+
+use super::events::{check_tag, instances_named, last_survey, look_up};
+use super::settle::{Candidate, Look, Scene, settle_all};
+use super::tell::Voice;
+use super::{VolumesApi, advance, expire};
+use crate::{ErrorKind, Fault, Listing, Run};
+
+const PAGES: &str = "volume-pages";
+/// As many ids as one filter takes.
+const BATCH: usize = 200;
+
+/// `visit` is shown each volume that is listed, with its record.
+pub(super) async fn sweep(
+    run: &Run<'_, impl VolumesApi>,
+    voice: Voice,
+    visit: impl FnMut(&Volume, Option<&Watch>),
+) -> Result<(), Fault> {
+    let began = run.now();
+    let (records, backups) = futures_util::try_join!(run.store.list::<Watch>(), run.store.list::<Backup>())?;
+    let readable = || records.values().flatten().map(|stored| &stored.value);
+    let tokens_in_use: BTreeSet<_> = readable().filter_map(Watch::token).map(str::to_owned).collect();
+    let in_doubt =
+        records.iter().filter(|(_, record)| record.as_ref().map_or(true, |stored| stored.value.is_attached()));
+    let missed: BTreeSet<VolumeId> = in_doubt.map(|(id, _)| id.as_str().into()).collect();
+    let surveying = !missed.is_empty();
+    let last = if surveying { last_survey(run).await } else { None };
+
+    let mut pass = Pass {
+        run,
+        voice,
+        records,
+        missed,
+        survey: last.as_ref().map(|last| &last.value),
+        instances: None,
+        candidates: Vec::new(),
+        // The other half is kept for snapshots and deletions, so that neither starves the other.
+        stop_at: run.time_left().map(|left| run.now() + left / 2),
+    };
+    let looked = async {
+        pass.list(visit).await?;
+        pass.look_up_the_rest().await
+    }
+    .await;
+
+    let Pass { missed, candidates, survey, .. } = pass;
+    let surveyed = async {
+        let Some(next) = Survey::next(survey, began, missed).filter(|_| surveying) else { return Ok(()) };
+        match run.store.put(SINGLE, next, last.as_ref()).await {
+            // Another sweep's survey is as good.
+            Err(Fault::Contended) => Ok(()),
+            other => other.map(drop),
+        }
+    };
+    // Each candidate is read again by its id, so a listing that failed part-way does not hold them up.
+    let (surveyed, advanced, expired) = futures_util::join!(
+        surveyed,
+        advance::advance(run, candidates, voice),
+        expire::expire(run, backups, &tokens_in_use)
+    );
+    let mut faults = [looked, advanced, expired, surveyed].into_iter().filter_map(Result::err);
+    let first = faults.next();
+    for fault in faults {
+        run.fail(&run.scope.account_arn(), fault).await;
+    }
+    first.map_or(Ok(()), Err)
+}
+
+struct Pass<'p, 'r, A> {
+    run: &'p Run<'r, A>,
+    voice: Voice,
+    /// Those whose volumes have not come up yet.
+    records: Listing<Watch>,
+    /// Volumes recorded as attached that this sweep has not vouched for.
+    missed: BTreeSet<VolumeId>,
+    survey: Option<&'p Survey>,
+    /// Read when a page first needs them.
+    instances: Option<Instances>,
+    candidates: Vec<Candidate>,
+    stop_at: Option<Timestamp>,
+}
+
+impl<A: VolumesApi> Pass<'_, '_, A> {
+    async fn list(&mut self, mut visit: impl FnMut(&Volume, Option<&Watch>)) -> Result<(), Fault> {
+        let run = self.run;
+        let (mut token, mut cursor, mut at) = (None, None, run.now());
+        let mut page = run.aws.volume_page(None).await?;
+        loop {
+            let mut looks = Vec::with_capacity(page.items.len());
+            for volume in page.items {
+                match self.records.remove(volume.id.as_str()).transpose() {
+                    Ok(stored) => {
+                        visit(&volume, stored.as_ref().map(|stored| &stored.value));
+                        looks.push(Look { id: volume.id.clone(), stored, volume: Some(volume) });
+                    }
+                    Err(fault) => run.fail(&volume.id.arn(&run.scope), fault).await,
+                }
+            }
+            self.settle(looks, at).await?;
+
+            let Some(next) = page.next else { break };
+            if token.is_none() {
+                cursor = run.cursor(PAGES).await.filter(|_| self.stop_at.is_some());
+            }
+            let resumed = cursor.as_ref().filter(|_| token.is_none()).map(|cursor| cursor.value.next.clone());
+            // One page past the cursor is always read, so that every sweep gets further than the last.
+            if resumed.is_none() && self.is_late() {
+                run.store.overwrite(PAGES, Cursor { next }).await?;
+                let message = "The listing of volumes is not finished. The next sweep goes on with it.";
+                run.report(Outcome::new(run.job, run.scope.account_arn(), reason::OUT_OF_TIME, message));
+                return Ok(());
+            }
+            (token, at) = (Some(next), run.now());
+            page = match run.aws.volume_page(resumed.clone().or(token.clone())).await {
+                // The saved token has expired.
+                Err(error) if resumed.is_some() && error.kind == ErrorKind::Refused => {
+                    run.aws.volume_page(token.clone()).await
+                }
+                other => other,
+            }?;
+        }
+        match cursor {
+            Some(cursor) => run.store.delete(PAGES, &cursor).await,
+            None => Ok(()),
+        }
+    }
+
+    /// A volume that a listing leaves out may only have moved between its pages, so it is asked for by id.
+    async fn look_up_the_rest(&mut self) -> Result<(), Fault> {
+        while !self.records.is_empty() {
+            let mut batch = BTreeMap::new();
+            for (id, record) in std::iter::from_fn(|| self.records.pop_first()).take(BATCH).collect::<Vec<_>>() {
+                let id = VolumeId::from(id);
+                match record {
+                    Ok(stored) => drop(batch.insert(id, Some(stored))),
+                    Err(fault) => self.run.fail(&id.arn(&self.run.scope), fault).await,
+                }
+            }
+            let at = self.run.now();
+            let looks = look_up(self.run, batch).await?;
+            self.settle(looks, at).await?;
+            if self.is_late() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn settle(&mut self, looks: Vec<Look>, at: Timestamp) -> Result<(), Fault> {
+        let run = self.run;
+        let named = instances_named(&looks);
+        if !named.is_empty() && self.instances.is_none() {
+            let all = run.aws.all_instances().await?;
+            let tagged = all.values().map(|instance| (instance.id.arn(&run.scope), instance)).collect();
+            run.side_by_side(tagged, async |instance| check_tag(run, instance).await.map(drop)).await;
+            self.instances = Some(all);
+        } else if let Some(instances) = &mut self.instances {
+            // The listing is older than this page. An instance that has ended since must not pass for a detach.
+            let parted = |look: &&Look| {
+                let held = look.volume.iter().flat_map(|volume| &volume.attachments).any(|attachment| attachment.firm);
+                !held && look.stored.as_ref().is_some_and(|stored| stored.value.is_attached())
+            };
+            let stale = instances_named(looks.iter().filter(parted));
+            let fresh = run.aws.instances(&stale).await?;
+            stale.iter().for_each(|id| drop(instances.remove(id)));
+            instances.extend(fresh);
+        }
+
+        let (none, evidence) = (Instances::new(), Evidence::default());
+        let instances = self.instances.as_ref().unwrap_or(&none);
+        let scene =
+            Scene { instances, survey: self.survey, evidence: &evidence, at, can_check: true, voice: self.voice };
+        let settled = settle_all(run, looks, scene).await;
+        for id in &settled.vouched {
+            self.missed.remove(id);
+        }
+        self.candidates.extend(settled.candidates);
+        Ok(())
+    }
+
+    fn is_late(&self) -> bool {
+        self.stop_at.is_some_and(|stop_at| self.run.now() >= stop_at)
+    }
+}

@@ -1,0 +1,94 @@
+//! Which outcomes a volume gets while nothing is done to it, and which of them are announced.
+
+use remediator_core::notice::Delivery;
+use remediator_core::outcome::Outcome;
+use remediator_core::tags::CLEANUP;
+use remediator_core::volumes::consent::Refusal;
+use remediator_core::volumes::model::Volume;
+use remediator_core::volumes::orphan::{Plan, Step};
+use remediator_core::volumes::reason;
+use remediator_core::volumes::watch::{Clock, Watch};
+
+use super::settle::Scene;
+use super::{VolumesApi, say};
+use crate::{Fault, Role, Run};
+
+/// The subjects of a volume's notices. The grace has its own, since its start is read from there.
+pub(super) const GRACE: &str = "grace";
+pub(super) const PROGRESS: &str = "cleanup";
+pub(super) const TAG: &str = "cleanup-tag";
+
+/// How much is said of volumes for which there is nothing to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Voice {
+    /// Every volume gets an outcome.
+    Event,
+    /// Only an unattached volume that somebody has tagged.
+    Sweep,
+    /// As a sweep, and also those that lack a tag.
+    Scan,
+}
+
+/// Gives the outcome of a step that changes nothing in EC2.
+pub(super) async fn tell(
+    run: &Run<'_, impl VolumesApi>,
+    volume: &Volume,
+    known: Option<&Watch>,
+    plan: &Plan,
+    scene: Scene<'_>,
+) -> Result<(), Fault> {
+    let (say, arn) = (say(run, &volume.id), volume.id.arn(&run.scope));
+    let old_clock = known.and_then(|known| known.clock.as_ref());
+    // For a volume with consent, a lapse is news only where it has restarted the clock.
+    let restarted = old_clock.zip(plan.watch.clock.as_ref()).is_some_and(|(old, new)| old.first_seen != new.first_seen);
+    let lapse = plan.lapse.as_ref().filter(|_| restarted || matches!(plan.step, Step::Refused(_)));
+    let outcome = || say.step(volume, &plan.step, lapse);
+    if !matches!(plan.step, Step::Refused(Refusal::BadTag(_))) {
+        run.clear(&arn, TAG).await?;
+    }
+    match (&plan.step, &plan.watch.clock) {
+        (Step::Refused(Refusal::BadTag(error)), _) => drop(run.announce(outcome(), TAG, &error.value).await?),
+        (Step::Observed(_), _) => drop(run.announce(outcome(), GRACE, "").await?),
+        (Step::Grace { .. }, _) if run.role == Role::Preview && old_clock.is_none() => run.report(outcome().planned()),
+        (Step::Grace { begun: false, .. }, Some(clock)) => {
+            match run.delivery(&arn, GRACE, reason::GRACE_RUNNING, &spell(clock)).await? {
+                Some(Delivery::Pending) => run.report(say.notice_pending()),
+                _ => drop(run.announce(outcome(), GRACE, &spell(clock)).await?),
+            }
+        }
+        (Step::Refused(_) | Step::InUse(_), _) if scene.voice != Voice::Event => {
+            if let Some(outcome) = notable(run, volume, known, plan, scene, outcome) {
+                run.report(outcome);
+            }
+        }
+        _ => run.report(outcome()),
+    }
+    Ok(())
+}
+
+/// What a sweep or a scan says of a volume that stays, if anything.
+fn notable(
+    run: &Run<'_, impl VolumesApi>,
+    volume: &Volume,
+    known: Option<&Watch>,
+    plan: &Plan,
+    scene: Scene<'_>,
+    outcome: impl Fn() -> Outcome,
+) -> Option<Outcome> {
+    let say = say(run, &volume.id);
+    let untagged = scene.voice == Voice::Scan && plan.step == Step::Refused(Refusal::NoTag);
+    if volume.is_unattached() {
+        let of_interest = scene.voice == Voice::Scan || known.is_some() || volume.tags.has(CLEANUP);
+        return if untagged { Some(say.unattached_untagged(volume)) } else { of_interest.then(outcome) };
+    }
+    let outliving =
+        volume.attachments.iter().find(|attachment| !attachment.delete_on_termination)?.instance.as_ref()?;
+    // An instance that says `false` has been thought about.
+    let decided = scene.instances.get(outliving).is_some_and(|instance| instance.tags.has(CLEANUP));
+    (untagged && !decided).then(|| say.will_be_orphaned(volume, outliving))
+}
+
+/// Tells one spell of being unattached from another, in notices.
+pub(super) fn spell(clock: &Clock) -> String {
+    clock.first_seen.to_string()
+}
