@@ -1,6 +1,7 @@
 //! The engine's reads and writes, on the AWS SDK.
 
 mod call;
+mod capacity;
 mod classify;
 mod client;
 mod convert;

@@ -1,5 +1,6 @@
 //! Plain data and pure decisions. Nothing here does I/O or reads a clock.
 
+pub mod capacity;
 pub mod change;
 pub mod event;
 pub mod ids;
@@ -10,6 +11,7 @@ pub mod outcome;
 pub mod prices;
 pub mod reason;
 pub mod record;
+pub mod schedule;
 pub mod scope;
 pub mod settings;
 pub mod tags;

@@ -4,6 +4,8 @@
 //! and in simulations. An invocation runs on one thread, and no future here needs to be `Send`.
 #![allow(async_fn_in_trait)]
 
+pub mod capacity;
+
 mod fault;
 mod invoke;
 pub mod launches;

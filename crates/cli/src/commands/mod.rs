@@ -3,11 +3,15 @@
 mod doctor;
 mod history;
 mod pause;
+mod scale;
+mod schedule;
 
 use crate::output::Exit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Scale(scale::Args),
+    Schedule(schedule::Args),
     History(history::Args),
     Pause(pause::PauseArgs),
     Resume(pause::ResumeArgs),
@@ -17,6 +21,8 @@ pub enum Command {
 impl Command {
     pub async fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Scale(args) => scale::run(args).await,
+            Self::Schedule(args) => schedule::run(&args),
             Self::History(args) => history::run(args).await,
             Self::Pause(args) => pause::pause(args).await,
             Self::Resume(args) => pause::resume(args).await,

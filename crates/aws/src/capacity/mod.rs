@@ -1,0 +1,150 @@
+//! The `capacity` job's calls to EKS, Auto Scaling and EC2.
+
+mod shapes;
+
+use aws_sdk_ec2::types::Filter;
+use aws_sdk_eks::types::NodegroupScalingConfig;
+use remediator_core::capacity::{Asg, Nodegroup, Sizes, Update};
+use remediator_core::ids::{AsgName, InstanceId};
+use remediator_core::schedule::native::Action;
+use remediator_core::tags::Tags;
+use remediator_engine::AwsError;
+use remediator_engine::capacity::CapacityApi;
+
+use crate::Aws;
+use crate::convert::required;
+
+/// The most that EKS and Auto Scaling give in one page.
+const PAGE: i32 = 100;
+/// The most values that EC2 takes in the filters of one call.
+const FILTER_VALUES: usize = 200;
+
+impl CapacityApi for Aws {
+    async fn clusters(&self) -> Result<Vec<String>, AwsError> {
+        let mut names = Vec::new();
+        let send = |token| self.eks().list_clusters().max_results(PAGE).set_next_token(token).send();
+        self.pages("eks:ListClusters", self.region(), send, |page| {
+            names.extend(page.clusters.unwrap_or_default());
+            Ok(page.next_token)
+        })
+        .await?;
+        Ok(names)
+    }
+
+    async fn cluster_tags(&self, cluster: &str) -> Result<Tags, AwsError> {
+        const OPERATION: &str = "eks:DescribeCluster";
+        let reply = self.call(OPERATION, cluster, || self.eks().describe_cluster().name(cluster).send()).await?;
+        Ok(required(reply.cluster, OPERATION, "cluster")?.tags.into_iter().flatten().collect())
+    }
+
+    async fn nodegroups(&self, cluster: &str) -> Result<Vec<String>, AwsError> {
+        let mut names = Vec::new();
+        let send =
+            |token| self.eks().list_nodegroups().cluster_name(cluster).max_results(PAGE).set_next_token(token).send();
+        self.pages("eks:ListNodegroups", cluster, send, |page| {
+            names.extend(page.nodegroups.unwrap_or_default());
+            Ok(page.next_token)
+        })
+        .await?;
+        Ok(names)
+    }
+
+    async fn nodegroup(&self, cluster: &str, name: &str) -> Result<Nodegroup, AwsError> {
+        const OPERATION: &str = "eks:DescribeNodegroup";
+        let send = || self.eks().describe_nodegroup().cluster_name(cluster).nodegroup_name(name).send();
+        let reply = self.call(OPERATION, &format!("{cluster}/{name}"), send).await?;
+        required(reply.nodegroup.and_then(shapes::nodegroup), OPERATION, "node group with an ARN, a status and sizes")
+    }
+
+    async fn update_ids(&self, cluster: &str, name: &str) -> Result<Vec<String>, AwsError> {
+        let mut ids = Vec::new();
+        let request = self.eks().list_updates().name(cluster).nodegroup_name(name).max_results(PAGE);
+        let send = |token| request.clone().set_next_token(token).send();
+        self.pages("eks:ListUpdates", &format!("{cluster}/{name}"), send, |page| {
+            ids.extend(page.update_ids.unwrap_or_default());
+            Ok(page.next_token)
+        })
+        .await?;
+        Ok(ids)
+    }
+
+    async fn update(&self, cluster: &str, name: &str, id: &str) -> Result<Update, AwsError> {
+        const OPERATION: &str = "eks:DescribeUpdate";
+        let send = || self.eks().describe_update().name(cluster).nodegroup_name(name).update_id(id).send();
+        let reply = self.call(OPERATION, &format!("{cluster}/{name}"), send).await?;
+        required(reply.update.and_then(shapes::update), OPERATION, "update with an id, a time and a status")
+    }
+
+    async fn resize_nodegroup(&self, cluster: &str, name: &str, sizes: Sizes, token: &str) -> Result<String, AwsError> {
+        const OPERATION: &str = "eks:UpdateNodegroupConfig";
+        let [min, desired, max] = shapes::signed(sizes);
+        let request = self
+            .eks()
+            .update_nodegroup_config()
+            .cluster_name(cluster)
+            .nodegroup_name(name)
+            .scaling_config(NodegroupScalingConfig::builder().min_size(min).desired_size(desired).max_size(max).build())
+            .client_request_token(token);
+        let reply = self.call(OPERATION, &format!("{cluster}/{name}"), || request.clone().send()).await?;
+        required(reply.update.and_then(|update| update.id), OPERATION, "update id")
+    }
+
+    async fn asgs(&self, name: Option<&AsgName>) -> Result<Vec<Asg>, AwsError> {
+        const OPERATION: &str = "autoscaling:DescribeAutoScalingGroups";
+        let mut groups = Vec::new();
+        let names = name.map(|name| vec![name.to_string()]);
+        let request =
+            self.autoscaling().describe_auto_scaling_groups().set_auto_scaling_group_names(names).max_records(PAGE);
+        let send = |token| request.clone().set_next_token(token).send();
+        self.pages(OPERATION, name.map_or(self.region(), AsgName::as_str), send, |page| {
+            for group in page.auto_scaling_groups.unwrap_or_default() {
+                groups.push(required(shapes::asg(group), OPERATION, "ARN, name and sizes for a group")?);
+            }
+            Ok(page.next_token)
+        })
+        .await?;
+        Ok(groups)
+    }
+
+    async fn scheduled_actions(&self, asg: Option<&AsgName>) -> Result<Vec<Action>, AwsError> {
+        const OPERATION: &str = "autoscaling:DescribeScheduledActions";
+        let mut actions = Vec::new();
+        let request =
+            self.autoscaling().describe_scheduled_actions().set_auto_scaling_group_name(asg.map(AsgName::to_string));
+        let send = |token| request.clone().max_records(PAGE).set_next_token(token).send();
+        self.pages(OPERATION, asg.map_or(self.region(), AsgName::as_str), send, |page| {
+            for action in page.scheduled_update_group_actions.unwrap_or_default() {
+                actions.push(required(shapes::action(action), OPERATION, "name and group for an action")?);
+            }
+            Ok(page.next_token)
+        })
+        .await?;
+        Ok(actions)
+    }
+
+    async fn resize_asg(&self, name: &AsgName, sizes: Sizes) -> Result<(), AwsError> {
+        let [min, desired, max] = shapes::signed(sizes);
+        let request = self.autoscaling().update_auto_scaling_group().auto_scaling_group_name(name.as_str());
+        let request = request.min_size(min).desired_capacity(desired).max_size(max);
+        self.call("autoscaling:UpdateAutoScalingGroup", name.as_str(), || request.clone().send()).await.map(drop)
+    }
+
+    /// By filter, since one instance that has just gone would fail a call by ids.
+    async fn kept_instances(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, AwsError> {
+        let mut kept = Vec::new();
+        for chunk in ids.chunks(FILTER_VALUES) {
+            let filter = Filter::builder()
+                .name("instance-id")
+                .set_values(Some(chunk.iter().map(InstanceId::to_string).collect()));
+            let request = self.ec2().describe_instances().filters(filter.build());
+            let send = |token| request.clone().set_next_token(token).send();
+            self.pages("ec2:DescribeInstances", "a group's instances", send, |page| {
+                let instances = page.reservations().iter().flat_map(|reservation| reservation.instances());
+                kept.extend(instances.filter_map(shapes::kept));
+                Ok(page.next_token)
+            })
+            .await?;
+        }
+        Ok(kept)
+    }
+}

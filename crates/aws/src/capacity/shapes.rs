@@ -1,0 +1,102 @@
+//! The SDK's shapes as the planners' data. Each gives `None` if a field that it needs is missing.
+
+use aws_sdk_autoscaling::types as scaling;
+use aws_sdk_eks::types::{self as eks, NodegroupStatus, UpdateParamType};
+use remediator_core::capacity::{Asg, Instance, Nodegroup, Request, Sizes, State, Update, UpdateStatus};
+use remediator_core::ids::InstanceId;
+use remediator_core::schedule::native::Action;
+use remediator_core::tags::Tags;
+
+use crate::convert::timestamp;
+
+/// AWS refuses a size that is too large, whatever the number.
+pub(super) fn signed(sizes: Sizes) -> [i32; 3] {
+    [sizes.min(), sizes.desired(), sizes.max()].map(|size| size.try_into().unwrap_or(i32::MAX))
+}
+
+fn request(sizes: [Option<i32>; 3]) -> Request {
+    let [min, desired, max] = sizes.map(|size| size?.try_into().ok());
+    Request { min, desired, max }
+}
+
+pub(super) fn nodegroup(group: eks::Nodegroup) -> Option<Nodegroup> {
+    let sizes = group.scaling_config?;
+    let issues = group.health.and_then(|health| health.issues).unwrap_or_default();
+    let asgs = group.resources.and_then(|resources| resources.auto_scaling_groups).unwrap_or_default();
+    Some(Nodegroup {
+        arn: group.nodegroup_arn?,
+        tags: group.tags.into_iter().flatten().collect(),
+        sizes: request([sizes.min_size, sizes.desired_size, sizes.max_size]).try_into().ok()?,
+        state: match group.status? {
+            NodegroupStatus::Active | NodegroupStatus::Degraded => State::Ready,
+            NodegroupStatus::Deleting => State::Deleting,
+            other => State::Busy(other.to_string()),
+        },
+        health_issues: issues
+            .iter()
+            .map(|issue| coded(issue.code().map(eks::NodegroupIssueCode::as_str), issue.message()))
+            .collect(),
+        asg: asgs.into_iter().find_map(|asg| asg.name).map(Into::into),
+        modified_at: group.modified_at.and_then(timestamp),
+    })
+}
+
+pub(super) fn update(update: eks::Update) -> Option<Update> {
+    let is_bound =
+        |param: &eks::UpdateParam| matches!(param.r#type(), Some(UpdateParamType::MinSize | UpdateParamType::MaxSize));
+    let status = match update.status()? {
+        eks::UpdateStatus::Successful => UpdateStatus::Successful,
+        ended @ (eks::UpdateStatus::Failed | eks::UpdateStatus::Cancelled) => {
+            let errors = update
+                .errors()
+                .iter()
+                .map(|error| coded(error.error_code().map(eks::ErrorCode::as_str), error.error_message()));
+            UpdateStatus::Failed([ended.to_string()].into_iter().chain(errors).collect::<Vec<_>>().join("; "))
+        }
+        _ => UpdateStatus::InProgress,
+    };
+    Some(Update {
+        sets_bounds: update.params().iter().any(is_bound),
+        status,
+        created_at: timestamp(update.created_at?)?,
+        id: update.id?,
+    })
+}
+
+fn coded(code: Option<&str>, message: Option<&str>) -> String {
+    format!("{}: {}", code.unwrap_or("Unknown"), message.unwrap_or("no message").trim_end_matches('.'))
+}
+
+pub(super) fn asg(group: scaling::AutoScalingGroup) -> Option<Asg> {
+    let instance = |instance: scaling::Instance| {
+        Some(Instance { id: instance.instance_id?.into(), protected: instance.protected_from_scale_in == Some(true) })
+    };
+    let tags = group.tags.into_iter().flatten().filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default())));
+    Some(Asg {
+        arn: group.auto_scaling_group_arn?,
+        name: group.auto_scaling_group_name?.into(),
+        tags: tags.collect(),
+        sizes: request([group.min_size, group.desired_capacity, group.max_size]).try_into().ok()?,
+        // Auto Scaling gives a status only while it deletes the group.
+        deleting: group.status.is_some(),
+        instances: group.instances.into_iter().flatten().map(instance).collect::<Option<_>>()?,
+    })
+}
+
+pub(super) fn action(action: scaling::ScheduledUpdateGroupAction) -> Option<Action> {
+    Some(Action {
+        asg: action.auto_scaling_group_name?.into(),
+        name: action.scheduled_action_name?,
+        sizes: request([action.min_size, action.desired_capacity, action.max_size]),
+        recurrence: action.recurrence.filter(|cron| !cron.is_empty()),
+        zone: action.time_zone.filter(|zone| !zone.is_empty()),
+        start: action.start_time.and_then(timestamp),
+        end: action.end_time.and_then(timestamp),
+    })
+}
+
+/// Its id, if it has `remediator:keep`.
+pub(super) fn kept(instance: &aws_sdk_ec2::types::Instance) -> Option<InstanceId> {
+    let tags: Tags = instance.tags().iter().filter_map(|tag| Some((tag.key()?, ""))).collect();
+    instance.instance_id().filter(|_| tags.keep()).map(Into::into)
+}

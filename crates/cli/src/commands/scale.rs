@@ -1,0 +1,103 @@
+//! `remediator scale`
+
+use std::time::{Duration, Instant};
+
+use clap::value_parser;
+use remediator_core::capacity::{GroupId, Request};
+use remediator_core::outcome::{Outcome, Reply};
+use remediator_core::scope::Job;
+use remediator_core::settings::{self, Settings};
+use remediator_core::time::parse_duration;
+use remediator_engine::capacity::{self, Scale};
+use remediator_engine::{Role, Run};
+
+use crate::account::{Account, AwsArgs};
+use crate::output::{self, Exit, Format, Progress};
+
+/// Looks come quickly at first, since most updates of sizes end within seconds.
+const FIRST_POLL: Duration = Duration::from_millis(250);
+const LONGEST_POLL: Duration = Duration::from_secs(5);
+
+/// Set a node group's sizes in an order that EKS accepts
+///
+/// The sizes that you give are set exactly, and the others move just enough to fit them, in one call. It acts
+/// with your own rights, and needs no tag and no deployment. Lowering the desired size ends nodes without regard
+/// to pod disruption budgets.
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("sizes").required(true).multiple(true), after_help = "\
+Examples:
+  remediator scale prod/workers --min 1 --desired 2 --max 3 --wait
+  remediator scale prod/workers --min 2 --dry-run")]
+pub struct Args {
+    /// The node group, or its ARN
+    #[arg(value_name = "CLUSTER/GROUP", value_parser = nodegroup)]
+    group: GroupId,
+    /// The fewest nodes
+    #[arg(long, value_name = "N", group = "sizes", value_parser = size())]
+    min: Option<u32>,
+    /// The number of nodes now
+    #[arg(long, value_name = "N", group = "sizes", value_parser = size())]
+    desired: Option<u32>,
+    /// The most nodes
+    #[arg(long, value_name = "N", group = "sizes", value_parser = size())]
+    max: Option<u32>,
+    /// Wait until the group is free, and then until the update has ended
+    #[arg(long)]
+    wait: bool,
+    /// How long --wait waits
+    #[arg(long, value_name = "DURATION", default_value = "20m", requires = "wait", value_parser = duration)]
+    timeout: Duration,
+    /// Show the update, and do not make it
+    #[arg(long, conflicts_with = "wait")]
+    dry_run: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    aws: AwsArgs,
+    /// A deployment's DynamoDB table, to record the change for `history` and `undo`
+    #[arg(long, value_name = "NAME", env = settings::TABLE)]
+    table: Option<String>,
+}
+
+fn nodegroup(text: &str) -> Result<GroupId, &'static str> {
+    GroupId::parse(text).filter(GroupId::is_nodegroup).ok_or("expected CLUSTER/GROUP, such as prod/workers")
+}
+
+fn size() -> clap::builder::RangedI64ValueParser<u32> {
+    value_parser!(u32).range(0..=i64::from(i32::MAX))
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    parse_duration(text).map(|duration| duration.unsigned_abs()).ok_or("expected a duration such as 90s or 20m")
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let account = args.aws.connect(args.table).await?;
+    let request = Request { min: args.min, desired: args.desired, max: args.max };
+    let cause = format!("remediator scale, by {}", account.caller);
+    let scale = Scale { group: args.group, request, may_shrink: true, cause };
+    let role = if args.dry_run { Role::Preview } else { Role::Person };
+    let reply = update(&account, role, &scale, if args.wait { args.timeout } else { Duration::ZERO }).await;
+    output::finish(&reply, args.format)
+}
+
+/// Makes one ordered update with the caller's rights, and waits up to `patience` for its end, showing progress.
+pub async fn update(account: &Account, role: Role, scale: &Scale, patience: Duration) -> Reply {
+    let settings = Settings { table: account.table.clone(), ..Settings::default() };
+    let run = Run::new(&account.aws, Job::Capacity, account.scope.clone(), settings, role);
+    let (began, mut poll, mut progress) = (Instant::now(), FIRST_POLL, None);
+    let wait = async |waiting: &Outcome| {
+        let left = patience.saturating_sub(began.elapsed());
+        if !left.is_zero() {
+            let step = format!("{}: {}", scale.group, waiting.message);
+            progress.get_or_insert_with(|| Progress::start(&step)).step(&step);
+            tokio::time::sleep(poll.min(left)).await;
+            poll = LONGEST_POLL.min(poll * 2);
+        }
+        !left.is_zero()
+    };
+    if let Err(fault) = capacity::scale(&run, scale, wait).await {
+        run.fail(&account.scope.arn("eks", format!("nodegroup/{}", scale.group)), fault).await;
+    }
+    run.take_reply()
+}

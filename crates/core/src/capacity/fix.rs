@@ -1,0 +1,52 @@
+//! The commands and edits that outcomes print.
+
+use super::{GroupId, Sizes};
+use crate::tags::assignment;
+use crate::text::{hcl, shell};
+
+pub const PLAN_AGAIN: &str = "Once the node group is ACTIVE, plan again and apply the new plan. A saved plan holds the old sizes and will fail again.";
+
+pub const AVOID_NIGHT_FAILURE: &str = "To avoid this failure at night, set `min_size = 0`, or have Terraform ignore it:
+lifecycle {
+  ignore_changes = [scaling_config[0].desired_size, scaling_config[0].min_size]
+}";
+
+/// Where to write a tag. On a node group itself, terraform-aws-modules/eks would replace every node.
+pub fn tag(group: &GroupId, key: &str, value: &str) -> String {
+    match group {
+        GroupId::Nodegroup { .. } => format!(
+            "Tag the EKS cluster (`cluster_tags` in terraform-aws-modules/eks), or this node group alone:\n{}",
+            assignment(key, value)
+        ),
+        GroupId::Asg(_) => format!(
+            "Tag the Auto Scaling group (with kops, through `cloudLabels`):\n\
+             tag {{\n  key                 = {}\n  value               = {}\n  propagate_at_launch = false\n}}",
+            hcl(key),
+            hcl(value)
+        ),
+    }
+}
+
+/// The command that sets these sizes with a person's own rights.
+pub fn scale(group: &GroupId, sizes: Sizes) -> String {
+    let (min, desired, max, name) = (sizes.min(), sizes.desired(), sizes.max(), shell(&group.to_string()));
+    match group {
+        GroupId::Nodegroup { .. } => format!("remediator scale {name} --min {min} --desired {desired} --max {max}"),
+        GroupId::Asg(_) => format!(
+            "aws autoscaling update-auto-scaling-group --auto-scaling-group-name={name} \
+             --min-size {min} --desired-capacity {desired} --max-size {max}"
+        ),
+    }
+}
+
+/// The command that shows what a group is doing.
+pub fn inspect(group: &GroupId) -> String {
+    match group {
+        GroupId::Nodegroup { cluster, name } => {
+            format!("aws eks describe-nodegroup --cluster-name {} --nodegroup-name {}", shell(cluster), shell(name))
+        }
+        GroupId::Asg(name) => {
+            format!("aws autoscaling describe-scaling-activities --auto-scaling-group-name={}", shell(name.as_str()))
+        }
+    }
+}

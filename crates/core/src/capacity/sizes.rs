@@ -1,0 +1,125 @@
+//! A group's three sizes, and how to put any of them in an order that EKS accepts.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Min, desired and max, which cannot be out of order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Request")]
+pub struct Sizes {
+    min: u32,
+    desired: u32,
+    max: u32,
+}
+
+impl Sizes {
+    /// `None` if they are out of order.
+    pub fn new(min: u32, desired: u32, max: u32) -> Option<Self> {
+        (min <= desired && desired <= max).then_some(Self { min, desired, max })
+    }
+
+    /// This desired size, with each bound moved just enough to hold it.
+    pub fn around(min: u32, desired: u32, max: u32) -> Self {
+        Self { min: min.min(desired), desired, max: max.max(desired) }
+    }
+
+    pub fn min(self) -> u32 {
+        self.min
+    }
+
+    pub fn desired(self) -> u32 {
+        self.desired
+    }
+
+    pub fn max(self) -> u32 {
+        self.max
+    }
+
+    pub fn bounds(self) -> (u32, u32) {
+        (self.min, self.max)
+    }
+}
+
+impl fmt::Display for Sizes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Request::from(*self).fmt(f)
+    }
+}
+
+impl TryFrom<Request> for Sizes {
+    type Error = &'static str;
+
+    fn try_from(request: Request) -> Result<Self, Self::Error> {
+        let whole = || Self::new(request.min?, request.desired?, request.max?);
+        whole().ok_or("expected min, desired and max, in that order of size")
+    }
+}
+
+/// Any of the three sizes, as somebody asked for them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub min: Option<u32>,
+    pub desired: Option<u32>,
+    pub max: Option<u32>,
+}
+
+impl Request {
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    /// Whether EKS takes these sizes as they are. Those left out come from the live group.
+    pub fn is_accepted(self, live: Sizes) -> bool {
+        let max = self.max.unwrap_or(live.max);
+        max > 0 && Sizes::new(self.min.unwrap_or(live.min), self.desired.unwrap_or(live.desired), max).is_some()
+    }
+}
+
+impl From<Sizes> for Request {
+    fn from(Sizes { min, desired, max }: Sizes) -> Self {
+        Self { min: Some(min), desired: Some(desired), max: Some(max) }
+    }
+}
+
+/// `1/2/3`, with a dash for a size that is left out.
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [min, desired, max] =
+            [self.min, self.desired, self.max].map(|size| size.map_or("-".into(), |n| n.to_string()));
+        write!(f, "{min}/{desired}/{max}")
+    }
+}
+
+/// Why no order satisfies a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OrderError {
+    #[error("EKS does not accept a max of 0")]
+    MaxZero,
+    #[error("min {min} is above max {max}")]
+    MinAboveMax { min: u32, max: u32 },
+    #[error("desired {desired} is below min {min}")]
+    DesiredBelowMin { desired: u32, min: u32 },
+    #[error("desired {desired} is above max {max}")]
+    DesiredAboveMax { desired: u32, max: u32 },
+}
+
+/// The sizes to send in one call: those requested exactly, and the live ones moved just enough to fit them.
+///
+/// Where a new min starts a group from zero, it starts with `start` nodes, as far as the bounds allow.
+pub fn order(live: Sizes, request: Request, start: Option<u32>) -> Result<Sizes, OrderError> {
+    let (low, high) = (request.min.unwrap_or(0), request.max.unwrap_or(u32::MAX));
+    let desired = match request.desired {
+        _ if high == 0 => return Err(OrderError::MaxZero),
+        _ if low > high => return Err(OrderError::MinAboveMax { min: low, max: high }),
+        Some(desired) if desired < low => return Err(OrderError::DesiredBelowMin { desired, min: low }),
+        Some(desired) if desired > high => return Err(OrderError::DesiredAboveMax { desired, max: high }),
+        Some(desired) => desired,
+        None if live.desired == 0 && low > 0 => {
+            let room = request.max.or((live.max > 0).then_some(live.max)).unwrap_or(u32::MAX);
+            start.unwrap_or(0).min(room).max(low)
+        }
+        None => live.desired.clamp(low, high),
+    };
+    Ok(Sizes::around(request.min.unwrap_or(live.min), desired, request.max.unwrap_or(live.max).max(1)))
+}

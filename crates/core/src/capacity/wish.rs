@@ -1,0 +1,122 @@
+//! The two inputs that ask for sizes: a call that EKS rejected, and the `scale` action.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{GroupId, Request};
+use crate::event::{self, ApiCall, Malformed};
+use crate::text;
+
+pub const UPDATE_CALL: &str = "UpdateNodegroupConfig";
+/// Any other error, such as a denial, says nothing of what the caller may do.
+const REJECTED: &str = "InvalidParameterException";
+/// A caller's ARN is stored, and records stay small.
+const CALLER_BYTES: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    Rejection,
+    Action,
+}
+
+/// Sizes that somebody asked for at some time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wish {
+    /// The same however often, and by whichever way, it arrives.
+    pub id: String,
+    pub source: Source,
+    pub at: Timestamp,
+    pub request: Request,
+    pub cause: String,
+}
+
+/// A size as AWS takes it.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "i32")]
+struct Size(u32);
+
+impl TryFrom<i32> for Size {
+    type Error = &'static str;
+
+    fn try_from(size: i32) -> Result<Self, Self::Error> {
+        size.try_into().map(Self).map_err(|_| "a size cannot be negative")
+    }
+}
+
+fn request(sizes: [Option<Size>; 3]) -> Request {
+    let [min, desired, max] = sizes.map(|size| size.map(|Size(size)| size));
+    Request { min, desired, max }
+}
+
+impl Wish {
+    /// `None` unless EKS rejected the call as invalid and the call has sizes.
+    pub fn from_call(call: &ApiCall) -> Result<Option<(GroupId, Self)>, Malformed> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Parameters {
+            name: Option<String>,
+            cluster_name: Option<String>,
+            nodegroup_name: String,
+            scaling_config: Option<Scaling>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Scaling {
+            min_size: Option<Size>,
+            desired_size: Option<Size>,
+            max_size: Option<Size>,
+        }
+
+        if call.error_code.as_deref() != Some(REJECTED) {
+            return Ok(None);
+        }
+        let Parameters { name, cluster_name, nodegroup_name, scaling_config } = call.request()?;
+        let cluster = cluster_name.or(name).ok_or_else(|| {
+            Malformed::new("$.detail.requestParameters.name", "neither `name` nor `clusterName` gives the cluster")
+        })?;
+        let request = scaling_config.map(|sizes| request([sizes.min_size, sizes.desired_size, sizes.max_size]));
+        let Some(request) = request.filter(|request| !request.is_empty()) else { return Ok(None) };
+        // EKS rejects an impossible name with the same error.
+        let Some(group) = GroupId::nodegroup(&cluster, &nodegroup_name) else { return Ok(None) };
+        let caller = text::clip(call.user_identity.arn.as_deref().unwrap_or("an unknown caller"), CALLER_BYTES);
+        let wish = Self {
+            id: text::digest(&[&call.event_id, &call.event_time.to_string(), &request.to_string()]),
+            source: Source::Rejection,
+            at: call.event_time,
+            request,
+            cause: format!("EKS rejected {request} from {caller}"),
+        };
+        Ok(Some((group, wish)))
+    }
+
+    /// Reads `{"action": "scale", ...}`. A misspelt size would change what the others mean, so it is refused.
+    pub fn from_action(body: &Value, now: Timestamp) -> Result<(GroupId, Self), Malformed> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Action {
+            #[serde(rename = "action")]
+            _action: String,
+            cluster: String,
+            nodegroup: String,
+            min: Option<Size>,
+            desired: Option<Size>,
+            max: Option<Size>,
+            time: Option<Timestamp>,
+        }
+
+        let Action { cluster, nodegroup, min, desired, max, time, .. } = event::parse(body, "$")?;
+        let group = GroupId::nodegroup(&cluster, &nodegroup).ok_or_else(|| {
+            let path = if GroupId::nodegroup(&cluster, "any").is_none() { "$.cluster" } else { "$.nodegroup" };
+            Malformed::new(path, "expected a name of letters, digits, `-` and `_`")
+        })?;
+        let request = request([min, desired, max]);
+        if request.is_empty() {
+            return Err(Malformed::new("$", "expected at least one of `min`, `desired` and `max`"));
+        }
+        let at = time.map_or(now, |time| time.min(now));
+        let id = text::digest(&[&at.to_string(), &request.to_string()]);
+        Ok((group, Self { id, source: Source::Action, at, request, cause: format!("a scale action for {request}") }))
+    }
+}

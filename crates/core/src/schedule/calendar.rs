@@ -1,0 +1,148 @@
+//! A schedule with its closed dates and its extension, laid over real time.
+
+use std::ops::Range;
+
+use jiff::civil::{Date, Time};
+use jiff::{SignedDuration, Span, Timestamp};
+
+use super::{Closed, Schedule, SyntaxError, parse_moment, zone};
+use crate::tags::{AWAKE_UNTIL, CLOSED, SCHEDULE, TagError, Tags, parse_bool};
+use crate::time::days;
+
+/// Every window comes round within a week, so the last edge is no further back, or there is none.
+const LOOKBACK: SignedDuration = days(8);
+/// The next edges are sought a fortnight at a time, for about two years.
+const STRIDE: SignedDuration = days(14);
+const STRIDES: i32 = 53;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Calendar {
+    pub schedule: Schedule,
+    pub closed: Closed,
+    pub awake_until: Option<Timestamp>,
+}
+
+/// What should hold at some moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Phase {
+    pub awake: bool,
+    /// The last opening if awake, or else the last closing. A closed date's windows still close.
+    pub since: Option<Timestamp>,
+    /// The closing that `remediator:awake-until` is putting off.
+    pub put_off: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub at: Timestamp,
+    pub wakes: bool,
+}
+
+fn shift(time: Timestamp, by: SignedDuration) -> Timestamp {
+    time.checked_add(by).unwrap_or(time)
+}
+
+impl Calendar {
+    /// `None` if there is no schedule, or its tag is `false`.
+    pub fn from_tags(tags: &Tags) -> Result<Option<Self>, TagError> {
+        fn marked<T>(value: &str, result: Result<T, SyntaxError>) -> Result<T, String> {
+            result.map_err(|error| error.marked(value))
+        }
+        let schedule = tags.read(SCHEDULE, |value| match parse_bool(value) {
+            Some(false) => Ok(None),
+            _ => marked(value, value.parse::<Schedule>()).map(Some),
+        })?;
+        let Some(schedule) = schedule.flatten() else { return Ok(None) };
+        // A node group declines what its cluster has with `false`, and a Terraform variable is often empty.
+        let is_unset = |value: &str| value.is_empty() || parse_bool(value) == Some(false);
+        let closed = tags.read(CLOSED, |value| (!is_unset(value)).then(|| marked(value, value.parse())).transpose())?;
+        let until = |value: &str| {
+            (!is_unset(value)).then(|| parse_moment(value, &schedule.zone).map_err(|error| error.problem)).transpose()
+        };
+        let awake_until = tags.read(AWAKE_UNTIL, until)?.flatten();
+        Ok(Some(Self { schedule, closed: closed.flatten().unwrap_or_default(), awake_until }))
+    }
+
+    pub fn phase(&self, now: Timestamp) -> Phase {
+        let lately = shift(now, -LOOKBACK)..now;
+        let is_recent = |edge: &Timestamp| lately.start < *edge && *edge <= now;
+        let open = self.stretches(&lately, &self.closed);
+        if let Some(stretch) = open.iter().find(|stretch| stretch.contains(&now)) {
+            return Phase { awake: true, since: Some(stretch.start).filter(is_recent), put_off: None };
+        }
+        let usual =
+            if self.closed == Closed::default() { Vec::new() } else { self.stretches(&lately, &Closed::default()) };
+        let closing = open.iter().chain(&usual).map(|stretch| stretch.end).filter(is_recent).max();
+        if self.awake_until.is_some_and(|until| now < until) {
+            return Phase { awake: true, since: None, put_off: closing };
+        }
+        Phase { awake: false, since: closing.max(self.awake_until.filter(is_recent)), put_off: None }
+    }
+
+    /// Each change between awake and asleep after a time.
+    pub fn edges(&self, after: Timestamp) -> impl Iterator<Item = Edge> {
+        (0..STRIDES).flat_map(move |n| {
+            let period = shift(after, STRIDE * n)..shift(after, STRIDE * (n + 1));
+            let mut stretches = self.stretches(&period, &self.closed);
+            stretches.extend(self.awake_until.map(|until| Timestamp::MIN..until));
+            let edges = merged(stretches)
+                .into_iter()
+                .flat_map(|up| [Edge { at: up.start, wakes: true }, Edge { at: up.end, wakes: false }]);
+            edges.filter(move |edge| period.start < edge.at && edge.at <= period.end)
+        })
+    }
+
+    /// When a group that is up is next put to sleep, which may be on a closed date.
+    pub fn next_closing(&self, after: Timestamp) -> Option<Timestamp> {
+        let usual = Self { closed: Closed::default(), ..self.clone() };
+        [self, &usual]
+            .iter()
+            .filter_map(|calendar| calendar.edges(after).find(|edge| !edge.wakes))
+            .map(|edge| edge.at)
+            .min()
+    }
+
+    pub fn next_opening(&self, after: Timestamp) -> Option<Timestamp> {
+        self.edges(after).find(|edge| edge.wakes).map(|edge| edge.at)
+    }
+
+    /// `Mon 2027-01-11 09:00 Asia/Tokyo`.
+    pub fn show(&self, time: Timestamp) -> String {
+        format!("{} {}", self.schedule.zone.to_datetime(time).strftime("%a %Y-%m-%d %H:%M"), self.schedule.zone_name())
+    }
+
+    /// The open stretches in a period and a little beyond it, so that every edge within it is a true one.
+    fn stretches(&self, period: &Range<Timestamp>, closed: &Closed) -> Vec<Range<Timestamp>> {
+        let zone = &self.schedule.zone;
+        let [first, last] =
+            [shift(period.start, days(-2)), shift(period.end, days(1))].map(|time| zone.to_datetime(time).date());
+        let moment = |date: Date, minute: u32| {
+            zone::first_reached(
+                zone,
+                date.to_datetime(Time::midnight()).checked_add(SignedDuration::from_mins(minute.into())).ok()?,
+            )
+        };
+        let dates =
+            first.series(Span::new().days(1)).take_while(|date| *date <= last).filter(|date| !closed.contains(*date));
+        let stretches = dates.flat_map(|date| {
+            let day = u32::from(date.weekday().to_monday_zero_offset().unsigned_abs());
+            let windows = self.schedule.windows.iter().filter(move |window| window.day == day);
+            windows.filter_map(move |window| Some(moment(date, window.from)?..moment(date, window.to)?))
+        });
+        merged(stretches.collect())
+    }
+}
+
+/// Stretches that touch become one, so that there is no edge between them.
+fn merged(mut stretches: Vec<Range<Timestamp>>) -> Vec<Range<Timestamp>> {
+    stretches.retain(|stretch| !stretch.is_empty());
+    stretches.sort_by_key(|stretch| stretch.start);
+    stretches.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    stretches
+}

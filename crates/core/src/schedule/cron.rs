@@ -1,0 +1,76 @@
+//! Turns the cron expressions of native scheduled actions into a `remediator:schedule`.
+
+use std::collections::BTreeMap;
+
+use super::Schedule;
+use super::week::{DAY, DAY_NAMES, WEEK};
+
+/// The longest value that a tag can have.
+const TAG_LENGTH: usize = 256;
+
+/// The schedule that is awake from each start to the next stop. Each action is its cron and whether it starts.
+pub(super) fn equivalent(actions: &[(&str, bool)], zone: &str) -> Option<String> {
+    let mut firings = BTreeMap::new();
+    for (cron, starts) in actions {
+        for minute in weekly(cron)? {
+            if firings.insert(minute, *starts) == Some(!starts) {
+                return None;
+            }
+        }
+    }
+    let firings: Vec<_> = firings.into_iter().collect();
+    let (mut daily, mut spans) = (BTreeMap::<_, Vec<u32>>::new(), Vec::new());
+    for (n, &(start, _)) in firings.iter().enumerate().filter(|(_, (_, starts))| *starts) {
+        let mut round = firings.iter().cycle().skip(n + firings.len() - 1).take(firings.len() + 1);
+        if round.next().is_some_and(|(_, was_started)| *was_started) {
+            continue;
+        }
+        let &(stop, _) = round.find(|(_, starts)| !starts)?;
+        if (stop + WEEK - start) % WEEK < DAY {
+            daily.entry((start % DAY, stop % DAY)).or_default().push(start / DAY);
+        } else {
+            spans.push(format!("{} {}-{} {}", name(start / DAY), clock(start), name(stop / DAY), clock(stop)));
+        }
+    }
+    let daily = daily.iter().map(|((from, to), on)| format!("{} {}-{}", days(on), clock(*from), clock(*to)));
+    let tag = format!("{} {zone}", daily.chain(spans).collect::<Vec<_>>().join(" + "));
+    (tag.len() <= TAG_LENGTH && tag.parse::<Schedule>().is_ok()).then_some(tag)
+}
+
+/// The minutes of the week at which it fires, if it fires at one time of day and the same way each week.
+fn weekly(cron: &str) -> Option<Vec<u32>> {
+    let [minute, hour, "*", "*", weekdays] = cron.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let time = hour.parse::<u32>().ok().filter(|hour| *hour < 24)? * 60
+        + minute.parse::<u32>().ok().filter(|minute| *minute < 60)?;
+    let mut minutes = Vec::new();
+    for part in if weekdays == "*" { "1-7" } else { weekdays }.split(',') {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let (first, last) = (weekday(first)?, weekday(last)?);
+        let last = if last < first { last + 7 } else { last };
+        minutes.extend((first..=last).map(|day| (day + 6) % 7 * DAY + time));
+    }
+    Some(minutes)
+}
+
+/// In Auto Scaling's cron 1 is Monday, and Sunday is 0 or 7.
+fn weekday(text: &str) -> Option<u32> {
+    let named = || (0..7).find(|day| name(*day).eq_ignore_ascii_case(text)).map(|day| day + 1);
+    text.parse().ok().filter(|day| *day <= 7).or_else(named)
+}
+
+fn name(day: u32) -> &'static str {
+    &DAY_NAMES[day as usize][..3]
+}
+
+fn clock(minute: u32) -> String {
+    format!("{:02}:{:02}", minute % DAY / 60, minute % 60)
+}
+
+fn days(days: &[u32]) -> String {
+    let run = |run: &[u32]| match *run {
+        [0, .., 6] => "daily".to_owned(),
+        [first, .., last] => format!("{}-{}", name(first), name(last)),
+        _ => run.iter().map(|day| name(*day)).collect(),
+    };
+    days.chunk_by(|day, next| day + 1 == *next).map(run).collect::<Vec<_>>().join(" ")
+}

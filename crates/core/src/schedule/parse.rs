@@ -1,0 +1,154 @@
+//! Reads `Mon-Fri 09:00-19:00 + Sat 10:00-14:00 Asia/Tokyo`.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use super::lex::{Placed, SyntaxError, Time, Token, lex};
+use super::week::{DAY, Schedule, WEEK, Window};
+use super::zone;
+
+impl FromStr for Schedule {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
+        let text = text.trim_end();
+        let name = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let body = &text[..text.len() - name.len()];
+        // What ends in a time has no zone, though it may have another fault before that.
+        if name.contains(':') && !name.contains('/') && !name.to_lowercase().starts_with("utc") || lex(name).is_ok() {
+            windows(text)?;
+            let problem = "the time zone is missing; end with one such as Asia/Tokyo, or UTC";
+            return Err(SyntaxError::new(text.len()..text.len(), problem));
+        }
+        let windows = windows(body)?;
+        let zone = zone::parse(name).map_err(|problem| SyntaxError::new(body.len()..text.len(), problem))?;
+        Ok(Self { windows, zone })
+    }
+}
+
+fn windows(text: &str) -> Result<Vec<Window>, SyntaxError> {
+    let tokens = lex(text)?;
+    let mut parser = Parser { rest: &tokens, end: text.trim_end().len() };
+    let mut windows = parser.window()?;
+    while !parser.rest.is_empty() {
+        parser.expect("expected ` + ` before another window, or the time zone", |token| {
+            (token == Token::Plus).then_some(())
+        })?;
+        windows.extend(parser.window()?);
+    }
+    windows.sort();
+    windows.dedup();
+    Ok(windows)
+}
+
+struct Parser<'a> {
+    rest: &'a [Placed],
+    end: usize,
+}
+
+fn day(token: Token) -> Option<u32> {
+    if let Token::Day(day) = token { Some(day) } else { None }
+}
+
+fn time(token: Token) -> Option<Time> {
+    if let Token::Time(time) = token { Some(time) } else { None }
+}
+
+fn dash(token: Token) -> Option<()> {
+    (token == Token::Dash).then_some(())
+}
+
+impl Parser<'_> {
+    /// The place of the next token.
+    fn place(&self) -> Range<usize> {
+        self.rest.first().map_or(self.end..self.end, |(_, place)| place.clone())
+    }
+
+    fn take<T>(&mut self, pick: impl Fn(Token) -> Option<T>) -> Option<T> {
+        let ((token, _), rest) = self.rest.split_first()?;
+        pick(*token).inspect(|_| self.rest = rest)
+    }
+
+    fn expect<T>(&mut self, problem: &str, pick: impl Fn(Token) -> Option<T>) -> Result<T, SyntaxError> {
+        self.take(pick).ok_or_else(|| SyntaxError::new(self.place(), problem))
+    }
+
+    fn days(&mut self) -> Result<Vec<u32>, SyntaxError> {
+        let mut days = Vec::new();
+        loop {
+            let start = self.place().start;
+            let (first, last) = if let Some(first) = self.take(day) {
+                if self.take(dash).is_some() {
+                    let place = start..self.place().end;
+                    match self.expect("expected the last day of the range", day)? {
+                        last if last == first => {
+                            return Err(SyntaxError::new(
+                                place,
+                                "this could be one day or all seven; write the day once, or daily",
+                            ));
+                        }
+                        last => (first, last),
+                    }
+                } else {
+                    (first, first)
+                }
+            } else if let Some(range) =
+                self.take(|token| if let Token::Days(first, last) = token { Some((first, last)) } else { None })
+            {
+                range
+            } else if days.is_empty() {
+                return Err(SyntaxError::new(self.place(), "expected the days first, such as Mon-Fri or daily"));
+            } else {
+                return Ok(days);
+            };
+            days.extend((0..=(last + 7 - first) % 7).map(|n| (first + n) % 7));
+        }
+    }
+
+    fn window(&mut self) -> Result<Vec<Window>, SyntaxError> {
+        let days = self.days()?;
+        let from_place = self.place();
+        let from = self.expect("expected the opening time, such as 09:00", time)?;
+        self.expect("expected `-` and the closing time", dash)?;
+        let day_place = self.place();
+        let last_day = self.take(day);
+        let to_place = self.place();
+        let to = self.expect("expected the closing time, such as 19:00", time)?;
+
+        let both = from_place.start..to_place.end;
+        if from.minute == DAY {
+            return Err(SyntaxError::new(from_place, "a window opens at 00:00 of the next day, not at 24:00"));
+        }
+        let ends_early = last_day.is_none() && to.minute < from.minute && from.minute < 13 * 60;
+        let unclear = match (from, to) {
+            (_, Time { is_bare: true, .. }) if ends_early || from.has_meridiem => Some(to_place),
+            (Time { is_bare: true, .. }, Time { has_meridiem: true, .. }) if from.minute + DAY / 2 < to.minute => {
+                Some(from_place)
+            }
+            _ => None,
+        };
+        if let Some(place) = unclear {
+            return Err(SyntaxError::new(
+                place,
+                "this could be morning or afternoon; write two digits, as in 05:00 or 17:00",
+            ));
+        }
+
+        let length = match (last_day, &days[..]) {
+            (None, _) if to.minute > from.minute => to.minute - from.minute,
+            (None, _) => (to.minute + DAY - from.minute) % DAY,
+            (Some(6), [0]) if (from.minute, to.minute) == (0, DAY) => WEEK,
+            (Some(last), [first]) => (last * DAY + to.minute + WEEK - first * DAY - from.minute) % WEEK,
+            (Some(_), _) => {
+                return Err(SyntaxError::new(
+                    day_place,
+                    "a window that names its closing day opens on one day, as in Mon 08:00-Fri 20:00",
+                ));
+            }
+        };
+        if length == 0 {
+            return Err(SyntaxError::new(both, "this could be never or always; a whole day is 00:00-24:00"));
+        }
+        Ok(days.iter().flat_map(|day| Window::span(day * DAY + from.minute, length)).collect())
+    }
+}

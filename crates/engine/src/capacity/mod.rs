@@ -1,0 +1,105 @@
+//! The `capacity` job: repairs rejected node group updates, and sleeps and wakes groups.
+//!
+//! Every way in ends in a visit to one group, which follows our last change, then takes up a request for sizes,
+//! then follows the schedule.
+
+mod apply;
+mod commands;
+mod observe;
+mod sweep;
+mod visit;
+
+use remediator_core::capacity::{Asg, GroupId, Nodegroup, Policy, Sizes, UPDATE_CALL, Update, Wish, reason};
+use remediator_core::event::{Event, Input};
+use remediator_core::ids::{AsgName, InstanceId};
+use remediator_core::outcome::Outcome;
+use remediator_core::reason::GONE;
+use remediator_core::schedule::native::Action;
+use remediator_core::tags::Tags;
+
+pub use self::commands::{Scale, Sleeper, asleep, explain, scale, undo};
+pub use self::sweep::scan;
+use self::visit::Visit;
+use crate::{AwsError, Fault, Platform, Run};
+
+/// A read by name of an EKS resource that does not exist is an error of the kind `Gone`.
+pub trait CapacityApi: Platform {
+    async fn clusters(&self) -> Result<Vec<String>, AwsError>;
+
+    async fn cluster_tags(&self, cluster: &str) -> Result<Tags, AwsError>;
+
+    async fn nodegroups(&self, cluster: &str) -> Result<Vec<String>, AwsError>;
+
+    async fn nodegroup(&self, cluster: &str, name: &str) -> Result<Nodegroup, AwsError>;
+
+    /// In no order.
+    async fn update_ids(&self, cluster: &str, name: &str) -> Result<Vec<String>, AwsError>;
+
+    async fn update(&self, cluster: &str, name: &str, id: &str) -> Result<Update, AwsError>;
+
+    /// Gives the id of the update. A repeat with the same token is the same update.
+    async fn resize_nodegroup(&self, cluster: &str, name: &str, sizes: Sizes, token: &str) -> Result<String, AwsError>;
+
+    /// The group of this name if there is one, or with no name every group.
+    async fn asgs(&self, name: Option<&AsgName>) -> Result<Vec<Asg>, AwsError>;
+
+    /// Of one group, or of all.
+    async fn scheduled_actions(&self, asg: Option<&AsgName>) -> Result<Vec<Action>, AwsError>;
+
+    async fn resize_asg(&self, name: &AsgName, sizes: Sizes) -> Result<(), AwsError>;
+
+    /// Those of these instances that have `remediator:keep`.
+    async fn kept_instances(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, AwsError>;
+}
+
+pub async fn handle(run: &Run<'_, impl CapacityApi>, input: Input) -> Result<(), Fault> {
+    let asked = match input {
+        Input::Sweep => return sweep::sweep(run).await,
+        Input::Action { name, body } if name == "scale" => Some(Wish::from_action(&body, run.now())?),
+        Input::Action { name, .. } => return Err(run.unknown_action(&name)),
+        Input::Event(event) => rejection(run, &event)?,
+    };
+    if let Some((id, wish)) = asked {
+        let mut arn = observe::nominal_arn(&run.scope, &id);
+        if let Err(fault) = grant(run, &id, &wish, &mut arn).await {
+            run.fail(&arn, fault).await;
+        }
+    }
+    Ok(())
+}
+
+fn rejection(run: &Run<'_, impl CapacityApi>, event: &Event) -> Result<Option<(GroupId, Wish)>, Fault> {
+    let call = if event.source == "aws.eks" { event.api_call()? } else { None };
+    let Some(call) = call.filter(|call| call.event_name == UPDATE_CALL) else {
+        run.unhandled(event);
+        return Ok(None);
+    };
+    let asked = Wish::from_call(&call)?;
+    if asked.is_none() {
+        let ending = call.error_code.map_or("succeeded".to_owned(), |code| format!("failed with {code}"));
+        let message = format!("The call {ending}. Only one that EKS rejects for its sizes is repaired.");
+        run.report(Outcome::new(run.job, run.scope.account_arn(), reason::NO_REJECTION, message));
+    }
+    Ok(asked)
+}
+
+/// Sets `arn` once the group's own is known.
+async fn grant(run: &Run<'_, impl CapacityApi>, id: &GroupId, wish: &Wish, arn: &mut String) -> Result<(), Fault> {
+    let Some(group) = AwsError::optional(observe::glance(run.aws, id).await)?.flatten() else {
+        run.report(Outcome::new(run.job, &*arn, GONE, format!("There is no node group {id}.")));
+        return Ok(());
+    };
+    arn.clone_from(&group.arn);
+    // The tags alone turn away a group that is not opted in.
+    let stored = if Policy::of(&group).allows_repair() { run.store.get(&group.arn).await? } else { None };
+    let mut visit = Visit::new(run, group, stored);
+    if visit.policy.allows_repair() {
+        visit.refresh().await?;
+    }
+    let is_under_way =
+        visit.record.pending.as_ref().is_some_and(|pending| pending.resize.purpose.wish() == Some(&wish.id));
+    if visit.follow().await?.is_none() || !is_under_way {
+        visit.take_up(wish, false).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! Reads one group.
+
+use futures_util::{StreamExt, TryStreamExt, stream, try_join};
+use remediator_core::capacity::{Group, GroupId, Need};
+use remediator_core::scope::Scope;
+
+use super::CapacityApi;
+use crate::{AwsError, Fault, Run};
+
+/// EKS lists updates in no order, so each must be read. Beyond this many, `modifiedAt` may rule them all out.
+const FEW_UPDATES: usize = 20;
+/// Calls to EKS side by side, for one cluster or one node group.
+pub(super) const EKS_CONCURRENCY: usize = 4;
+
+/// Stands for a group whose ARN, which holds a generated id, could not be read.
+pub(super) fn nominal_arn(scope: &Scope, id: &GroupId) -> String {
+    match id {
+        GroupId::Nodegroup { .. } => scope.arn("eks", format!("nodegroup/{id}")),
+        GroupId::Asg(name) => scope.arn("autoscaling", format!("autoScalingGroup:*:autoScalingGroupName/{name}")),
+    }
+}
+
+/// The group with its tags. A node group's Auto Scaling group is not read.
+pub(super) async fn glance(aws: &impl CapacityApi, id: &GroupId) -> Result<Option<Group>, AwsError> {
+    match id {
+        GroupId::Nodegroup { cluster, name } => {
+            let (nodegroup, tags) = try_join!(aws.nodegroup(cluster, name), aws.cluster_tags(cluster))?;
+            Ok(Some(Group::managed(id.clone(), nodegroup, &tags)))
+        }
+        GroupId::Asg(name) => Ok(aws.asgs(Some(name)).await?.pop().map(Group::plain)),
+    }
+}
+
+/// All that a change rests on. `None` if there is no such group.
+pub(super) async fn group(aws: &impl CapacityApi, id: &GroupId) -> Result<Option<Group>, AwsError> {
+    let Some(group) = AwsError::optional(glance(aws, id).await)?.flatten() else { return Ok(None) };
+    let asg = match &group.asg {
+        Some(name) if id.is_nodegroup() => aws.asgs(Some(name)).await?.pop(),
+        _ => None,
+    };
+    Ok(Some(group.backed_by(asg.as_ref())))
+}
+
+/// The group with this very ARN, and not a later one of the same name.
+pub(super) async fn by_arn(aws: &impl CapacityApi, arn: &str) -> Result<Option<Group>, AwsError> {
+    let Some(id) = GroupId::parse(arn) else { return Ok(None) };
+    Ok(group(aws, &id).await?.filter(|group| group.arn == arn))
+}
+
+pub(super) async fn supply(run: &Run<'_, impl CapacityApi>, group: &mut Group, need: Need) -> Result<(), Fault> {
+    match (need, &group.id) {
+        (Need::KeptInstances, _) => {
+            let ids: Vec<_> = group.instances.iter().map(|instance| instance.id.clone()).collect();
+            group.kept_instances = Some(run.aws.kept_instances(&ids).await?);
+        }
+        (Need::UpdatesSince(since), GroupId::Nodegroup { cluster, name }) => {
+            let mut ids = run.aws.update_ids(cluster, name).await?;
+            if ids.len() > FEW_UPDATES && group.modified_at.is_some_and(|modified| modified < since) {
+                ids.clear();
+            }
+            let read = async |id: String| match run.out_of_time() {
+                true => Err(Fault::OutOfTime),
+                false => Ok(run.aws.update(cluster, name, &id).await?),
+            };
+            group.updates = Some(stream::iter(ids).map(read).buffer_unordered(EKS_CONCURRENCY).try_collect().await?);
+        }
+        (Need::UpdatesSince(_), GroupId::Asg(_)) => group.updates = Some(Vec::new()),
+    }
+    Ok(())
+}

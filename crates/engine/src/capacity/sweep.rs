@@ -1,0 +1,173 @@
+//! Visits every group in the region.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt, join, stream, try_join};
+use remediator_core::capacity::{Asg, Group, GroupId, GroupRecord, PATIENCE, UPDATE_CALL, Wish, plan_untagged};
+use remediator_core::change::ChangeState;
+use remediator_core::event::ApiCall;
+use remediator_core::ids::AsgName;
+use remediator_core::outcome::Outcome;
+use remediator_core::reason::GONE;
+use remediator_core::schedule::native::Action;
+use remediator_core::tags::{Tags, misspelt};
+
+use super::CapacityApi;
+use super::observe::{self, EKS_CONCURRENCY, nominal_arn};
+use super::visit::Visit;
+use crate::{AwsError, Fault, Listing, Role, Run, Stored};
+
+/// What the next sweep will do, and what is wrong with groups that no tag lets it touch.
+pub async fn scan(run: &Run<'_, impl CapacityApi>) -> Result<(), Fault> {
+    sweep(run).await
+}
+
+pub(super) async fn sweep(run: &Run<'_, impl CapacityApi>) -> Result<(), Fault> {
+    // Records come first, so that no group is older than its record.
+    let records = run.store.list::<GroupRecord>().await?;
+    let eks = async {
+        let clusters = run.aws.clusters().await;
+        let any = clusters.as_ref().is_ok_and(|clusters| !clusters.is_empty());
+        (clusters, if any { rejections(run).await } else { Ok(BTreeMap::new()) })
+    };
+    let ((clusters, rejections), asgs, actions) = join!(eks, run.aws.asgs(None), run.aws.scheduled_actions(None));
+
+    // A listing that failed is reported, and the sweep does what it can without it.
+    let mut faults = Vec::new();
+    let clusters = clusters.map_err(|error| faults.push(error.into())).unwrap_or_default();
+    let asgs = asgs.map_err(|error| faults.push(error.into())).unwrap_or_default();
+    let actions = actions.map_err(|error| faults.push(error.into())).ok();
+    let rejections = rejections.map_err(|fault| faults.push(fault)).unwrap_or_default();
+    let sweep = Sweep {
+        run,
+        records: RefCell::new(records),
+        asgs: asgs.into_iter().map(|asg| (asg.name.clone(), asg)).collect(),
+        actions: actions.map(by_group),
+        rejections,
+    };
+    sweep.visit_all(clusters).await;
+
+    let mut faults = faults.into_iter();
+    let first: Option<Fault> = faults.next();
+    for fault in faults {
+        run.fail(&run.scope.account_arn(), fault).await;
+    }
+    first.map_or(Ok(()), Err)
+}
+
+/// Each node group's latest rejection of the last hour, whether or not its event came.
+pub(super) async fn rejections(run: &Run<'_, impl CapacityApi>) -> Result<BTreeMap<GroupId, Wish>, Fault> {
+    let now = run.now();
+    let is_ours = |call: &ApiCall| matches!(&run.role, Role::Function { name, .. } if call.made_by(name));
+    let pick = |call| if is_ours(&call) { None } else { Wish::from_call(&call).ok().flatten() };
+    let newest_first = run.lookup(UPDATE_CALL, now - PATIENCE, now, pick).await?;
+    Ok(newest_first.into_iter().rev().collect())
+}
+
+fn by_group(actions: Vec<Action>) -> BTreeMap<AsgName, Vec<Action>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for action in actions {
+        groups.entry(action.asg.clone()).or_default().push(action);
+    }
+    groups
+}
+
+struct Sweep<'r, 'a, A> {
+    run: &'r Run<'a, A>,
+    /// Those whose group has not been visited yet.
+    records: RefCell<Listing<GroupRecord>>,
+    asgs: BTreeMap<AsgName, Asg>,
+    actions: Option<BTreeMap<AsgName, Vec<Action>>>,
+    rejections: BTreeMap<GroupId, Wish>,
+}
+
+impl<A: CapacityApi> Sweep<'_, '_, A> {
+    async fn visit_all(&self, clusters: Vec<String>) {
+        let run = self.run;
+        let clusters = clusters.into_iter().map(|name| (self.cluster_arn(&name), name)).collect();
+        let asgs = self.asgs.values().map(|asg| (asg.arn.clone(), asg)).collect();
+        join!(
+            run.each("clusters", clusters, async |name| self.cluster(&name).await),
+            run.each("asgs", asgs, async |asg| {
+                self.spell_check(&asg.arn, &asg.tags);
+                self.group(Group::plain(asg.clone())).await
+            }),
+        );
+        // These groups are gone, or a read of them failed. One that sleeps must wake all the same.
+        let unvisited = self.records.take().into_iter().map(|(arn, stored)| (arn.clone(), (arn, stored))).collect();
+        if !run.out_of_time() {
+            run.each("records", unvisited, async |(arn, stored)| self.unvisited(&arn, stored?).await).await;
+        }
+    }
+
+    fn cluster_arn(&self, name: &str) -> String {
+        self.run.scope.arn("eks", format!("cluster/{name}"))
+    }
+
+    fn spell_check(&self, arn: &str, tags: &Tags) {
+        if self.run.role == Role::Preview {
+            misspelt(self.run.job, arn, tags).into_iter().for_each(|outcome| self.run.report(outcome));
+        }
+    }
+
+    async fn cluster(&self, cluster: &str) -> Result<(), Fault> {
+        let run = self.run;
+        let listed = try_join!(run.aws.cluster_tags(cluster), run.aws.nodegroups(cluster));
+        let Some((tags, mut names)) = AwsError::optional(listed)? else { return Ok(()) };
+        self.spell_check(&self.cluster_arn(cluster), &tags);
+        // If the deadline cuts this cluster short, it is not the same groups that miss out each time.
+        fastrand::shuffle(&mut names);
+        let visit = async |name: String| {
+            let id = GroupId::Nodegroup { cluster: cluster.to_owned(), name: name.clone() };
+            let (arn, result) = match AwsError::optional(run.aws.nodegroup(cluster, &name).await) {
+                Ok(None) => return,
+                Ok(Some(nodegroup)) => {
+                    self.spell_check(&nodegroup.arn, &nodegroup.tags);
+                    let asg = nodegroup.asg.as_ref().and_then(|name| self.asgs.get(name));
+                    (nodegroup.arn.clone(), self.group(Group::managed(id, nodegroup, &tags).backed_by(asg)).await)
+                }
+                Err(error) => (nominal_arn(&run.scope, &id), Err(error.into())),
+            };
+            if let Err(fault) = result {
+                run.fail(&arn, fault).await;
+            }
+        };
+        let mut names = names.into_iter().peekable();
+        let in_time = std::iter::from_fn(|| names.next_if(|_| !run.out_of_time()));
+        stream::iter(in_time).for_each_concurrent(EKS_CONCURRENCY, visit).await;
+        names.next().map_or(Ok(()), |_| Err(Fault::OutOfTime))
+    }
+
+    async fn group(&self, group: Group) -> Result<(), Fault> {
+        let stored = self.records.borrow_mut().remove(&group.arn).transpose()?;
+        self.visit(Visit::new(self.run, group, stored)).await
+    }
+
+    async fn visit(&self, mut visit: Visit<'_, '_, A>) -> Result<(), Fault> {
+        let asg = visit.group.asg.as_ref();
+        let actions = self.actions.as_ref().map(|all| asg.and_then(|asg| all.get(asg)).map_or(&[][..], Vec::as_slice));
+        if let Err(fault) = visit.inspect(actions).await {
+            self.run.fail(&visit.group.arn, fault).await;
+        }
+        let rejection = self.rejections.get(&visit.group.id);
+        if let Some(wish) = rejection.filter(|_| self.run.role == Role::Preview) {
+            plan_untagged(&visit.situation(), wish).into_iter().for_each(|outcome| self.run.report(outcome));
+        }
+        visit.tend(rejection).await.map(drop)
+    }
+
+    async fn unvisited(&self, arn: &str, stored: Stored<GroupRecord>) -> Result<(), Fault> {
+        let run = self.run;
+        if let Some(group) = observe::by_arn(run.aws, arn).await? {
+            return self.visit(Visit::new(run, group, Some(stored))).await;
+        }
+        if let Some(pending) = &stored.value.pending {
+            run.store.record(&pending.resize.change(arn, ChangeState::Failed)).await?;
+        }
+        if stored.value.saved.is_some() || stored.value.wish.is_some() {
+            run.report(Outcome::new(run.job, arn, GONE, "The group was deleted, so what we kept for it is dropped."));
+        }
+        run.store.delete(arn, &stored).await
+    }
+}

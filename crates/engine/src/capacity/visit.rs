@@ -1,0 +1,193 @@
+//! One group and its record, taken through the planners.
+
+use remediator_core::capacity::{Group, GroupRecord, Need, Plan, Policy, Situation, State, Wish, plan_wish, reason};
+use remediator_core::outcome::Outcome;
+use remediator_core::reason::Status;
+use remediator_core::schedule::native::{self, Action};
+use remediator_core::{schedule, tags};
+
+use super::{CapacityApi, observe};
+use crate::{Fault, Role, Run, Stored};
+
+/// A plan is made again after each extra read and each lost race. More rounds than this mean a fight.
+pub(super) const ROUNDS: usize = 12;
+
+/// How far the group in hand can be trusted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    /// It has changed, or may have.
+    Stale,
+    /// From a listing: good enough to see that nothing is due.
+    Listed,
+    /// Read by name after the record, so a conditional write proves that we have not changed it since.
+    Fresh,
+}
+
+/// What an outcome is about, so that each change of state is announced once.
+#[derive(Clone, Copy)]
+pub(super) struct Topic<'a> {
+    pub subject: &'a str,
+    pub state: &'a str,
+    /// A `skipped` outcome is no news.
+    pub hushed: bool,
+}
+
+impl<'a> Topic<'a> {
+    pub const fn on(subject: &'a str) -> Self {
+        Self { subject, state: "", hushed: false }
+    }
+}
+
+pub(super) struct Visit<'r, 'a, A> {
+    pub run: &'r Run<'a, A>,
+    pub group: Group,
+    pub policy: Policy,
+    pub record: GroupRecord,
+    pub reading: Reading,
+    /// Outcomes are only returned, for a command that shows just the last.
+    pub silent: bool,
+    stored: Option<Stored<GroupRecord>>,
+}
+
+impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
+    pub fn new(run: &'r Run<'a, A>, group: Group, stored: Option<Stored<GroupRecord>>) -> Self {
+        let record = stored.as_ref().map(|stored| stored.value.clone()).unwrap_or_default();
+        // A preview writes nothing, so it need not read twice.
+        let reading = if run.role == Role::Preview { Reading::Fresh } else { Reading::Listed };
+        Self { run, policy: Policy::of(&group), group, record, reading, silent: false, stored }
+    }
+
+    pub fn situation(&self) -> Situation<'_> {
+        let Self { run, group, policy, record, .. } = self;
+        Situation { group, policy, record, settings: &run.settings, now: run.now() }
+    }
+
+    pub async fn refresh(&mut self) -> Result<(), Fault> {
+        match observe::by_arn(self.run.aws, &self.group.arn).await? {
+            Some(group) => (self.policy, self.group) = (Policy::of(&group), group),
+            None => self.group.state = State::Deleting,
+        }
+        self.reading = Reading::Fresh;
+        Ok(())
+    }
+
+    pub async fn reload(&mut self) -> Result<(), Fault> {
+        self.stored = self.run.store.get(&self.group.arn).await?;
+        self.record = self.stored.as_ref().map(|stored| stored.value.clone()).unwrap_or_default();
+        self.reading = Reading::Stale;
+        Ok(())
+    }
+
+    /// Fails if anybody has written the record since we read it.
+    pub async fn store(&mut self, record: GroupRecord) -> Result<(), Fault> {
+        let (store, id) = (&self.run.store, &self.group.arn);
+        self.stored = match &self.stored {
+            _ if record == self.record => return Ok(()),
+            Some(stored) if record.is_empty() => store.delete(id, stored).await.map(|()| None)?,
+            stored => Some(store.put(id, record.clone(), stored.as_ref()).await?),
+        };
+        self.record = record;
+        Ok(())
+    }
+
+    /// Routine sleeps and wakes are logged. What needs a person, and what became of a repair, is announced too.
+    pub async fn tell(&self, outcome: &Outcome, topic: Topic<'_>) -> Result<(), Fault> {
+        let is_news = outcome.status >= Status::NeedsPerson
+            || [reason::REPAIRED, reason::WOKEN_BY_OTHERS].contains(&outcome.reason)
+            || (topic.subject == REQUEST && outcome.reason == reason::UPDATE_IN_PROGRESS);
+        if self.silent || (topic.hushed && outcome.status == Status::Skipped) {
+            return Ok(());
+        }
+        if is_news {
+            return self.run.announce(outcome.clone(), topic.subject, topic.state).await.map(drop);
+        }
+        self.run.report(outcome.clone());
+        Ok(())
+    }
+
+    /// Plans, and does what the plan says. Nothing is written on the strength of a listing.
+    pub async fn carry_out(
+        &mut self,
+        topic: Topic<'_>,
+        planner: impl Fn(&Situation<'_>) -> Result<Plan, Need>,
+    ) -> Result<Option<Outcome>, Fault> {
+        for _ in 0..ROUNDS {
+            if self.reading == Reading::Stale {
+                self.refresh().await?;
+            }
+            let planned = planner(&self.situation());
+            let only_speaks = planned.as_ref().is_ok_and(|plan| plan.resize.is_none() && plan.record == self.record);
+            let result = match planned {
+                _ if !only_speaks && self.reading != Reading::Fresh => self.refresh().await.map(|()| None),
+                Err(need) => observe::supply(self.run, &mut self.group, need).await.map(|()| None),
+                Ok(plan) => self.apply(plan, topic).await.map(Some),
+            };
+            match result {
+                Ok(Some(outcome)) => return Ok(outcome),
+                Ok(None) => {}
+                Err(Fault::Contended) => self.reload().await?,
+                Err(fault) => return Err(fault),
+            }
+        }
+        Err(Fault::Contended)
+    }
+
+    pub async fn take_up(&mut self, wish: &Wish, hushed: bool) -> Result<Option<Outcome>, Fault> {
+        self.carry_out(Topic { subject: REQUEST, state: &wish.id, hushed }, |at| plan_wish(at, wish)).await
+    }
+
+    /// All that a sweep does for a group, given its latest rejection. Says whether anything was due.
+    pub async fn tend(&mut self, rejection: Option<&Wish>) -> Result<bool, Fault> {
+        let mut spoke = self.follow().await?.is_some();
+        if self.record.pending.is_none() {
+            let waiting = self.record.wish.clone();
+            let is_newer = |found: &&Wish| waiting.as_ref().is_none_or(|waiting| found.at > waiting.at);
+            let found = rejection.filter(is_newer).filter(|_| self.policy.allows_repair());
+            for (wish, hushed) in [(found, true), (waiting.as_ref(), false)] {
+                // Trouble with a request must not keep the group from waking.
+                match wish {
+                    Some(wish) if hushed || self.record.wish.as_ref() == Some(wish) => {
+                        match self.take_up(wish, hushed).await {
+                            Ok(outcome) => spoke |= outcome.is_some_and(|outcome| outcome.status != Status::Skipped),
+                            Err(fault) => self.run.fail(&self.group.arn, fault).await,
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if self.record.pending.is_none() && self.group.state != State::Deleting {
+            let outcome = self.carry_out(Topic::on(SCHEDULE), schedule::plan).await?;
+            if outcome.as_ref().is_none_or(|outcome| outcome.status == Status::Done) {
+                self.run.clear(&self.group.arn, SCHEDULE).await?;
+            }
+            spoke |= outcome.is_some();
+        }
+        Ok(spoke)
+    }
+
+    /// Reports bad tags, and the faults of the native scheduled actions if those could be read.
+    pub async fn inspect(&self, actions: Option<&[Action]>) -> Result<(), Fault> {
+        let (run, arn) = (self.run, &self.group.arn);
+        for tag in [tags::CAPACITY, tags::DESIRED, tags::SCHEDULE, tags::CLOSED, tags::AWAKE_UNTIL] {
+            match self.policy.errors().find(|error| error.key == tag.key) {
+                Some(error) => {
+                    self.tell(&error.outcome(run.job, arn), Topic { state: &error.value, ..Topic::on(tag.key) }).await?
+                }
+                None => run.clear(arn, tag.key).await?,
+            }
+        }
+        let Some(actions) = actions else { return Ok(()) };
+        let findings = native::findings(&self.situation(), actions, run.role == Role::Preview);
+        for fault in [reason::SCHEDULE_CONFLICT, reason::STOP_WITHOUT_START, reason::ACTION_BREAKS_APPLY] {
+            match findings.iter().find(|finding| finding.reason == fault) {
+                Some(finding) => self.tell(finding, Topic::on(fault.code)).await?,
+                None => run.clear(arn, fault.code).await?,
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) const REQUEST: &str = "request";
+const SCHEDULE: &str = "schedule";
