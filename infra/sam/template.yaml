@@ -404,7 +404,7 @@ Resources:
                   Effect: Allow
                   Action: ec2:CreateSnapshot
                   Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*
-                  Condition: {"Null": {"aws:RequestTag/remediator:volume": "false"}}
+                  Condition: {"Null": {"aws:RequestTag/remediator:snapshot": "false"}}
                 - Sid: TagAtCreation
                   Effect: Allow
                   Action: ec2:CreateTags
@@ -414,7 +414,7 @@ Resources:
                   Effect: Allow
                   Action: ec2:DeleteSnapshot
                   Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*
-                  Condition: {"Null": {"aws:ResourceTag/remediator:volume": "false"}}
+                  Condition: {"Null": {"aws:ResourceTag/remediator:snapshot": "false"}}
                 # remediator:keep does not deny this: it is also how DeleteOnTermination is taken back.
                 - Sid: SetDeleteOnTermination
                   Effect: Allow
@@ -579,6 +579,8 @@ Resources:
                   - ec2:DescribeInstanceTypeOfferings
                   - ec2:DescribeInstanceTypes
                   - ec2:DescribeLaunchTemplateVersions
+                  - ec2:DescribeSubnets
+                  - eks:DescribeNodegroup
                   - iam:GetInstanceProfile
                 Resource: "*"
               # EC2 reads the parameter for us when a template names its image by one.
@@ -778,6 +780,7 @@ Resources:
               - ec2:DescribeLaunchTemplateVersions
               - ec2:DescribeRegions
               - ec2:DescribeSnapshots
+              - ec2:DescribeSubnets
               - ec2:DescribeVolumes
               - ec2:DescribeVolumesModifications
               - eks:DescribeCluster

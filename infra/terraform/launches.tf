@@ -7,6 +7,8 @@ locals {
     "ec2:DescribeInstanceTypeOfferings",
     "ec2:DescribeInstanceTypes",
     "ec2:DescribeLaunchTemplateVersions",
+    "ec2:DescribeSubnets",
+    "eks:DescribeNodegroup",
     "iam:GetInstanceProfile",
   ]
 

@@ -80,7 +80,7 @@ module "volumes" {
         Effect    = "Allow"
         Action    = "ec2:CreateSnapshot"
         Resource  = local.snapshots_arn
-        Condition = { Null = { "aws:RequestTag/remediator:volume" = "false" } }
+        Condition = { Null = { "aws:RequestTag/remediator:snapshot" = "false" } }
       },
       {
         Sid       = "TagAtCreation"
@@ -94,7 +94,7 @@ module "volumes" {
         Effect    = "Allow"
         Action    = "ec2:DeleteSnapshot"
         Resource  = local.snapshots_arn
-        Condition = { Null = { "aws:ResourceTag/remediator:volume" = "false" } }
+        Condition = { Null = { "aws:ResourceTag/remediator:snapshot" = "false" } }
       },
       # remediator:keep does not deny this: it is also how DeleteOnTermination is taken back.
       {

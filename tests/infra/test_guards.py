@@ -9,7 +9,7 @@ from infra.system import ROOT
 from sandbox import ACCOUNT, REGION
 from sandbox.calls import JOBS, READS
 
-OURS = {"aws:ResourceTag/remediator:volume": "vol-1"}
+OURS = {"aws:ResourceTag/remediator:snapshot": "token"}
 VOLUME_CHANGES = ("ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume")
 CHANGES = [
     ("capacity", Request("eks:UpdateNodegroupConfig", NODEGROUP)),
