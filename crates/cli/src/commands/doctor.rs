@@ -65,6 +65,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         outcomes.push(outcome.with_fix("Check --table, --region and --profile."));
     } else {
         outcomes.extend(join_all(Job::ALL.map(|job| paused(&account, &names, job))).await.into_iter().flatten());
+        outcomes.extend(pause::asleep(&account).await);
     }
     outcomes.sort_by_key(|outcome| outcome.status);
     output::finish(&Reply { outcomes, ..Reply::default() }, args.format)

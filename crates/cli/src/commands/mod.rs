@@ -3,6 +3,7 @@
 mod doctor;
 mod history;
 mod pause;
+mod replay;
 mod scale;
 mod schedule;
 
@@ -13,6 +14,7 @@ pub enum Command {
     Scale(scale::Args),
     Schedule(schedule::Args),
     History(history::Args),
+    Replay(replay::Args),
     Pause(pause::PauseArgs),
     Resume(pause::ResumeArgs),
     Doctor(doctor::Args),
@@ -24,6 +26,7 @@ impl Command {
             Self::Scale(args) => scale::run(args).await,
             Self::Schedule(args) => schedule::run(&args),
             Self::History(args) => history::run(args).await,
+            Self::Replay(args) => replay::run(args).await,
             Self::Pause(args) => pause::pause(args).await,
             Self::Resume(args) => pause::resume(args).await,
             Self::Doctor(args) => doctor::run(args).await,

@@ -2,13 +2,14 @@
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
-use remediator_core::operations::reason::{ALREADY_PAUSED, NOT_PAUSED, PAUSE_LIFTED, PAUSE_SET};
+use remediator_core::operations::reason::{ALREADY_PAUSED, ASLEEP, NOT_PAUSED, PAUSE_LIFTED, PAUSE_SET};
 use remediator_core::outcome::{Outcome, Reply};
-use remediator_core::reason::Reason;
+use remediator_core::reason::{Reason, Status};
 use remediator_core::record::{Pause, SINGLE};
 use remediator_core::scope::Job;
 use remediator_core::time::show_time;
 use remediator_engine::Fault;
+use remediator_engine::capacity::{self, Sleeper};
 
 use crate::account::{Account, DeploymentArgs};
 use crate::output::{self, Exit, Format};
@@ -80,7 +81,10 @@ pub async fn pause(PauseArgs { why, which }: PauseArgs) -> anyhow::Result<Exit> 
         let doubt = if unseen { " It has never swept with this table." } else { "" };
         Ok((PAUSE_SET, format!("The {job} function changes nothing until `remediator resume`.{doubt}")))
     };
-    let outcomes = which.each(&account, set).await;
+    let mut outcomes = which.each(&account, set).await;
+    if outcomes.iter().any(|outcome| outcome.job == Job::Capacity && outcome.status != Status::Failed) {
+        outcomes.extend(asleep(&account).await);
+    }
     output::finish(&Reply { outcomes, ..Reply::default() }, which.format)
 }
 
@@ -95,6 +99,21 @@ pub async fn resume(ResumeArgs { which }: ResumeArgs) -> anyhow::Result<Exit> {
         Ok((PAUSE_LIFTED, format!("The {job} function is resumed. Its next sweep makes up what was held back.")))
     };
     output::finish(&Reply { outcomes: which.each(&account, lift).await, ..Reply::default() }, which.format)
+}
+
+pub(super) async fn asleep(account: &Account) -> Vec<Outcome> {
+    let sleepers = capacity::asleep(&account.store(Job::Capacity)).await.unwrap_or_else(|fault| vec![Err(fault)]);
+    let outcome = |sleeper: Result<Sleeper, Fault>| match sleeper {
+        Ok(Sleeper { arn, since, min, desired }) => {
+            let message = format!(
+                "Asleep since {}. It wakes to min {min} and desired {desired}, but not while capacity is paused.",
+                show_time(since)
+            );
+            Outcome::new(Job::Capacity, arn, ASLEEP, message)
+        }
+        Err(fault) => fault.outcome(Job::Capacity, &table_arn(account)),
+    };
+    sleepers.into_iter().map(outcome).collect()
 }
 
 pub(super) fn describe(job: Job, Pause { since, by, why }: &Pause) -> String {

@@ -1,0 +1,101 @@
+//! `remediator replay`
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use jiff::Timestamp;
+use remediator_core::event::Input;
+use remediator_core::operations::job_for;
+use remediator_core::reason::Status;
+use remediator_core::scope::Job;
+use remediator_core::settings::{self, Mode};
+use remediator_engine::{Role, capacity, invoke, launches, volumes};
+use serde_json::Value;
+
+use crate::account::AwsArgs;
+use crate::output::{self, Exit, Format};
+
+/// Lambda takes no event over 1 MiB. This leaves room for indentation, escapes and UTF-16.
+const MAX_MIB: u64 = 8;
+/// As long as a deployed function has.
+const TIMEOUT: Duration = Duration::from_mins(5);
+
+/// Plan what a function would do with one event, and apply it only when told
+///
+/// It runs the function's own code with your rights, and the settings of the function's last sweep.
+/// Tags, caps, a pause and observe mode hold it back as they do the function.
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  remediator replay event.json
+  remediator replay letter.json --table remediator --yes
+  echo '{"action":"sweep"}' | remediator replay - --job volumes --table remediator"#)]
+pub struct Args {
+    /// An event, or what `aws sqs receive-message` gave for one dead letter; - for standard input
+    file: PathBuf,
+    /// The function to give it to, where the event does not say: capacity, volumes or launches
+    #[arg(long)]
+    job: Option<Job>,
+    /// Make the changes
+    #[arg(long, requires = "table")]
+    yes: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    aws: AwsArgs,
+    /// The deployment's DynamoDB table. Without it, the plan is made as if nothing were recorded
+    #[arg(long, value_name = "NAME", env = settings::TABLE)]
+    table: Option<String>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let payload = read(&args.file).with_context(|| format!("{} cannot be replayed", args.file.display()))?;
+    let input = Input::parse(&payload)?;
+    let job = args.job.or(job_for(&input)).context("this input does not say which function it is for; pass --job")?;
+    // It would leave a heartbeat, which hides that the function's own sweeps have stopped.
+    let is_sweep = input == Input::Sweep || matches!(&input, Input::Event(event) if event.is_tick());
+    ensure!(!(args.yes && is_sweep), "a sweep can only be planned here; the function's next one applies it");
+
+    let account = args.aws.connect(args.table).await?;
+    // In the function's role and not a person's, which no mode or pause holds back.
+    let role = match account.heartbeat(job).await? {
+        Some(heartbeat) if args.yes => {
+            account.aws.set_time_left(TIMEOUT);
+            Role::Function { name: heartbeat.function, deadline: Timestamp::now() + TIMEOUT }
+        }
+        _ => Role::Preview,
+    };
+    let run = account.run(job, role).await?;
+    let invocation = match job {
+        Job::Capacity => invoke(&run, &payload, capacity::handle).await,
+        Job::Volumes => invoke(&run, &payload, volumes::handle).await,
+        Job::Launches => invoke(&run, &payload, launches::handle).await,
+    };
+    let exit = output::finish(&invocation.reply, args.format)?;
+    if invocation.reply.outcomes.is_empty() {
+        anstream::eprintln!("The {job} function has nothing to do.");
+    } else if invocation.reply.count(Status::Planned) > 0 {
+        match run.settings.mode {
+            Mode::Enforce if is_sweep => anstream::eprintln!("\nNothing was changed."),
+            Mode::Enforce => anstream::eprintln!("\nNothing was changed. Add --yes to apply this."),
+            Mode::Observe => anstream::eprintln!(
+                "\nNothing was changed. --yes applies this only where the {job} function last swept in enforce mode."
+            ),
+        }
+    }
+    Ok(exit)
+}
+
+fn read(file: &Path) -> anyhow::Result<Value> {
+    let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
+    let mut bytes = Vec::new();
+    let length = source.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(length as u64 <= MAX_MIB << 20, "it is over the limit of {MAX_MIB} MiB");
+    let document: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).context("it is not JSON")?;
+    let Some(messages) = document.get("Messages").and_then(Value::as_array) else { return Ok(document) };
+    let [message] = &messages[..] else { bail!("it holds {} messages, and replay takes one", messages.len()) };
+    let body = message.get("Body").and_then(Value::as_str).context("its message has no Body")?;
+    serde_json::from_str(body).context("its message's Body is not JSON")
+}
