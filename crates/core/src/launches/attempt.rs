@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{TypeName, Zone};
+use super::{Offerings, TypeName, Zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -65,8 +65,18 @@ impl Attempt {
     }
 
     pub(super) fn names(&self, name: &TypeName) -> bool {
+        self.words().any(|word| word == name.as_str())
+    }
+
+    /// Whether it failed for a type that the group no longer has.
+    pub(super) fn is_outdated(&self, types: &[TypeName], offerings: &Offerings) -> bool {
+        let names_a_type = || self.words().any(|word| offerings.has(&word.into()));
+        !types.is_empty() && !types.iter().any(|name| self.names(name)) && names_a_type()
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
         let words = self.message.split(|c: char| !(c.is_ascii_alphanumeric() || c == '.' || c == '-'));
-        words.map(|word| word.trim_end_matches('.')).any(|word| word == name.as_str())
+        words.map(|word| word.trim_end_matches('.'))
     }
 
     /// AWS's text, fit to end a sentence of ours.

@@ -19,6 +19,13 @@ impl TypeName {
         let rest = &self.as_str()[self.class().len()..];
         rest.split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse().ok()).unwrap_or(0)
     }
+
+    /// The letters after the generation and the processor's: `d` and `n` of `m6idn.large`. Each changes the price.
+    pub(super) fn extras(&self) -> BTreeSet<char> {
+        let family = self.as_str()[self.class().len()..].split('.').next().unwrap_or_default();
+        let letters = family.trim_start_matches(|c: char| c.is_ascii_digit());
+        letters.strip_prefix(['a', 'g', 'i']).unwrap_or(letters).chars().collect()
+    }
 }
 
 /// Something that a template or an image asks for, and that only some types have.
@@ -124,6 +131,10 @@ impl Offerings {
 
     pub fn offers(&self, zone: &Zone, name: &TypeName) -> bool {
         self.0.get(zone).is_some_and(|names| names.contains(name))
+    }
+
+    pub(super) fn has(&self, name: &TypeName) -> bool {
+        self.0.values().any(|names| names.contains(name))
     }
 
     pub fn knows(&self, zone: &Zone) -> bool {

@@ -104,15 +104,18 @@ fn rank(
         step if candidate.current_generation => step.abs(),
         step => -step,
     };
+    // EC2 lists HVM for its oldest types, but there it may boot Windows only.
+    let is_relic =
+        name.generation() < was.generation() && candidate.virtualization.iter().any(|kind| kind == "paravirtual");
     (
+        is_relic,
         size,
         name.class() != was.class(),
         candidate.hypervisor != original.hypervisor,
         candidate.store_is_nvme != original.store_is_nvme,
         candidate.cpu_maker != original.cpu_maker,
         !candidate.current_generation,
-        // Each further letter of a family, as in m5dn, is an extra that costs money.
-        name.as_str().split('.').next().map_or(0, str::len).max(3),
+        name.extras().symmetric_difference(&was.extras()).count(),
         generation,
     )
 }

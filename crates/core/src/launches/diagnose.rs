@@ -148,7 +148,8 @@ fn follow(facts: &Facts<'_>, applied: &Applied, since: &[&Attempt]) -> Diagnosis
 fn examine(facts: &Facts<'_>, attempts: &[&Attempt]) -> Diagnosis {
     let Facts { group, types, offerings, .. } = *facts;
     let below = group.is_below_desired();
-    let failing = attempts.first().copied().filter(|last| last.failed() && (below || facts.is_recent(last)));
+    let counts = |last: &&Attempt| (below || facts.is_recent(last)) && !last.is_outdated(types, offerings);
+    let failing = attempts.first().copied().filter(|last| last.failed()).filter(counts);
     let recent = || attempts.iter().filter(|attempt| attempt.failed() && facts.is_recent(attempt));
 
     let gaps = Gap::find(types, &group.zones, offerings);

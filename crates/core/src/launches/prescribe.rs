@@ -197,6 +197,10 @@ fn nothing_fits(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>, draft: 
             fix.to_owned(),
         );
     }
+    if let Some(name) = facts.types.iter().find(|name| !supplies.catalog.contains_key(name)) {
+        let message = format!("EC2 does not describe {name}, so no substitute can be measured against it.");
+        return (reason::NO_SUBSTITUTE, message, "Correct the type's name, or choose its successor.".to_owned());
+    }
     let (limit, advice) = match facts.group.allowed_types() {
         Ok(Some(_)) => ("in remediator:types", "Add a type that fits to remediator:types."),
         _ => (

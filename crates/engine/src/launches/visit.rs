@@ -97,12 +97,23 @@ impl<'v, 'a, A: LaunchesApi> Visit<'v, 'a, A> {
                 }
             };
             self.abandon().await?;
-            // A record makes the sweep read the attempts of a group at its size, so it sees that they still fail.
-            if outcome.reason == reason::LAUNCH_BLOCKED && self.stored.is_none() && !self.group.is_below_desired() {
-                self.save().await?;
+            if outcome.reason == reason::LAUNCH_BLOCKED {
+                self.note_blocked().await?;
             }
             return self.tell(outcome).await;
         }
+    }
+
+    async fn note_blocked(&mut self) -> Result<(), Fault> {
+        // After a repair by another invocation, the old type's failures would seem to have no cause in the offerings.
+        if self.run.role != Role::Preview && self.run.store.get(self.group.name.as_str()).await? != self.stored {
+            return Err(Fault::Contended);
+        }
+        // A record makes the sweep read the attempts of a group at its size, so it sees that they still fail.
+        if self.stored.is_none() && !self.group.is_below_desired() {
+            self.save().await?;
+        }
+        Ok(())
     }
 
     async fn attempts(&self, asked: Asked) -> Result<Vec<Attempt>, Fault> {

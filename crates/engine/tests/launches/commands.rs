@@ -1,0 +1,153 @@
+//! What the CLI asks of the job: `undo`, `scan`, `explain`, and the advice behind `check`.
+
+use futures_executor::block_on;
+use remediator_core::launches::{Group, Source};
+use remediator_core::outcome::Outcome;
+use remediator_engine::launches::{self, Question, Reads};
+use remediator_engine::{ErrorKind, Role};
+
+use crate::cloud::{UPDATE, template};
+use crate::scene::{NOT_OFFERED, SHORT, Scene, expect, group, mixed, only};
+use crate::support::{Trouble, error};
+use crate::trouble::at_call;
+use crate::types::image;
+
+fn repaired() -> Scene {
+    let scene = Scene::lacking("m3.medium");
+    scene.fail(NOT_OFFERED);
+    scene.minutes(1);
+    scene
+}
+
+fn undo_first(scene: &Scene, role: Role) -> Outcome {
+    let change = scene.history().remove(0);
+    only(scene.command(role, async |run| launches::undo(run, &change).await))
+}
+
+fn explain(scene: &Scene, name: &str) -> (bool, Vec<Outcome>) {
+    let mut found = false;
+    let outcomes = scene.command(Role::Preview, async |run| launches::explain(run, name).await.map(|is| found = is));
+    (found, outcomes)
+}
+
+#[test]
+fn undo_puts_the_group_back_once_and_the_function_leaves_it_for_a_day() {
+    let scene = repaired();
+    expect(&undo_first(&scene, Role::Preview), "planned types-restored", &[]);
+    assert_eq!(scene.updates(), 1);
+    expect(&undo_first(&scene, Role::Person), "done types-restored", &[]);
+    expect(&undo_first(&scene, Role::Person), "skipped types-not-changed", &[]);
+    assert_eq!(scene.group().source, Some(Source::Template(template())));
+    assert_eq!(scene.states(), ["undone", "done"]);
+
+    expect(&scene.fail(NOT_OFFERED), "waiting launch-repair-held", &["2027-01-14 03:01 UTC"]);
+    scene.minutes(24 * 60);
+    expect(&scene.fail(NOT_OFFERED), "done type-replaced", &[]);
+}
+
+#[test]
+fn undoing_one_repair_of_a_series_undoes_them_all() {
+    let scene = repaired();
+    scene.fail(SHORT);
+    scene.minutes(1);
+    expect(&undo_first(&scene, Role::Person), "done types-restored", &[]);
+    assert_eq!(scene.group().source, Some(Source::Template(template())));
+    assert_eq!(scene.states(), ["undone", "undone", "done"]);
+}
+
+#[test]
+fn undo_loses_no_later_edit_and_obeys_keep() {
+    type Edit = fn(&Scene);
+    let to_spot: Edit = |scene| {
+        let mut policy = mixed(&["c4.large"]);
+        policy.distribution.on_demand_percentage = Some(0);
+        scene.group().source = Some(Source::Mixed(policy));
+    };
+    let cases: [(Edit, &str); 4] = [
+        (|scene| scene.group().source = Some(Source::Mixed(mixed(&["m5.large"]))), "needs-person types-edited-since"),
+        (to_spot, "needs-person types-edited-since"),
+        (|scene| scene.tag("remediator:keep", ""), "skipped kept"),
+        (|scene| scene.cloud().groups.clear(), "skipped gone"),
+    ];
+    for (edit, verdict) in cases {
+        let scene = repaired();
+        edit(&scene);
+        expect(&undo_first(&scene, Role::Person), verdict, &[]);
+        assert_eq!((scene.updates(), scene.states()), (1, vec!["done".into()]));
+    }
+}
+
+#[test]
+fn a_refused_undo_holds_nothing_back() {
+    let scene = repaired();
+    scene.cloud().refusal = Some(error(UPDATE, ErrorKind::Denied, "AccessDenied"));
+    expect(&undo_first(&scene, Role::Person), "failed access-denied", &[]);
+    scene.cloud().refusal = None;
+    expect(&scene.fail(SHORT), "done type-replaced", &[]);
+}
+
+#[test]
+fn an_undo_that_fails_at_any_call_is_finished_by_running_it_again() {
+    for trouble in [Trouble::ErrorBefore, Trouble::ErrorAfter] {
+        for nth in 1..14 {
+            let scene = repaired();
+            at_call(&scene, nth, trouble);
+            undo_first(&scene, Role::Person);
+            scene.world.set_troubles(|_| None);
+            scene.minutes(1);
+            undo_first(&scene, Role::Person);
+            assert_eq!(scene.group().source, Some(Source::Template(template())));
+            assert_eq!(scene.states(), ["undone", "done"], "{trouble:?} at {nth}");
+        }
+    }
+}
+
+#[test]
+fn scan_lists_tagged_and_untagged_groups_with_no_table_and_writes_nothing() {
+    let mut scene = Scene::lacking("m3.medium");
+    scene.settings.table = None;
+    let healthy = Group { zones: vec!["a".into()], ..group("healthy") };
+    scene.cloud().groups.extend([healthy, Group { tags: Default::default(), desired: 0, ..group("untagged") }]);
+    let mut found = scene.command(Role::Preview, async |run| launches::scan(run).await);
+    found.sort_by(|a, b| a.resource.cmp(&b.resource));
+    assert_eq!(found.len(), 2);
+    expect(&found[0], "needs-person launch-tag-missing", &["\"remediator:launch\" = \"repair\"", "c4.large"]);
+    expect(&found[1], "planned type-replaced", &[]);
+    assert_eq!((scene.updates(), scene.notices()), (0, 0));
+}
+
+#[test]
+fn explain_knows_a_group_by_name_or_arn_and_always_says_something() {
+    let scene = repaired();
+    scene.launch();
+    scene.sweep();
+    for name in ["web", &group("web").arn] {
+        expect(&only(explain(&scene, name).1), "skipped no-launch-fault", &["since our repair", "instance_type = "]);
+    }
+    for name in ["nothing", "", "arn:aws:ec2:us-east-1:123456789012:volume/web"] {
+        assert_eq!(explain(&scene, name), (false, vec![]));
+    }
+    scene.untag();
+    expect(&explain(&scene, "web").1[0], "skipped not-opted-in", &[]);
+}
+
+#[test]
+fn advice_names_the_zones_that_lack_a_type_and_what_could_stand_in() {
+    let scene = Scene::lacking("m3.medium");
+    scene.cloud().image = Some(image(true));
+    let process = scene.world.process();
+    let reads = Reads::new(&process);
+    let question = Question {
+        types: vec!["m3.medium".into(), "c4.large".into()],
+        zones: vec!["a".into(), "elsewhere".into()],
+        subnets: vec!["subnet-d".into(), "subnet-gone".into()],
+        ..Question::default()
+    };
+    let cautious = block_on(reads.advise(&question)).expect("advice");
+    assert_eq!(cautious.shortfalls[0].gap.to_string(), "m3.medium is not offered in d");
+    assert_eq!((cautious.image_known, cautious.unknown), (false, vec!["elsewhere".into(), "subnet-gone".into()]));
+    assert_eq!(cautious.types, ["m4.large".into(), "c4.large".into()]);
+
+    let informed = block_on(reads.advise(&Question { image: Some("ami-1".into()), ..question })).expect("advice");
+    assert_eq!((informed.image_known, &informed.types[0]), (true, &"c5.large".into()));
+}
