@@ -1,0 +1,124 @@
+//! `remediator undo`
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use remediator_core::change::Change;
+use remediator_core::ids::ChangeId;
+use remediator_core::outcome::Reply;
+use remediator_core::reason::Status;
+use remediator_core::scope::Job;
+use remediator_core::settings;
+use remediator_core::volumes::event::ec2_id;
+use remediator_engine::{Role, capacity, launches, volumes};
+use tokio::time::{Instant, sleep};
+
+use crate::account::{Account, AwsArgs};
+use crate::output::{self, Exit, Format, Progress};
+
+const POLL: Duration = Duration::from_secs(2);
+/// After this we stop waiting. The undo goes on in AWS, and running it again takes up the wait.
+const PATIENCE: Duration = Duration::from_mins(20);
+
+/// Take back a change: restore a deleted volume, or put a group back as it was
+#[derive(clap::Args)]
+#[command(after_help = "\
+It acts with your rights, even while the functions are paused, and is safe to run twice.
+
+Examples:
+  remediator undo volumes-20270120-030000-1a2b3c4d5e --table remediator
+  remediator undo snap-0123456789abcdef0 --yes    # needs no table")]
+pub struct Args {
+    /// From a notice or `remediator history`. Our snapshot's id will do if the table is lost
+    change_id: String,
+    /// Do it without asking
+    #[arg(long, short)]
+    yes: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    aws: AwsArgs,
+    /// The deployment's DynamoDB table
+    #[arg(long, value_name = "NAME", env = settings::TABLE, help_heading = "AWS")]
+    table: Option<String>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let id = args.change_id.trim();
+    let (account, change) = match ec2_id(id, "snap-") {
+        Some(snapshot) => from_snapshot(&args, snapshot).await?,
+        None => from_history(&args, id.into()).await?,
+    };
+
+    if !args.yes {
+        let mut plan = step(&account, &change, Role::Preview).await?;
+        if plan.count(Status::Planned) == 0 {
+            return output::finish(&plan, args.format);
+        }
+        if args.format == Format::Json || !std::io::stdin().is_terminal() {
+            let planned = plan.outcomes.iter_mut().filter(|outcome| outcome.status == Status::Planned);
+            planned.for_each(|outcome| outcome.fix = Some("Run it again with --yes.".to_owned()));
+            return output::finish(&plan, args.format);
+        }
+        let exit = output::finish(&plan, args.format)?;
+        if !agrees()? {
+            return Ok(exit);
+        }
+    }
+
+    let (progress, began) = (Progress::start("Undoing"), Instant::now());
+    loop {
+        let reply = step(&account, &change, Role::Person).await?;
+        let waiting = reply.outcomes.iter().find(|outcome| outcome.status == Status::Waiting);
+        let Some(waiting) = waiting.filter(|_| began.elapsed() < PATIENCE) else {
+            drop(progress);
+            return output::finish(&reply, args.format);
+        };
+        progress.step(&waiting.message);
+        sleep(POLL).await;
+    }
+}
+
+async fn from_history(args: &Args, id: ChangeId) -> anyhow::Result<(Account, Change)> {
+    let job =
+        id.job().with_context(|| format!("{:?} is not a change id; `remediator history` lists them", id.as_str()))?;
+    let table = args.table.clone().filter(|table| !table.is_empty());
+    let table = table.with_context(|| {
+        format!("a change id needs the deployment's table: pass --table or set {}", settings::TABLE)
+    })?;
+    let account = args.aws.connect(Some(table)).await?;
+    let change = account.store(job).get::<Change>(id.as_str()).await?;
+    let change = change.with_context(|| {
+        format!("no change {id} is recorded in {}; `remediator history` lists them", account.scope.region)
+    })?;
+    Ok((account, change.value))
+}
+
+async fn from_snapshot(args: &Args, snapshot: &str) -> anyhow::Result<(Account, Change)> {
+    let account = args.aws.connect(None).await?;
+    let change =
+        volumes::change_from_snapshot(&account.run(Job::Volumes, Role::Preview).await?, &snapshot.into()).await?;
+    Ok((account, change.map_err(|why| anyhow!("{snapshot} is not a snapshot of ours that can be restored: {why}"))?))
+}
+
+async fn step(account: &Account, change: &Change, role: Role) -> anyhow::Result<Reply> {
+    let run = account.run(change.job, role).await?;
+    let undone = match change.job {
+        Job::Capacity => capacity::undo(&run, change).await,
+        Job::Volumes => volumes::undo(&run, change).await,
+        Job::Launches => launches::undo(&run, change).await,
+    };
+    if let Err(fault) = undone {
+        run.fail(&change.resource, fault).await;
+    }
+    run.send_notices().await;
+    Ok(run.take_reply())
+}
+
+fn agrees() -> anyhow::Result<bool> {
+    anstream::eprint!("Go ahead? [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
