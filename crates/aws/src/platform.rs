@@ -19,6 +19,10 @@ impl Platform for Aws {
         table::get(self, table, key).await
     }
 
+    async fn get_items(&self, table: &str, keys: &[Key]) -> Result<Vec<Item>, AwsError> {
+        table::get_several(self, table, keys).await
+    }
+
     async fn query_items(&self, table: &str, pk: &str, token: Option<String>) -> Result<Page<Item>, AwsError> {
         table::query(self, table, pk, token).await
     }

@@ -2,19 +2,34 @@
 
 use std::collections::HashMap;
 
-use aws_sdk_dynamodb::types::AttributeValue;
 use aws_sdk_dynamodb::types::AttributeValue::{N, S};
+use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
 use jiff::Timestamp;
 use remediator_engine::{AwsError, Expect, Item, Key, Page};
 
 use crate::Aws;
 use crate::classify::CONDITION_FAILED;
+use crate::convert::required;
 
 type Attributes = HashMap<String, AttributeValue>;
 
 pub(crate) async fn get(aws: &Aws, table: &str, key: &Key) -> Result<Option<Item>, AwsError> {
     let request = aws.dynamodb().get_item().table_name(table).set_key(Some(key_of(key))).consistent_read(true);
     Ok(aws.call("dynamodb:GetItem", &subject(table), || request.clone().send()).await?.item.map(read))
+}
+
+pub(crate) async fn get_several(aws: &Aws, table: &str, keys: &[Key]) -> Result<Vec<Item>, AwsError> {
+    const OPERATION: &str = "dynamodb:BatchGetItem";
+    let wanted = KeysAndAttributes::builder().set_keys(Some(keys.iter().map(key_of).collect())).consistent_read(true);
+    let wanted = required(wanted.build().ok(), OPERATION, "keys")?;
+    let request = aws.dynamodb().batch_get_item().request_items(table, wanted);
+    let reply = aws.call(OPERATION, &subject(table), || request.clone().send()).await?;
+    let mut items: Vec<_> = reply.responses.into_iter().flatten().flat_map(|(_, items)| items).map(read).collect();
+    // A key that DynamoDB left unread must not pass for an absent record.
+    for key in reply.unprocessed_keys.into_iter().flatten().flat_map(|(_, unread)| unread.keys) {
+        items.extend(get(aws, table, &read(key).key).await?);
+    }
+    Ok(items)
 }
 
 pub(crate) async fn query(aws: &Aws, table: &str, pk: &str, after: Option<String>) -> Result<Page<Item>, AwsError> {

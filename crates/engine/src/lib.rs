@@ -24,4 +24,4 @@ pub use pass::CONCURRENCY;
 pub use platform::{Expect, Item, Key, Page, Platform};
 pub use remediator_core::notice::Delivery;
 pub use run::{Gate, Role, Run};
-pub use store::{Listing, Store, Stored};
+pub use store::{Found, Listing, Store, Stored};

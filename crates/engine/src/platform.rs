@@ -47,6 +47,9 @@ pub trait Platform {
     /// A consistent read.
     async fn get_item(&self, table: &str, key: &Key) -> Result<Option<Item>, AwsError>;
 
+    /// A consistent read of a few items in one call, in any order. Those that do not exist are left out.
+    async fn get_items(&self, table: &str, keys: &[Key]) -> Result<Vec<Item>, AwsError>;
+
     /// A consistent read of a partition, in the order of its sort keys.
     async fn query_items(&self, table: &str, pk: &str, token: Option<String>) -> Result<Page<Item>, AwsError>;
 

@@ -21,6 +21,9 @@ pub struct Stored<R> {
 /// Every record of a kind, by id. One that cannot be read is an error in its place, never absent.
 pub type Listing<R> = BTreeMap<String, Result<Stored<R>, Fault>>;
 
+/// The answer to a read of one record.
+pub type Found<R> = Result<Option<Stored<R>>, Fault>;
+
 pub struct Store<'a, P> {
     platform: &'a P,
     /// Without a table, nothing is recorded.
@@ -44,6 +47,20 @@ impl<'a, P: Platform> Store<'a, P> {
     pub async fn get<R: Record>(&self, id: &str) -> Result<Option<Stored<R>>, Fault> {
         let Some(table) = &self.table else { return Ok(None) };
         self.platform.get_item(table, &self.key::<R>(id)).await?.map(decode).transpose()
+    }
+
+    /// Reads the records of three kinds that share an id, in one call.
+    pub async fn get_three<A: Record, B: Record, C: Record>(
+        &self,
+        id: &str,
+    ) -> Result<(Found<A>, Found<B>, Found<C>), Fault> {
+        let keys = [self.key::<A>(id), self.key::<B>(id), self.key::<C>(id)];
+        let items = match &self.table {
+            Some(table) => self.platform.get_items(table, &keys).await?,
+            None => Vec::new(),
+        };
+        let [a, b, c] = keys.map(|key| items.iter().find(|item| item.key == key).cloned());
+        Ok((a.map(decode).transpose(), b.map(decode).transpose(), c.map(decode).transpose()))
     }
 
     pub async fn list<R: Record>(&self) -> Result<Listing<R>, Fault> {

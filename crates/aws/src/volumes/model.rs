@@ -3,7 +3,7 @@
 use aws_sdk_ec2::types as sdk;
 use remediator_core::tags::Tags;
 use remediator_core::volumes::model::{
-    Attachment, Gib, Instance, InstanceState, Snapshot, SnapshotState, Volume, VolumeState,
+    Attachment, Gib, Instance, InstanceState, Machine, Snapshot, SnapshotState, Volume, VolumeState,
 };
 use remediator_core::volumes::shape::Shape;
 use remediator_engine::AwsError;
@@ -71,14 +71,21 @@ fn attachment(attachment: sdk::VolumeAttachment) -> Attachment {
 }
 
 pub(super) fn instance(instance: sdk::Instance) -> Result<Instance, AwsError> {
+    let state = instance.state.and_then(|state| state.name);
+    let mappings = instance.block_device_mappings.into_iter().flatten();
     Ok(Instance {
         id: required(instance.instance_id, DESCRIBE_INSTANCES, "instanceId")?.into(),
-        state: match instance.state.and_then(|state| state.name) {
+        state: match state {
             Some(sdk::InstanceStateName::ShuttingDown) => InstanceState::ShuttingDown,
             Some(sdk::InstanceStateName::Terminated) => InstanceState::Terminated,
             _ => InstanceState::Alive,
         },
         tags: tags(instance.tags),
+        machine: Machine {
+            starting: state == Some(sdk::InstanceStateName::Pending),
+            windows: instance.platform.is_some_and(|platform| platform.as_str().eq_ignore_ascii_case("windows")),
+            devices: mappings.filter_map(|mapping| text(mapping.device_name)).collect(),
+        },
     })
 }
 

@@ -71,6 +71,24 @@ pub fn parse_bool(text: &str) -> Option<bool> {
     }
 }
 
+/// What several spellings of one key say, if they all say the same.
+pub fn agreed<'a, T: PartialEq>(
+    spellings: impl Iterator<Item = (&'a str, &'a str)>,
+    example: &'static str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, TagError> {
+    let mut found: Option<(&str, T)> = None;
+    for (key, value) in spellings {
+        let error = |problem| TagError { key: key.to_owned(), value: value.to_owned(), problem, example };
+        let parsed = parse(value.trim()).map_err(error)?;
+        if let Some((other, _)) = found.filter(|(_, earlier)| *earlier != parsed) {
+            return Err(error(format!("another spelling of the key says {other:?}")));
+        }
+        found = Some((value, parsed));
+    }
+    Ok(found.map(|(_, parsed)| parsed))
+}
+
 /// A resource's tags, exactly as AWS gave them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -108,26 +126,7 @@ impl Tags {
         tag: Tag,
         parse: impl Fn(&str) -> Result<T, String>,
     ) -> Result<Option<T>, TagError> {
-        self.read_key(tag.key, tag.example, parse)
-    }
-
-    /// As [`Tags::read`], for a key that is known only at run time.
-    pub fn read_key<T: PartialEq>(
-        &self,
-        key: &str,
-        example: &'static str,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>, TagError> {
-        let mut found: Option<(&str, T)> = None;
-        for value in self.spellings(key) {
-            let error = |problem| TagError { key: key.to_owned(), value: value.to_owned(), problem, example };
-            let parsed = parse(value.trim()).map_err(error)?;
-            if let Some((other, _)) = found.filter(|(_, earlier)| *earlier != parsed) {
-                return Err(error(format!("another spelling of the key says {other:?}")));
-            }
-            found = Some((value, parsed));
-        }
-        Ok(found.map(|(_, parsed)| parsed))
+        agreed(self.spellings(tag.key).map(|value| (tag.key, value)), tag.example, parse)
     }
 
     /// These tags, and each of the parent's that they lack in every spelling.

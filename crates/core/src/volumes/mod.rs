@@ -4,6 +4,7 @@ pub mod backup;
 pub mod budget;
 pub mod consent;
 pub mod custody;
+pub mod device;
 pub mod event;
 pub mod evidence;
 pub mod model;

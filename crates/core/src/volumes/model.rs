@@ -72,6 +72,17 @@ pub struct Instance {
     pub id: InstanceId,
     pub state: InstanceState,
     pub tags: Tags,
+    pub machine: Machine,
+}
+
+/// What a resize needs to know of an instance.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Machine {
+    /// While it is pending, EC2 may not list its devices yet.
+    pub starting: bool,
+    pub windows: bool,
+    /// The names of its EBS devices.
+    pub devices: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -157,6 +157,11 @@ impl<C> Platform for Process<'_, C> {
         self.call("dynamodb:GetItem", || Ok(self.world.table.borrow().get(key).cloned())).await
     }
 
+    async fn get_items(&self, _table: &str, keys: &[Key]) -> Result<Vec<Item>, AwsError> {
+        let read = |key| self.world.table.borrow().get(key).cloned();
+        self.call("dynamodb:BatchGetItem", || Ok(keys.iter().filter_map(read).collect())).await
+    }
+
     async fn query_items(&self, _table: &str, pk: &str, token: Option<String>) -> Result<Page<Item>, AwsError> {
         self.call("dynamodb:Query", || {
             let table = self.world.table.borrow();
