@@ -77,17 +77,22 @@ fn unknown(name: &TypeName) -> NearMiss {
     NearMiss { name: name.clone(), misfits: vec![Misfit::Unknown] }
 }
 
-/// Those that fail the fewest checks, with two at most for one reason, so that each obstacle shows.
-fn nearest(mut ranked: Vec<NearMiss>) -> Vec<NearMiss> {
-    ranked.sort_by_key(|miss| miss.misfits.len());
-    let fewest = ranked.first().map_or(0, |miss| miss.misfits.len());
-    let mut kept: Vec<NearMiss> = Vec::new();
-    for miss in ranked.into_iter().take_while(|miss| miss.misfits.len() == fewest) {
-        if kept.len() < NEAR_MISSES && kept.iter().filter(|other| other.misfits == miss.misfits).count() < 2 {
+/// Those that fail the fewest checks: first the best for each reason, so that every obstacle shows, then the next.
+fn nearest(ranked: Vec<NearMiss>) -> Vec<NearMiss> {
+    // The size limit is one check, however many of its parts a type is over.
+    let failed = |miss: &NearMiss| {
+        let over = miss.misfits.iter().filter(|misfit| misfit.is_over_limit()).count();
+        miss.misfits.len() - over + over.min(1)
+    };
+    let fewest = ranked.iter().map(failed).min();
+    let (mut best, mut next) = (Vec::new(), Vec::new());
+    for miss in ranked.into_iter().filter(|miss| Some(failed(miss)) == fewest) {
+        let lacks_reason = |kept: &&mut Vec<NearMiss>| !kept.iter().any(|other| other.misfits == miss.misfits);
+        if let Some(kept) = [&mut best, &mut next].into_iter().find(lacks_reason) {
             kept.push(miss);
         }
     }
-    kept
+    best.into_iter().chain(next).take(NEAR_MISSES).collect()
 }
 
 /// Lower is better: the closest size, then the same family class and hypervisor, then the least else that differs.

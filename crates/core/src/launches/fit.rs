@@ -56,6 +56,12 @@ pub enum Misfit {
     TooManyAccelerators,
 }
 
+impl Misfit {
+    pub(super) fn is_over_limit(&self) -> bool {
+        matches!(self, Self::TooManyVcpus | Self::TooMuchMemory | Self::TooManyAccelerators)
+    }
+}
+
 /// Every check that the candidate fails.
 pub(super) fn misfits(
     (name, candidate): (&TypeName, &InstanceType),

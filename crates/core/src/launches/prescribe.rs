@@ -170,7 +170,12 @@ fn obstacle(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>) -> Option<(
 
 fn nothing_fits(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>, draft: &Draft) -> (Reason, String, String) {
     let rejected = near_misses("Near misses", &draft.near_misses);
-    if let Some(applied) = facts.record.applied.as_ref().filter(|_| need.trouble == Trouble::SubstituteFailed) {
+    let all_failed = |applied: &&Applied| match need.trouble {
+        Trouble::SubstituteFailed => true,
+        Trouble::Shortage => applied.swaps.len() >= MAX_SUBSTITUTES,
+        Trouble::NotOffered(_) => false,
+    };
+    if let Some(applied) = facts.record.applied.as_ref().filter(all_failed) {
         let tried = list(applied.failed.iter().chain(applied.swaps.iter().map(|swap| &swap.to)));
         let undo = applied
             .changes

@@ -130,6 +130,30 @@ fn with_no_fit_in_the_size_limit_each_near_miss_is_given_with_its_reason() {
 }
 
 #[test]
+fn the_size_limit_holds_for_vcpus_memory_and_accelerators() {
+    let scene = Scene::lacking("c4.large");
+    scene.cloud().lacking.extend([
+        "c5.large",
+        "m1.large",
+        "m4.large",
+        "m5.large",
+        "m5n.large",
+        "m5d.large",
+        "m6i.large",
+        "m7i.large",
+    ]);
+    expect(&scene.fail(NOT_OFFERED), "needs-person no-substitute", &["m4.xlarge: over 2.5 times the memory"]);
+
+    let scene = Scene::lacking("m5.xlarge");
+    scene.cloud().lacking.insert("m4.xlarge");
+    expect(&scene.fail(NOT_OFFERED), "needs-person no-substitute", &["g5.xlarge: more accelerators"]);
+
+    let scene = Scene::lacking("m3.medium");
+    scene.cloud().image = Some(Image { only_types: vec!["*.xlarge".into()], ..image(true) });
+    expect(&scene.fail(NOT_OFFERED), "needs-person no-substitute", &["m4.xlarge: over twice the vCPUs and over 2.5"]);
+}
+
+#[test]
 fn the_types_tag_replaces_the_ranking_and_the_size_limit_but_no_other_check() {
     let scene = Scene::lacking("m3.medium");
     scene.cloud().image = Some(image(false));

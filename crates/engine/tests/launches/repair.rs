@@ -147,6 +147,13 @@ fn fallbacks_that_fail_too_are_left_to_a_person() {
     scene.fail(SHORT);
     scene.minutes(1);
     expect(&scene.fail(SHORT), "needs-person substitutes-failed", &[]);
+
+    scene.launch();
+    scene.sweep();
+    scene.group().desired = 2;
+    scene.failure(SHORT);
+    scene.minutes(15);
+    expect(&scene.fail(SHORT), "needs-person substitutes-failed", &[]);
     assert_eq!(scene.updates(), 1);
 }
 
