@@ -11,7 +11,9 @@ INSTANCE_GROUP = "master-us-east-1d"
 
 
 def play(sandbox: Sandbox, say: Narrator) -> None:
-    say.step("kops creates a master in us-east-1d. It is an m3.medium, with an image that has no ENA.")
+    say.step(
+        "kops creates a master in us-east-1d. It is an m3.medium, with an image that has no ENA."
+    )
     template = sandbox.make.template(
         "m3.medium",
         image=sandbox.make.image(ena=False),
