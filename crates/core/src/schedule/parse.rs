@@ -14,8 +14,8 @@ impl FromStr for Schedule {
         let text = text.trim_end();
         let name = text.rsplit(char::is_whitespace).next().unwrap_or_default();
         let body = &text[..text.len() - name.len()];
-        // What ends in a time has no zone, though it may have another fault before that.
-        if name.contains(':') && !name.contains('/') && !name.to_lowercase().starts_with("utc") || lex(name).is_ok() {
+        if lacks_zone(text, name) {
+            // Another fault may come before that one.
             windows(text)?;
             let problem = "the time zone is missing; end with one such as Asia/Tokyo, or UTC";
             return Err(SyntaxError::new(text.len()..text.len(), problem));
@@ -24,6 +24,11 @@ impl FromStr for Schedule {
         let zone = zone::parse(name).map_err(|problem| SyntaxError::new(body.len()..text.len(), problem))?;
         Ok(Self { windows, zone })
     }
+}
+
+/// Whether the last word is still part of a window. An offset such as `+09:00` or `UTC+9` is a try at a zone.
+fn lacks_zone(text: &str, last_word: &str) -> bool {
+    last_word.is_empty() || last_word.starts_with(|c: char| c.is_ascii_digit()) || windows(text).is_ok()
 }
 
 fn windows(text: &str) -> Result<Vec<Window>, SyntaxError> {

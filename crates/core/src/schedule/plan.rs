@@ -184,7 +184,8 @@ impl Day<'_> {
             return Ok(Plan::say(self.record(last), outcome));
         }
         if live.desired() == 0 {
-            let saved = at.record.saved.map(|saved| Saved { tentative: false, by_hand: false, ..saved });
+            let saved =
+                at.record.saved.map(|saved| Saved { tentative: false, by_hand: false, disturbed: false, ..saved });
             return Ok(Plan::quiet(GroupRecord { saved, hold_until: None, ..self.record(Some(next)) }));
         }
         if let Some(outcome) = at.guarded(after)? {

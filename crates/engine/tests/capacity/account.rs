@@ -1,0 +1,214 @@
+//! An account with one group, and short ways to act on it.
+
+use std::cell::RefMut;
+
+use futures_executor::block_on;
+use jiff::{SignedDuration, Timestamp};
+use remediator_core::capacity::{GroupRecord, Sizes};
+use remediator_core::change::Change;
+use remediator_core::event::API_CALL;
+use remediator_core::outcome::Outcome;
+use remediator_core::record::{Pause, Record, SINGLE};
+use remediator_core::scope::Job;
+use remediator_core::settings::Settings;
+use remediator_engine::{Fault, Invocation, Role, Run, capacity};
+use serde_json::{Value, json};
+
+use crate::cloud::{CLUSTER, Cloud, Fake};
+use crate::support::{Process, World, scope, settings};
+
+pub const GROUP: &str = "workers";
+pub const REPAIR: (&str, &str) = ("remediator:capacity", "repair");
+pub const SHRINK: (&str, &str) = ("remediator:capacity", "repair-and-shrink");
+pub const OFFICE: (&str, &str) = ("remediator:schedule", "Mon-Fri 09:00-19:00 Asia/Tokyo");
+pub const KEEP: (&str, &str) = ("remediator:keep", "");
+
+pub fn sizes(text: &str) -> Sizes {
+    serde_json::from_value(request(text, ["min", "desired", "max"])).expect("sizes in order")
+}
+
+/// `1/-/3` as an object with these keys.
+pub fn request(text: &str, keys: [&str; 3]) -> Value {
+    keys.into_iter().zip(text.split('/')).filter_map(|(key, size)| Some((key, size.parse::<i64>().ok()?))).collect()
+}
+
+/// `Mon 09:00` in Tokyo, in the week from Monday 11 January 2027, or a whole timestamp.
+fn time(text: &str) -> Timestamp {
+    let days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+    let local = (11..)
+        .zip(days)
+        .find_map(|(day, name)| Some(format!("2027-01-{day}T{}+09:00", text.strip_prefix(name)?.trim())));
+    local.as_deref().unwrap_or(text).parse().expect("a time")
+}
+
+/// Each outcome's status and reason.
+pub fn verdicts(outcomes: &[Outcome]) -> String {
+    outcomes.iter().map(|outcome| format!("{} {}", outcome.status, outcome.reason.code)).collect::<Vec<_>>().join(", ")
+}
+
+pub struct Account {
+    pub world: World<Cloud>,
+    pub settings: Settings,
+    /// Of the last invocation or command.
+    pub outcomes: Vec<Outcome>,
+}
+
+impl Account {
+    /// At noon on Monday.
+    pub fn nodegroup(live: &str, tags: &[(&str, &str)]) -> Self {
+        let mut account =
+            Self { world: World::new(Cloud::default(), time("Mon 12:00")), settings: settings(), outcomes: Vec::new() };
+        account.cloud().groups.insert(GROUP.to_owned(), Fake::new(true, sizes(live)));
+        tags.iter().for_each(|tag| account.tag(*tag));
+        account
+    }
+
+    pub fn asg(live: &str, tags: &[(&str, &str)]) -> Self {
+        let account = Self::nodegroup(live, tags);
+        account.group().managed = false;
+        account
+    }
+
+    /// A node group that was at 2/3/4 on Monday, and was put to sleep at 19:00.
+    pub fn asleep() -> Self {
+        let mut account = Self::nodegroup("2/3/4", &[OFFICE]);
+        account.sweep();
+        assert_eq!(account.sweep_at("Mon 19:00"), "done put-to-sleep");
+        account
+    }
+
+    pub fn cloud(&self) -> RefMut<'_, Cloud> {
+        self.world.cloud.borrow_mut()
+    }
+
+    pub fn group(&self) -> RefMut<'_, Fake> {
+        RefMut::map(self.cloud(), |cloud| cloud.groups.get_mut(GROUP).expect("the group"))
+    }
+
+    pub fn tag(&mut self, (key, value): (&str, &str)) {
+        self.group().tags.insert(key.to_owned(), value.to_owned());
+    }
+
+    pub fn untag(&mut self, (key, _): (&str, &str)) {
+        self.group().tags.remove(key);
+    }
+
+    /// As an autoscaler or a native action does.
+    pub fn resize(&mut self, to: &str) {
+        self.group().sizes = sizes(to);
+    }
+
+    pub fn live(&self) -> String {
+        self.group().sizes.to_string()
+    }
+
+    /// The sizes of each of our calls so far.
+    pub fn writes(&self) -> String {
+        self.group().writes.iter().map(Sizes::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn go_to(&mut self, when: &str) {
+        self.world.advance(time(when).duration_since(self.world.clock.get()));
+    }
+
+    pub fn wait(&mut self, minutes: i64) {
+        self.world.advance(SignedDuration::from_mins(minutes));
+    }
+
+    /// The event of a call that EKS rejects now. CloudTrail's history shows it three minutes later.
+    pub fn reject(&mut self, asked: &str) -> Value {
+        let now = self.world.clock.get();
+        let scaling = request(asked, ["minSize", "desiredSize", "maxSize"]);
+        let detail = json!({
+            "eventName": "UpdateNodegroupConfig", "eventTime": now, "eventID": self.world.trail.borrow().len().to_string(),
+            "errorCode": "InvalidParameterException", "errorMessage": "desiredSize is not valid",
+            "requestParameters": {"name": CLUSTER, "nodegroupName": GROUP, "scalingConfig": scaling},
+        });
+        let call = serde_json::from_value(detail.clone()).expect("a CloudTrail record");
+        self.world.trail.borrow_mut().push((now + SignedDuration::from_mins(3), call));
+        json!({"source": "aws.eks", "detail-type": API_CALL, "account": scope().account, "region": scope().region, "time": now, "detail": detail})
+    }
+
+    /// `None` if it crashed.
+    pub async fn invocation(&self, payload: &Value) -> Option<Invocation> {
+        self.world
+            .invoke(Job::Capacity, self.settings.clone(), payload.clone(), async |run, input| {
+                capacity::handle(run, input).await
+            })
+            .await
+    }
+
+    pub fn invoke(&mut self, payload: &Value) -> String {
+        self.outcomes =
+            block_on(self.invocation(payload)).map(|invocation| invocation.reply.outcomes).unwrap_or_default();
+        verdicts(&self.outcomes)
+    }
+
+    pub fn rejected(&mut self, asked: &str) -> String {
+        let event = self.reject(asked);
+        self.invoke(&event)
+    }
+
+    pub fn sweep(&mut self) -> String {
+        self.invoke(&json!({"action": "sweep"}))
+    }
+
+    pub fn sweep_at(&mut self, when: &str) -> String {
+        self.go_to(when);
+        self.sweep()
+    }
+
+    /// As the CLI runs the engine.
+    pub fn command<T>(
+        &mut self,
+        role: Role,
+        work: impl AsyncFnOnce(&Run<'_, Process<'_, Cloud>>) -> Result<T, Fault>,
+    ) -> T {
+        let process = self.world.process();
+        let run = Run::new(&process, Job::Capacity, scope(), self.settings.clone(), role);
+        let result = block_on(work(&run)).expect("no fault");
+        self.outcomes = run.take_reply().outcomes;
+        result
+    }
+
+    pub fn pause(&mut self) {
+        let pause = Pause { since: self.world.clock.get(), by: "somebody".into(), why: None };
+        self.command(Role::Person, async |run| run.store.overwrite(SINGLE, pause).await);
+    }
+
+    pub fn resume(&mut self) {
+        self.world.table.borrow_mut().retain(|key, _| !key.pk.ends_with(Pause::KIND));
+    }
+
+    fn stored<R: Record>(&self) -> Vec<R> {
+        let table = self.world.table.borrow();
+        let items = table.values().filter(|item| item.key.pk.ends_with(R::KIND));
+        items.map(|item| R::decode(item.version, &item.data).expect("a readable record")).collect()
+    }
+
+    pub fn records(&self) -> Vec<GroupRecord> {
+        self.stored()
+    }
+
+    /// Oldest first.
+    pub fn history(&self) -> Vec<Change> {
+        self.stored()
+    }
+
+    pub fn notices(&self) -> usize {
+        self.world.published.borrow().len()
+    }
+
+    /// The messages and fixes of the last outcomes.
+    pub fn said(&self) -> String {
+        self.outcomes
+            .iter()
+            .map(|outcome| format!("{}\n{}\n", outcome.message, outcome.fix.as_deref().unwrap_or_default()))
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn assert_said(&self, text: &str) {
+        assert!(self.said().contains(text), "{text:?} is not in:\n{}", self.said());
+    }
+}

@@ -1,0 +1,218 @@
+//! Node groups and Auto Scaling groups that refuse what AWS refuses.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use remediator_core::capacity::{Asg, GroupId, Instance, Nodegroup, Sizes, State, Update, UpdateStatus};
+use remediator_core::ids::{AsgName, InstanceId};
+use remediator_core::schedule::native::Action;
+use remediator_core::tags::Tags;
+use remediator_engine::capacity::CapacityApi;
+use remediator_engine::{AwsError, ErrorKind, Platform};
+
+use crate::support::{Process, error, scope};
+
+pub const CLUSTER: &str = "prod";
+
+/// An Auto Scaling group, and the node group of the same name if it is `managed`.
+#[derive(Clone)]
+pub struct Fake {
+    pub managed: bool,
+    /// The generated part of its ARN.
+    pub serial: u32,
+    pub tags: BTreeMap<String, String>,
+    pub sizes: Sizes,
+    /// What EKS shows, while that lags.
+    pub shown: Option<Sizes>,
+    pub busy: bool,
+    pub health_issues: Vec<String>,
+    pub instances: Vec<Instance>,
+    pub updates: Vec<Update>,
+    /// The sizes of the last update, while it is in progress.
+    pub coming: Option<Sizes>,
+    /// Each of our calls that took effect.
+    pub writes: Vec<Sizes>,
+}
+
+impl Fake {
+    pub fn new(managed: bool, sizes: Sizes) -> Self {
+        let (health_issues, instances, updates, writes) = Default::default();
+        let (tags, shown, coming) = Default::default();
+        Self { managed, serial: 1, tags, sizes, shown, busy: false, health_issues, instances, updates, coming, writes }
+    }
+
+    pub fn begin_update(&mut self, id: &str, sizes: Sizes, created_at: Timestamp) {
+        self.updates.push(Update {
+            id: id.to_owned(),
+            created_at,
+            status: UpdateStatus::InProgress,
+            sets_bounds: true,
+        });
+        self.coming = Some(sizes);
+    }
+
+    pub fn end_update(&mut self, status: UpdateStatus) {
+        if let (Some(sizes), Some(update)) = (self.coming.take(), self.updates.last_mut()) {
+            if status == UpdateStatus::Successful {
+                (self.sizes, self.shown) = (sizes, None);
+            }
+            update.status = status;
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Cloud {
+    pub groups: BTreeMap<String, Fake>,
+    pub cluster_tags: BTreeMap<String, String>,
+    pub actions: Vec<Action>,
+    pub kept_instances: BTreeSet<InstanceId>,
+    /// Updates stay in progress until a test ends them.
+    pub slow: bool,
+    /// Operations that fail, and how.
+    pub refusals: BTreeMap<&'static str, ErrorKind>,
+}
+
+impl Process<'_, Cloud> {
+    async fn on<T>(
+        &self,
+        operation: &'static str,
+        effect: impl FnOnce(&mut Cloud) -> Result<T, ErrorKind>,
+    ) -> Result<T, AwsError> {
+        let effect = || {
+            let cloud = &mut *self.world.cloud.borrow_mut();
+            let refusal = cloud.refusals.get(operation).copied();
+            refusal.map_or_else(|| effect(cloud), Err).map_err(|kind| error(operation, kind, &format!("{kind:?}")))
+        };
+        self.call(operation, effect).await
+    }
+}
+
+impl Cloud {
+    fn managed(&mut self, name: &str) -> Result<&mut Fake, ErrorKind> {
+        self.groups.get_mut(name).filter(|group| group.managed).ok_or(ErrorKind::Gone)
+    }
+}
+
+impl CapacityApi for Process<'_, Cloud> {
+    async fn clusters(&self) -> Result<Vec<String>, AwsError> {
+        self.on("eks:ListClusters", |_| Ok(vec![CLUSTER.to_owned()])).await
+    }
+
+    async fn cluster_tags(&self, _cluster: &str) -> Result<Tags, AwsError> {
+        self.on("eks:DescribeCluster", |cloud| Ok(cloud.cluster_tags.iter().collect())).await
+    }
+
+    async fn nodegroups(&self, _cluster: &str) -> Result<Vec<String>, AwsError> {
+        let names = |cloud: &mut Cloud| {
+            Ok(cloud.groups.iter().filter(|(_, group)| group.managed).map(|(name, _)| name.clone()).collect())
+        };
+        self.on("eks:ListNodegroups", names).await
+    }
+
+    async fn nodegroup(&self, cluster: &str, name: &str) -> Result<Nodegroup, AwsError> {
+        self.on("eks:DescribeNodegroup", |cloud| {
+            let group = cloud.managed(name)?;
+            Ok(Nodegroup {
+                arn: scope().arn("eks", format!("nodegroup/{cluster}/{name}/{}", group.serial)),
+                tags: group.tags.iter().collect(),
+                sizes: group.shown.unwrap_or(group.sizes),
+                state: if group.busy || group.coming.is_some() { State::Busy("UPDATING".into()) } else { State::Ready },
+                health_issues: group.health_issues.clone(),
+                asg: Some(name.into()),
+                modified_at: group.updates.last().map(|update| update.created_at),
+            })
+        })
+        .await
+    }
+
+    async fn update_ids(&self, _cluster: &str, name: &str) -> Result<Vec<String>, AwsError> {
+        self.on("eks:ListUpdates", |cloud| {
+            Ok(cloud.managed(name)?.updates.iter().map(|update| update.id.clone()).collect())
+        })
+        .await
+    }
+
+    async fn update(&self, _cluster: &str, name: &str, id: &str) -> Result<Update, AwsError> {
+        self.on("eks:DescribeUpdate", |cloud| {
+            cloud.managed(name)?.updates.iter().rfind(|update| update.id == id).cloned().ok_or(ErrorKind::Gone)
+        })
+        .await
+    }
+
+    async fn resize_nodegroup(
+        &self,
+        _cluster: &str,
+        name: &str,
+        sizes: Sizes,
+        token: &str,
+    ) -> Result<String, AwsError> {
+        assert!(sizes.max() > 0, "EKS refuses a max of 0");
+        self.on("eks:UpdateNodegroupConfig", |cloud| {
+            let slow = cloud.slow;
+            let group = cloud.managed(name)?;
+            if group.updates.iter().all(|update| update.id != token) {
+                if group.busy || group.coming.is_some() {
+                    return Err(ErrorKind::Busy);
+                }
+                group.writes.push(sizes);
+                group.begin_update(token, sizes, self.now());
+                if !slow {
+                    group.end_update(UpdateStatus::Successful);
+                }
+            }
+            Ok(token.to_owned())
+        })
+        .await
+    }
+
+    async fn asgs(&self, wanted: Option<&AsgName>) -> Result<Vec<Asg>, AwsError> {
+        let asg = |(name, group): (&String, &Fake)| {
+            let owner = [("eks:cluster-name", CLUSTER), ("eks:nodegroup-name", name)];
+            Asg {
+                arn: scope()
+                    .arn("autoscaling", format!("autoScalingGroup:{}:autoScalingGroupName/{name}", group.serial)),
+                name: name.as_str().into(),
+                tags: if group.managed { owner.into_iter().collect() } else { group.tags.iter().collect() },
+                sizes: group.sizes,
+                deleting: false,
+                instances: group.instances.clone(),
+            }
+        };
+        let is_wanted = |(name, _): &(&String, &Fake)| wanted.is_none_or(|wanted| wanted.as_str() == *name);
+        self.on("autoscaling:DescribeAutoScalingGroups", |cloud| {
+            Ok(cloud.groups.iter().filter(is_wanted).map(asg).collect())
+        })
+        .await
+    }
+
+    async fn scheduled_actions(&self, asg: Option<&AsgName>) -> Result<Vec<Action>, AwsError> {
+        let is_wanted = |action: &&Action| asg.is_none_or(|asg| *asg == action.asg);
+        self.on("autoscaling:DescribeScheduledActions", |cloud| {
+            Ok(cloud.actions.iter().filter(is_wanted).cloned().collect())
+        })
+        .await
+    }
+
+    async fn resize_asg(&self, name: &AsgName, sizes: Sizes) -> Result<(), AwsError> {
+        self.on("autoscaling:UpdateAutoScalingGroup", |cloud| {
+            let group = cloud.groups.get_mut(name.as_str()).ok_or(ErrorKind::Refused)?;
+            assert!(!group.managed, "editing a managed group's Auto Scaling group degrades it");
+            group.sizes = sizes;
+            group.writes.push(sizes);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn kept_instances(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, AwsError> {
+        self.on("ec2:DescribeInstances", |cloud| {
+            Ok(ids.iter().filter(|id| cloud.kept_instances.contains(id)).cloned().collect())
+        })
+        .await
+    }
+}
+
+pub fn nodegroup_id(name: &str) -> GroupId {
+    GroupId::nodegroup(CLUSTER, name).expect("a valid name")
+}

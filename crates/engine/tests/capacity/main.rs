@@ -1,0 +1,13 @@
+//! The real `capacity` engine against EKS and Auto Scaling in memory.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod account;
+mod by_hand;
+mod cloud;
+mod native;
+mod repairs;
+mod schedules;
+mod sweeps;
+mod year;

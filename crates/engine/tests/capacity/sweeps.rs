@@ -1,0 +1,129 @@
+//! What a sweep or an event costs, and what a fault does to the rest.
+
+use remediator_engine::ErrorKind;
+use serde_json::json;
+
+use crate::account::{Account, GROUP, OFFICE, REPAIR};
+
+#[test]
+fn an_event_about_a_group_that_is_not_opted_in_costs_two_calls() {
+    let mut account = Account::nodegroup("0/0/0", &[]);
+    assert_eq!(account.rejected("1/0/3"), "skipped not-opted-in");
+    assert_eq!(*account.world.calls.borrow(), ["eks:DescribeNodegroup", "eks:DescribeCluster"]);
+}
+
+#[test]
+fn a_sweep_with_nothing_new_reads_each_node_group_once_and_writes_only_its_heartbeat() {
+    let mut account = Account::nodegroup("2/3/4", &[OFFICE]);
+    let group = account.group().clone();
+    account.cloud().groups.extend((1..20).map(|n| (format!("group-{n}"), group.clone())));
+    for when in ["Mon 12:00", "Mon 19:00"] {
+        account.sweep_at(when);
+        account.world.calls.take();
+        account.wait(5);
+        assert_eq!(account.sweep(), "");
+        let calls = account.world.calls.take();
+        let count = |name| calls.iter().filter(|call| **call == name).count();
+        assert_eq!((count("eks:DescribeNodegroup"), count("dynamodb:PutItem"), calls.len()), (20, 1, 30), "{calls:?}");
+    }
+}
+
+#[test]
+fn a_sleeping_group_wakes_though_a_listing_is_denied() {
+    for denied in ["eks:ListClusters", "eks:ListNodegroups", "autoscaling:DescribeScheduledActions"] {
+        let mut account = Account::asleep();
+        account.cloud().refusals.insert(denied, ErrorKind::Denied);
+        assert!(account.sweep_at("Tue 09:00").contains("failed access-denied"));
+        assert_eq!(account.live(), "2/3/4", "{denied}");
+    }
+}
+
+#[test]
+fn a_failed_read_is_not_taken_for_a_missing_tag_or_group() {
+    for denied in ["eks:DescribeCluster", "eks:DescribeNodegroup"] {
+        let mut account = Account::asleep();
+        let records = account.records();
+        account.cloud().refusals.insert(denied, ErrorKind::Denied);
+        assert!(account.sweep_at("Mon 22:00").starts_with("failed access-denied"));
+        assert_eq!((account.live().as_str(), account.records()), ("0/0/4", records));
+    }
+}
+
+#[test]
+fn an_unreadable_record_is_left_alone_and_stops_no_other_group() {
+    let mut account = Account::nodegroup("2/3/4", &[OFFICE]);
+    let group = account.group().clone();
+    account.cloud().groups.insert("other".into(), group);
+    account.sweep();
+    account
+        .world
+        .table
+        .borrow_mut()
+        .values_mut()
+        .filter(|item| item.key.sk.contains(GROUP))
+        .for_each(|item| item.version = 2);
+    let verdicts = account.sweep_at("Mon 19:00");
+    assert_eq!(
+        (verdicts.as_str(), account.writes().as_str()),
+        ("needs-person unreadable-record, done put-to-sleep", "")
+    );
+}
+
+#[test]
+fn a_new_group_of_the_same_name_does_not_get_the_old_ones_size() {
+    let mut account = Account::asleep();
+    account.group().serial += 1;
+    assert_eq!(account.sweep_at("Tue 09:00"), "needs-person no-size-to-wake, skipped gone");
+    assert!(account.records().iter().all(|record| record.saved.is_none()));
+}
+
+#[test]
+fn a_saved_size_never_expires_and_a_past_repair_does() {
+    let mut account = Account::asleep();
+    assert_eq!((account.sweep_at("2030-01-08T09:00+09:00").as_str(), account.live().as_str()), ("done woken", "2/3/4"));
+    let mut account = Account::nodegroup("0/0/0", &[REPAIR]);
+    account.rejected("1/0/3");
+    account.go_to("Tue 12:01");
+    assert_eq!(account.records(), []);
+}
+
+#[test]
+fn a_malformed_input_names_its_path_and_makes_no_call() {
+    let mut account = Account::nodegroup("0/0/0", &[REPAIR]);
+    let event = account.reject("1/0/3");
+    let broken = |pointer: &str, value| {
+        let mut event = event.clone();
+        *event.pointer_mut(pointer).expect("a field") = value;
+        event
+    };
+    let scale = |key: &str, value| {
+        let mut action = json!({"action": "scale", "cluster": "prod", "nodegroup": GROUP, "min": 1});
+        action[key] = value;
+        action
+    };
+    for (input, path) in [
+        (
+            broken("/detail/requestParameters/scalingConfig/minSize", json!("one")),
+            "$.detail.requestParameters.scalingConfig.minSize",
+        ),
+        (
+            broken("/detail/requestParameters/scalingConfig/maxSize", json!(-1)),
+            "$.detail.requestParameters.scalingConfig.maxSize",
+        ),
+        (broken("/detail/requestParameters/nodegroupName", json!(null)), "$.detail.requestParameters.nodegroupName"),
+        (broken("/detail/requestParameters/name", json!(null)), "$.detail.requestParameters.name"),
+        (broken("/detail/requestParameters", json!(null)), "$.detail.requestParameters"),
+        (broken("/detail/eventTime", json!("noon")), "$.detail.eventTime"),
+        (scale("desired", json!(1.5)), "$.desired"),
+        (scale("max", json!(1u64 << 31)), "$.max"),
+        (scale("desierd", json!(2)), "$.desierd"),
+        (scale("cluster", json!("../x")), "$.cluster"),
+        (scale("time", json!("<aws.scheduler.scheduled-time>")), "$.time"),
+        (scale("min", json!(null)), "$"),
+        (scale("action", json!("grow")), "$.action"),
+    ] {
+        assert_eq!(account.invoke(&input), "failed malformed-event");
+        account.assert_said(&format!("at {path}: "));
+    }
+    assert_eq!(*account.world.calls.borrow(), [""; 0]);
+}
