@@ -46,8 +46,14 @@ def test_an_apply_rejected_at_night_is_held_and_its_min_is_kept(sandbox: Sandbox
         group.update(1, 0, 4)
     (repair,) = sandbox.function("capacity").deliver()
     assert "min_size = 0" in repair.outcome()["fix"]
-    assert (sweep(sandbox, "13T22:55").verdicts, group.sizes) == ([("waiting", "held-awake")], (1, 3, 4))
-    assert (sweep(sandbox, "13T23:05").verdicts, group.sizes) == ([("done", "put-to-sleep")], (0, 0, 4))
+    assert (sweep(sandbox, "13T22:55").verdicts, group.sizes) == (
+        [("waiting", "held-awake")],
+        (1, 3, 4),
+    )
+    assert (sweep(sandbox, "13T23:05").verdicts, group.sizes) == (
+        [("done", "put-to-sleep")],
+        (0, 0, 4),
+    )
     sweep(sandbox, OPENING)
     assert group.sizes == (1, 3, 4)
 
@@ -83,7 +89,9 @@ def test_native_actions_are_reported_with_their_tag(sandbox: Sandbox) -> None:
     both = sandbox.make.asg("both", tags=TAGS)
     for asg in (paired.asg, lone, both):
         sandbox.make.scheduled_action(asg, "stop", "0 19 * * 1-5", (0, 0, 0), TimeZone="Asia/Tokyo")
-    sandbox.make.scheduled_action(paired.asg, "start", "0 9 * * 1-5", (1, 1, 3), TimeZone="Asia/Tokyo")
+    sandbox.make.scheduled_action(
+        paired.asg, "start", "0 9 * * 1-5", (1, 1, 3), TimeZone="Asia/Tokyo"
+    )
     sandbox.home.page_size = 1
     run = sweep(sandbox)
     reasons = [run.outcome(name)["reason"] for name in (paired.arn, lone, both)]
