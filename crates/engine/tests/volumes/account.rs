@@ -1,0 +1,267 @@
+//! What a user of the account does, with the events and CloudTrail records that it leaves.
+
+use std::cell::{Cell, RefCell, RefMut};
+
+use futures_executor::block_on;
+use jiff::SignedDuration;
+use remediator_core::ids::{InstanceId, SnapshotId, VolumeId};
+use remediator_core::outcome::Outcome;
+use remediator_core::scope::Job;
+use remediator_core::settings::Settings;
+use remediator_core::tags::Tags;
+use remediator_core::time::days;
+use remediator_core::volumes::model::{Attachment, Gib, Instance, InstanceState, SnapshotState, Volume, VolumeState};
+use remediator_core::volumes::shape::Shape;
+use remediator_engine::{Invocation, volumes};
+use serde_json::{Value, json};
+
+use crate::ec2::{Disk, Ec2};
+use crate::oracle::{Guard, Truth};
+use crate::support::{World, scope, settings};
+
+pub const CLEANUP: (&str, &str) = ("remediator:cleanup", "true");
+pub const KEEP: (&str, &str) = ("remediator:keep", "");
+
+pub struct Account {
+    pub world: World<Ec2>,
+    pub settings: RefCell<Settings>,
+    pub trail_lag: Cell<SignedDuration>,
+}
+
+impl Account {
+    pub fn new() -> Self {
+        let mut ec2 = Ec2 { page_size: 3, ..Ec2::default() };
+        ec2.ledger.cap = 100;
+        let world = World::new(ec2, "2027-01-13T03:00:00Z".parse().expect("a time"));
+        Self { world, settings: RefCell::new(settings()), trail_lag: Cell::default() }
+    }
+
+    pub fn ec2(&self) -> RefMut<'_, Ec2> {
+        self.world.cloud.borrow_mut()
+    }
+
+    pub fn wait(&self, time: SignedDuration) {
+        self.world.advance(time);
+        let without = self.ec2().ledger.without;
+        if without == Some(Guard::TrailReach) {
+            self.world.trail.borrow_mut().retain(|(_, call)| call.event_time + days(5) > self.world.clock.get());
+        }
+    }
+
+    pub fn volume(&self, tags: &[(&str, &str)]) -> VolumeId {
+        let id = VolumeId::from(self.ec2().new_id("vol"));
+        let shape = Shape {
+            zone: "us-east-1a".into(),
+            volume_type: "gp3".into(),
+            size: Gib(8),
+            iops: Some(3000),
+            throughput: Some(125),
+            kms_key: None,
+            multi_attach: false,
+            outpost: None,
+        };
+        let tags = tags.iter().copied().collect();
+        let volume =
+            Volume { id: id.clone(), state: VolumeState::Available, shape, attachments: vec![], tags, operator: None };
+        self.ec2().disks.insert(id.clone(), Disk { volume, truth: Truth::default() });
+        id
+    }
+
+    pub fn instance(&self, tags: &[(&str, &str)]) -> InstanceId {
+        let id = InstanceId::from(self.ec2().new_id("i"));
+        let instance = Instance { id: id.clone(), state: InstanceState::Alive, tags: tags.iter().copied().collect() };
+        self.ec2().instances.insert(id.clone(), (instance, None));
+        id
+    }
+
+    /// Attaches the volume, and writes to it.
+    pub fn attach(&self, id: &VolumeId, instance: &InstanceId) {
+        self.log("AttachVolume", json!({"volumeId": id, "instanceId": instance}));
+        let keeps = self.ec2().instances[instance].0.tags.keep();
+        let since = Some(self.world.clock.get());
+        self.use_disk(id, |Disk { volume, truth }| {
+            let device = Some("/dev/sdf".into());
+            volume.attachments.push(Attachment {
+                instance: Some(instance.clone()),
+                device,
+                since,
+                firm: true,
+                delete_on_termination: false,
+            });
+            (truth.writes, truth.left_by, truth.confirmed) = (truth.writes + 1, None, false);
+            truth.in_doubt |= keeps;
+        });
+    }
+
+    pub fn detach(&self, id: &VolumeId) {
+        self.log("DetachVolume", json!({"volumeId": id}));
+        self.use_disk(id, |disk| {
+            disk.volume.attachments.clear();
+            disk.truth.confirmed = false;
+        });
+    }
+
+    /// The first half of a termination, which a test may leave out.
+    pub fn shut_down(&self, id: &InstanceId) {
+        self.set_state(id, InstanceState::ShuttingDown, "shutting-down");
+    }
+
+    pub fn terminate(&self, id: &InstanceId) {
+        self.set_state(id, InstanceState::Terminated, "terminated");
+        let tags = self.ec2().instances[id].0.tags.clone();
+        for volume in self.held_by(id) {
+            let shows_at = self.ec2().disks[&volume].truth.trail_shows_at;
+            self.use_disk(&volume, |disk| {
+                disk.volume.attachments.retain(|attachment| attachment.instance.as_ref() != Some(id));
+                // A termination leaves no call in CloudTrail.
+                (disk.truth.left_by, disk.truth.trail_shows_at) = (Some(tags.clone()), shows_at);
+            });
+        }
+    }
+
+    /// Sets a tag on a volume or an instance, or with no value removes it.
+    pub fn tag(&self, id: &impl ToString, key: &str, value: Option<&str>) {
+        let id = id.to_string();
+        let tag = value.map_or(json!({"key": key}), |value| json!({"key": key, "value": value}));
+        let request = json!({"resourcesSet": {"items": [{"resourceId": id}]}, "tagSet": {"items": [tag]}});
+        self.log(if value.is_some() { "CreateTags" } else { "DeleteTags" }, request);
+        let edit = |tags: &mut Tags| {
+            *tags = tags.iter().filter(|(old, _)| *old != key).chain(value.map(|value| (key, value))).collect()
+        };
+        let (held, is_keep) = (self.held_by(&id.as_str().into()), key == KEEP.0 && value.is_some());
+        let mut ec2 = self.ec2();
+        if let Some(disk) = ec2.disks.get_mut(&id.as_str().into()) {
+            edit(&mut disk.volume.tags);
+            (disk.truth.edits, disk.truth.confirmed) = (disk.truth.edits + 1, false);
+        } else if let Some((instance, _)) = ec2.instances.get_mut(&id.as_str().into()) {
+            edit(&mut instance.tags);
+        }
+        for disk in ec2.disks.values_mut().filter(|disk| held.contains(&disk.volume.id)) {
+            disk.truth.confirmed &= is_keep;
+            disk.truth.in_doubt |= is_keep;
+        }
+        drop(ec2);
+        self.emit("aws.tag", "Tag Change on Resource", &[scope().arn("ec2", format!("resource/{id}"))], json!({}));
+    }
+
+    /// Ends every pending snapshot, and gives back their ids.
+    pub fn end_snapshots(&self, state: &SnapshotState) -> Vec<SnapshotId> {
+        let mut ended = Vec::new();
+        for (snapshot, _) in
+            self.ec2().snapshots.values_mut().filter(|(snapshot, _)| snapshot.state == SnapshotState::Pending)
+        {
+            snapshot.state = state.clone();
+            ended.push((snapshot.id.clone(), snapshot.volume.arn(&scope())));
+        }
+        for (_, source) in &ended {
+            self.emit(
+                "aws.ec2",
+                "EBS Snapshot Notification",
+                &[],
+                json!({"event": "createSnapshot", "source": source}),
+            );
+        }
+        ended.into_iter().map(|(id, _)| id).collect()
+    }
+
+    /// `None` if the invocation crashed.
+    pub async fn invoke(&self, payload: Value) -> Option<Invocation> {
+        let settings = self.settings.borrow().clone();
+        self.world.invoke(Job::Volumes, settings, payload, async |run, input| volumes::handle(run, input).await).await
+    }
+
+    pub fn begin_round(&self) {
+        self.world.advance(SignedDuration::from_secs(1));
+        let mut ec2 = self.ec2();
+        ec2.ledger.round_began = self.world.clock.get();
+        ec2.ledger.looks.clear();
+    }
+
+    pub fn run(&self, payload: Value) -> Vec<Outcome> {
+        self.begin_round();
+        block_on(self.invoke(payload)).expect("no crash").reply.outcomes
+    }
+
+    /// Loses the waiting events, and sweeps.
+    pub fn sweep(&self) -> Vec<Outcome> {
+        self.ec2().events.clear();
+        self.run(json!({"action": "sweep"}))
+    }
+
+    pub fn deliver(&self) -> Vec<Outcome> {
+        let events = std::mem::take(&mut self.ec2().events);
+        events.into_iter().flat_map(|event| self.run(event)).collect()
+    }
+
+    /// Sweeps through a whole grace and a snapshot, and says whether the volume is still there.
+    pub fn survives(&self, id: &VolumeId) -> bool {
+        self.sweep();
+        self.wait(days(7));
+        self.sweep();
+        self.end_snapshots(&SnapshotState::Completed);
+        self.sweep();
+        self.exists(id)
+    }
+
+    pub fn exists(&self, id: &VolumeId) -> bool {
+        self.ec2().disks.contains_key(id)
+    }
+
+    pub fn count_calls(&self, operation: &str) -> usize {
+        self.world.calls.borrow().iter().filter(|call| **call == operation).count()
+    }
+
+    fn held_by(&self, id: &InstanceId) -> Vec<VolumeId> {
+        let ec2 = self.ec2();
+        ec2.disks
+            .values()
+            .filter(|disk| disk.volume.instances().any(|holder| holder == id))
+            .map(|disk| disk.volume.id.clone())
+            .collect()
+    }
+
+    fn set_state(&self, id: &InstanceId, state: InstanceState, name: &str) {
+        self.world.advance(SignedDuration::from_secs(1));
+        if let Some((instance, ended)) = self.ec2().instances.get_mut(id) {
+            (instance.state, *ended) = (state, (state == InstanceState::Terminated).then(|| self.world.clock.get()));
+        }
+        self.emit("aws.ec2", "EC2 Instance State-change Notification", &[], json!({"instance-id": id, "state": name}));
+    }
+
+    fn use_disk(&self, id: &VolumeId, edit: impl FnOnce(&mut Disk)) {
+        let (mut ec2, now) = (self.ec2(), self.world.clock.get());
+        let disk = ec2.disks.get_mut(id).expect("the volume exists");
+        (disk.truth.last_use, disk.truth.trail_shows_at) = (now, now + self.trail_lag.get());
+        disk.truth.edits += 1;
+        edit(disk);
+        disk.volume.state =
+            if disk.volume.attachments.is_empty() { VolumeState::Available } else { VolumeState::InUse };
+    }
+
+    fn log(&self, name: &str, request: Value) {
+        self.world.advance(SignedDuration::from_secs(1));
+        let now = self.world.clock.get();
+        let record = json!({"eventName": name, "eventTime": now, "requestParameters": request});
+        let guard = if name.ends_with("Volume") { Guard::TrailOfUses } else { Guard::TrailOfRetags };
+        if self.ec2().ledger.without != Some(guard) {
+            let call = serde_json::from_value(record.clone()).expect("a CloudTrail record");
+            self.world.trail.borrow_mut().push((now + self.trail_lag.get(), call));
+        }
+        if guard == Guard::TrailOfUses {
+            self.emit("aws.ec2", "AWS API Call via CloudTrail", &[], record);
+        }
+    }
+
+    fn emit(&self, source: &str, kind: &str, resources: &[String], detail: Value) {
+        let (scope, time) = (scope(), self.world.clock.get());
+        self.ec2().events.push(json!({
+            "source": source, "detail-type": kind, "account": scope.account, "region": scope.region,
+            "time": time, "resources": resources, "detail": detail,
+        }));
+    }
+}
+
+/// The reason codes of some outcomes, in order.
+pub fn reasons(outcomes: &[Outcome]) -> Vec<&'static str> {
+    outcomes.iter().map(|outcome| outcome.reason.code).collect()
+}

@@ -1,0 +1,289 @@
+//! The grace, the snapshot, the re-check and the snapshot's expiry.
+
+use jiff::SignedDuration;
+use remediator_core::ids::VolumeId;
+use remediator_core::reason::Status;
+use remediator_core::record::{Pause, SINGLE};
+use remediator_core::scope::Job;
+use remediator_core::settings::Mode;
+use remediator_core::time::days;
+use remediator_core::volumes::model::SnapshotState::{Completed, Failed};
+use remediator_engine::Store;
+
+use crate::account::{Account, CLEANUP, KEEP, reasons};
+use crate::support::{TIMEOUT, Trouble, scope};
+
+const HOUR: SignedDuration = SignedDuration::from_hours(1);
+
+/// A tagged volume whose grace has just begun.
+fn announced() -> (Account, VolumeId) {
+    let account = Account::new();
+    let volume = account.volume(&[CLEANUP]);
+    assert_eq!(reasons(&account.sweep()), ["grace-running"]);
+    (account, volume)
+}
+
+/// A volume that the next sweep will delete.
+fn snapshotted() -> (Account, VolumeId) {
+    let (account, volume) = announced();
+    account.wait(days(7));
+    assert_eq!(reasons(&account.sweep()), ["snapshot-started"]);
+    account.end_snapshots(&Completed);
+    (account, volume)
+}
+
+fn use_briefly(account: &Account, volume: &VolumeId) {
+    account.attach(volume, &account.instance(&[]));
+    account.detach(volume);
+}
+
+fn times_told(account: &Account, reason: &str) -> usize {
+    account.world.published.borrow().iter().filter(|(_, message)| message.body.contains(&format!("({reason})"))).count()
+}
+
+#[test]
+fn an_old_volume_that_was_just_detached_gets_the_full_grace() {
+    let account = Account::new();
+    let volume = account.volume(&[CLEANUP]);
+    account.attach(&volume, &account.instance(&[]));
+    account.wait(days(400));
+    account.detach(&volume);
+    account.wait(SignedDuration::from_mins(5));
+    assert!(account.sweep()[0].message.ends_with("not before 2028-02-24 03:05 UTC."));
+    account.wait(days(7) - HOUR);
+    assert_eq!(reasons(&account.sweep()), ["grace-running"]);
+    account.wait(HOUR);
+    assert_eq!(reasons(&account.sweep()), ["snapshot-started"]);
+}
+
+#[test]
+fn an_unseen_use_during_the_grace_restarts_the_clock() {
+    let (account, volume) = announced();
+    account.wait(days(6));
+    use_briefly(&account, &volume);
+    account.wait(days(1));
+    assert!(account.sweep()[0].message.contains("Its grace starts again"));
+    assert_eq!((account.count_calls("ec2:CreateSnapshot"), times_told(&account, "grace-running")), (0, 2));
+}
+
+#[test]
+fn a_use_after_the_snapshot_makes_it_worthless_and_it_expires_too() {
+    let (account, volume) = snapshotted();
+    use_briefly(&account, &volume);
+    assert_eq!(reasons(&account.sweep()), ["grace-running"]);
+    assert!(!account.survives(&volume));
+    assert_eq!(account.ec2().snapshots.len(), 2);
+    account.wait(days(24));
+    assert_eq!(reasons(&account.sweep()), ["snapshot-expired"]);
+    assert_eq!(account.ec2().snapshots.values().map(|(_, writes)| *writes).collect::<Vec<_>>(), [1]);
+}
+
+#[test]
+fn the_event_of_a_use_counts_before_cloudtrail_shows_it() {
+    let (account, volume) = snapshotted();
+    account.ec2().events.clear();
+    account.trail_lag.set(SignedDuration::from_mins(15));
+    use_briefly(&account, &volume);
+    account.deliver();
+    assert_eq!(reasons(&account.sweep()), ["grace-running"]);
+}
+
+#[test]
+fn a_pending_or_failed_snapshot_keeps_the_volume_and_each_is_told_once() {
+    let (account, volume) = announced();
+    account.wait(days(7));
+    account.sweep();
+    for _ in 0..3 {
+        account.wait(HOUR);
+        assert_eq!(reasons(&account.sweep()), ["snapshot-pending"]);
+    }
+    assert_eq!(account.count_calls("ec2:CreateSnapshot"), 1);
+    for _ in 0..48 {
+        account.end_snapshots(&Failed("KMS".into()));
+        account.deliver();
+        account.wait(HOUR);
+        account.sweep();
+    }
+    assert!(account.exists(&volume));
+    assert_eq!(account.count_calls("ec2:CreateSnapshot"), 7, "the waits double");
+    assert_eq!((times_told(&account, "snapshot-started"), times_told(&account, "snapshot-failed")), (1, 1));
+}
+
+#[test]
+fn no_volume_is_deleted_while_any_read_fails() {
+    for read in [
+        "dynamodb:Query",
+        "dynamodb:GetItem",
+        "ec2:DescribeVolumes",
+        "ec2:DescribeSnapshots",
+        "cloudtrail:LookupEvents",
+    ] {
+        let (account, volume) = snapshotted();
+        account.world.set_troubles(move |operation| (operation == read).then_some(Trouble::ErrorBefore));
+        assert!(account.sweep().iter().any(|outcome| outcome.status == Status::Failed), "{read}");
+        assert!(account.exists(&volume), "{read}");
+        account.world.set_troubles(|_| None);
+        assert_eq!(reasons(&account.sweep()), ["volume-deleted"]);
+    }
+}
+
+#[test]
+fn the_clock_restarts_when_cloudtrail_no_longer_covers_the_time() {
+    let (account, volume) = snapshotted();
+    account.wait(days(90));
+    assert!(account.sweep()[0].message.contains("CloudTrail's 90 days no longer show"));
+    assert!(account.exists(&volume) && !account.survives(&volume));
+}
+
+#[test]
+fn a_grace_longer_than_cloudtrails_memory_still_ends() {
+    let account = Account::new();
+    account.settings.borrow_mut().grace = days(200);
+    account.volume(&[CLEANUP]);
+    for _ in 0..20 {
+        assert_eq!(reasons(&account.sweep()), ["grace-running"]);
+        account.wait(days(10));
+    }
+    assert_eq!((reasons(&account.sweep()), times_told(&account, "grace-running")), (vec!["snapshot-started"], 1));
+}
+
+#[test]
+fn a_month_in_observe_mode_takes_nothing_from_the_grace() {
+    let account = Account::new();
+    account.settings.borrow_mut().mode = Mode::Observe;
+    account.volume(&[CLEANUP]);
+    for _ in 0..2 {
+        assert_eq!(account.sweep()[0].status, Status::Planned);
+        account.wait(days(31));
+    }
+    account.settings.borrow_mut().mode = Mode::Enforce;
+    account.sweep();
+    account.wait(days(7) - HOUR);
+    assert_eq!((reasons(&account.sweep()), account.count_calls("ec2:CreateSnapshot")), (vec!["grace-running"], 0));
+}
+
+#[test]
+fn the_grace_begins_only_when_its_notice_has_gone() {
+    let account = Account::new();
+    account.volume(&[CLEANUP]);
+    account.world.set_troubles(|operation| (operation == "sns:Publish").then_some(Trouble::ErrorBefore));
+    account.sweep();
+    account.wait(days(10));
+    assert_eq!(reasons(&account.sweep()), ["notice-pending", "notice-not-sent"]);
+    account.world.set_troubles(|_| None);
+    account.sweep();
+    account.wait(days(7) - HOUR);
+    assert_eq!(reasons(&account.sweep()), ["grace-running"]);
+    account.wait(HOUR);
+    assert_eq!(reasons(&account.sweep()), ["snapshot-started"]);
+}
+
+#[test]
+fn no_announced_date_moves_earlier_when_a_setting_is_shortened() {
+    let (account, volume) = announced();
+    account.settings.borrow_mut().grace = HOUR;
+    account.wait(days(6));
+    assert_eq!(reasons(&account.sweep()), ["grace-running"]);
+    account.wait(days(1));
+    account.sweep();
+    account.end_snapshots(&Completed);
+    account.sweep();
+    assert!(!account.exists(&volume));
+
+    account.settings.borrow_mut().snapshot_retention = HOUR;
+    account.wait(days(29));
+    assert!(account.sweep().is_empty());
+    account.wait(days(1));
+    assert_eq!(reasons(&account.sweep()), ["snapshot-expired"]);
+}
+
+#[test]
+fn keep_during_the_grace_calls_it_off_and_its_removal_starts_a_new_one() {
+    let (account, volume) = snapshotted();
+    account.ec2().events.clear();
+    account.tag(&volume, KEEP.0, Some("false"));
+    assert_eq!(reasons(&account.deliver()), ["cleanup-cancelled", "kept"]);
+    account.tag(&volume, KEEP.0, None);
+    assert_eq!(reasons(&account.sweep()), ["grace-running"]);
+}
+
+#[test]
+fn a_pause_holds_a_deletion_back() {
+    let (account, volume) = snapshotted();
+    let process = account.world.process();
+    let store = Store::new(&process, Some("state"), Job::Volumes, &scope());
+    let pause = Pause { since: account.world.clock.get(), by: "me".into(), why: None };
+    let paused = futures_executor::block_on(store.put(SINGLE, pause, None)).expect("written");
+    assert_eq!((reasons(&account.sweep()), account.exists(&volume)), (vec!["paused"], true));
+    futures_executor::block_on(store.delete(SINGLE, &paused)).expect("deleted");
+    assert_eq!(reasons(&account.sweep()), ["volume-deleted"]);
+}
+
+#[test]
+fn an_expired_snapshot_stays_if_it_is_kept_used_by_an_image_or_in_no_record() {
+    for reason in [Some("kept"), Some("snapshot-in-use"), None] {
+        let (account, _) = snapshotted();
+        account.sweep();
+        let id = account.ec2().snapshots.keys().next().cloned().expect("a snapshot");
+        match reason {
+            Some("kept") => account.ec2().snapshots.values_mut().for_each(|(snapshot, _)| {
+                snapshot.tags = snapshot.tags.iter().chain([KEEP]).collect();
+            }),
+            Some(_) => drop(account.ec2().images.insert(id, "ami-1".into())),
+            None => account.world.table.borrow_mut().clear(),
+        }
+        account.wait(days(31));
+        assert_eq!((reasons(&account.sweep()), account.ec2().snapshots.len()), (Vec::from_iter(reason), 1));
+    }
+}
+
+#[test]
+fn a_copy_of_our_snapshot_is_not_ours() {
+    let (account, _) = snapshotted();
+    account.sweep();
+    let (mut copy, writes) = account.ec2().snapshots.values().next().cloned().expect("a snapshot");
+    (copy.id, copy.volume) = ("snap-0".into(), "vol-ffffffff".into());
+    account.ec2().snapshots.insert(copy.id.clone(), (copy, writes));
+    account.wait(days(31));
+    account.sweep();
+    assert_eq!(account.ec2().snapshots.keys().map(ToString::to_string).collect::<Vec<_>>(), ["snap-0"]);
+}
+
+#[test]
+fn a_crash_or_an_error_at_any_call_of_a_whole_life_ends_as_a_clean_run_does() {
+    let live = |trouble: Option<(usize, Trouble)>| {
+        let (account, mut calls) = (Account::new(), 0..);
+        account.volume(&[CLEANUP]);
+        account
+            .world
+            .set_troubles(move |_| trouble.filter(|(at, _)| calls.next() == Some(*at)).map(|(_, trouble)| trouble));
+        for wait in [days(7), TIMEOUT * 2, days(30), days(30)] {
+            for wait in [TIMEOUT * 2, wait] {
+                account.begin_round();
+                futures_executor::block_on(account.invoke(serde_json::json!({"action": "sweep"})));
+                account.wait(wait);
+            }
+            account.end_snapshots(&Completed);
+        }
+        account
+    };
+    let end_state = |account: &Account| {
+        let table = account.world.table.borrow();
+        let kinds: Vec<_> =
+            table.values().filter(|item| !item.key.pk.ends_with("#notice")).map(|item| item.key.pk.clone()).collect();
+        let done =
+            table.values().filter(|item| item.data.contains(r#""state":"done""#) && item.expires_at.is_some()).count();
+        let ec2 = account.ec2();
+        (kinds, done, ec2.disks.len(), ec2.snapshots.len(), ec2.serial, ec2.ledger.violations.clone())
+    };
+    let clean = live(None);
+    let (expected, calls) = (end_state(&clean), clean.world.calls.borrow().len());
+    assert_eq!((expected.1, expected.2, expected.3), (2, 0, 0));
+    for at in 0..calls {
+        for trouble in [Trouble::CrashBefore, Trouble::CrashAfter, Trouble::ErrorBefore, Trouble::ErrorAfter] {
+            let account = live(Some((at, trouble)));
+            assert_eq!(end_state(&account), expected, "{trouble:?} at call {at}, {}", clean.world.calls.borrow()[at]);
+            assert!(times_told(&account, "volume-deleted") > 0, "{trouble:?} at call {at}");
+        }
+    }
+}

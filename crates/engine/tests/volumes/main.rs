@@ -1,0 +1,12 @@
+//! The real `volumes` engine, against EC2 in memory.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod account;
+mod consent;
+mod ec2;
+mod lifecycle;
+mod oracle;
+mod scale;
+mod simulation;
