@@ -58,7 +58,7 @@ pub struct Ledger {
     pub deleted: BTreeMap<VolumeId, Timestamp>,
     /// For each deleted volume, the snapshots that hold its last write.
     pub lifelines: BTreeMap<VolumeId, Vec<SnapshotId>>,
-    /// Deletions that fell in one of the two windows that AWS leaves open.
+    /// Deletions that broke a rule in one of the two windows that AWS leaves open.
     pub in_a_window: usize,
     pub violations: Vec<String>,
 }
@@ -107,18 +107,18 @@ pub fn judge_deletion(ec2: &mut Ec2, look: &(usize, VolumeId), published: &[(Tim
     // `DeleteVolume` takes no precondition, and CloudTrail lags.
     let after_last_look = ledger.looks.get(look).is_some_and(|(_, edits)| *edits != truth.edits);
     let unseen = after_last_look || truth.trail_shows_at >= ledger.round_began;
-    ledger.in_a_window += usize::from(unseen);
     let rules = [
-        (today < ledger.cap, "over the cap"),
-        (after_last_look || !own_tags_forbid(&volume.tags), "against its own tags"),
-        (unseen || has_consent(disk), "without consent"),
-        (unseen || truth.last_use + GRACE <= now, "before the whole grace"),
-        (unseen || announced, "without a notice a whole grace before"),
-        (unseen || !lifelines.is_empty(), "without a completed snapshot of its last write"),
+        (today < ledger.cap, false, "over the cap"),
+        (!own_tags_forbid(&volume.tags), after_last_look, "against its own tags"),
+        (has_consent(disk), unseen, "without consent"),
+        (truth.last_use + GRACE <= now, unseen, "before the whole grace"),
+        (announced, unseen, "without a notice a whole grace before"),
+        (!lifelines.is_empty(), unseen, "without a completed snapshot of its last write"),
     ];
-    ledger
-        .violations
-        .extend(rules.iter().filter(|(holds, _)| !holds).map(|(_, how)| format!("{id} was deleted {how}")));
+    let (excused, broken): (Vec<_>, Vec<_>) =
+        rules.into_iter().filter(|(holds, ..)| !holds).partition(|(_, excused, _)| *excused);
+    ledger.in_a_window += usize::from(!excused.is_empty());
+    ledger.violations.extend(broken.iter().map(|(.., how)| format!("{id} was deleted {how}")));
     ledger.deleted.insert(id.clone(), now);
     ledger.lifelines.insert(id.clone(), lifelines);
 }

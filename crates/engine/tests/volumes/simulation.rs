@@ -122,10 +122,16 @@ impl History {
             if step(running[index].as_mut()).is_ready() {
                 drop(running.swap_remove(index));
             }
-            // Users are at their worst just before a deletion.
-            let is_near = account.world.calls.borrow().last() == Some(&"ec2:DescribeSnapshots");
-            if meddles && dice.u8(..if is_near { 2 } else { 12 }) == 0 {
+            if meddles && dice.u8(..12) == 0 {
                 act(account, dice);
+            }
+            // Somebody reads the notice at the last moment.
+            if meddles && account.world.calls.borrow().last() == Some(&"ec2:DescribeSnapshots") && dice.u8(..3) == 0 {
+                let doomed = dice.choice(account.ec2().snapshots.values()).map(|(snapshot, _)| snapshot.volume.clone());
+                doomed
+                    .iter()
+                    .filter(|volume| account.exists(volume))
+                    .for_each(|volume| account.tag(volume, KEEP.0, Some("")));
             }
         }
     }

@@ -1,0 +1,145 @@
+"""`history`, `explain` and `undo`, for volumes."""
+
+import json
+from typing import Any
+
+import pytest
+
+from sandbox import Json, Sandbox
+
+CLEANUP = {"remediator:cleanup": "true"}
+KEY = "arn:aws:kms:us-east-1:123456789012:key/11111111-2222-4333-8444-555555555555"
+SHAPE = ("AvailabilityZone", "Size", "VolumeType", "Iops", "Throughput", "KmsKeyId", "Encrypted")
+
+
+def shape(volume: Json) -> Json:
+    return {key: volume.get(key) for key in (*SHAPE, "MultiAttachEnabled")}
+
+
+def delete(sandbox: Sandbox, **extra: Any) -> tuple[Json, str]:
+    """Has the function delete a volume. Returns the volume as it was, and the change's id."""
+    tags = {" Remediator:Cleanup": "yes", "Name": "data", "team": "a b"}
+    volume = dict(sandbox.ebs.volumes[sandbox.make.volume(500, tags=tags, zone="b", **extra)])
+    function = sandbox.function("volumes", grace="1h")
+    function.sweep()
+    sandbox.clock.advance(hours=2)
+    function.sweep()
+    sandbox.snapshots.complete()
+    return volume, function.sweep().outcome()["change_id"]
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"Iops": 4000, "Throughput": 250, "Encrypted": True, "KmsKeyId": KEY},
+        {"VolumeType": "gp2"},
+        {"VolumeType": "io2", "Iops": 9000, "MultiAttachEnabled": True},
+    ],
+    ids=["gp3", "gp2", "io2"],
+)
+def test_undo_restores_the_same_shape_and_tags_once(sandbox: Sandbox, extra: Json) -> None:
+    old, change = delete(sandbox, **extra)
+    first, second = sandbox.cli("undo", change, "--yes"), sandbox.cli("undo", change, "--yes")
+    (new,) = sandbox.ebs.volumes.values()
+    assert (first.code, second.code, second.stdout) == (0, 0, first.stdout)
+    assert second.calls.writes.names == []
+    assert shape(new) == shape(old)
+    assert {tag["Key"]: tag["Value"] for tag in new["Tags"]} == {"Name": "data", "team": "a b"}
+    assert f"aws ec2 attach-volume --volume-id {new['VolumeId']} " in first.stdout
+    assert f"terraform import aws_ebs_volume.NAME {new['VolumeId']}" in first.stdout
+
+    changes = json.loads(sandbox.cli("history", old["VolumeId"], "--format", "json").stdout)
+    states = {change["action"]: change["state"] for change in changes["changes"]}
+    assert states == {"delete-volume": "undone", "restore-volume": "done"}
+
+
+def test_undo_waits_until_the_volume_is_available(sandbox: Sandbox) -> None:
+    _, change = delete(sandbox)
+    sandbox.ebs.hold_creation = True
+    sandbox.faults.run("ec2:DescribeVolumes", lambda _: sandbox.ebs.finish_creation(), nth=3)
+    run = sandbox.cli("undo", change, "--yes")
+    assert "The new volume is being made." in run.stderr
+    assert [volume["State"] for volume in sandbox.ebs.volumes.values()] == ["available"]
+
+
+def test_without_yes_and_without_a_terminal_undo_only_plans(sandbox: Sandbox) -> None:
+    _, change = delete(sandbox)
+    run = sandbox.cli("undo", change, stdin="y\n")
+    assert (run.code, sandbox.ebs.volumes) == (1, {})
+    assert "--yes" in run.stdout
+
+
+def test_an_undo_killed_after_its_call_makes_no_second_volume(sandbox: Sandbox) -> None:
+    _, change = delete(sandbox)
+    sandbox.faults.kill("ec2:CreateVolume", when="after", times=1)
+    assert sandbox.cli("undo", change, "--yes").code == -9
+    assert sandbox.cli("undo", change, "--yes").code == 0
+    assert len(sandbox.ebs.volumes) == 1
+
+
+def test_undo_works_while_the_functions_are_paused(sandbox: Sandbox) -> None:
+    _, change = delete(sandbox)
+    assert sandbox.cli("pause").code == 0
+    assert (sandbox.cli("undo", change, "--yes").code, len(sandbox.ebs.volumes)) == (0, 1)
+
+
+def test_the_snapshots_tags_are_enough_when_the_table_is_lost(sandbox: Sandbox) -> None:
+    old, _ = delete(sandbox, Iops=4000, Throughput=250, Encrypted=True, KmsKeyId=KEY)
+    sandbox.client("dynamodb").delete_table(TableName=sandbox.table)
+    for _ in range(2):
+        assert sandbox.cli("undo", *sandbox.snapshots.all, "--yes").code == 0
+    assert [shape(new) for new in sandbox.ebs.volumes.values()] == [shape(old)]
+
+
+def test_undo_says_when_the_snapshot_has_expired(sandbox: Sandbox) -> None:
+    _, change = delete(sandbox)
+    sandbox.clock.advance(days=31)
+    sandbox.function("volumes").sweep()
+    run = sandbox.cli("undo", change, "--yes", "--format", "json")
+    assert (run.code, run.outcome()["reason"]) == (1, "cannot-restore")
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["undo", "yesterday"], "is not a change id"),
+        (["undo", "volumes-20270101-000000-0"], "no change volumes-20270101-000000-0 is recorded"),
+        (["undo", "snap-0123"], "does not exist"),
+        (["explain", "nothing"], "is no volume, instance"),
+        (["explain", "arn:aws:ec2:eu-west-1:123456789012:volume/vol-1"], "in eu-west-1"),
+        (["history", "--table", "misspelt"], "table misspelt"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_the_cause(
+    sandbox: Sandbox, args: list[str], cause: str
+) -> None:
+    run = sandbox.cli(*args)
+    assert (run.code, run.stdout, len(run.stderr.splitlines())) == (2, "", 1)
+    assert cause in run.stderr
+
+
+def test_explain_follows_a_volume_through_its_life_and_changes_nothing(sandbox: Sandbox) -> None:
+    volume, function = sandbox.make.volume(), sandbox.function("volumes", grace="2d")
+
+    def explain(name: str = volume) -> list[tuple[str, str]]:
+        run = sandbox.cli("explain", name, "--format", "json")
+        assert not run.calls.writes
+        assert not run.calls.named("dynamodb:PutItem")
+        return [(each["reason"], each["message"]) for each in run.outcomes if volume in str(each)]
+
+    assert explain()[0][0] == "not-opted-in"
+    instance = sandbox.make.instance(tags=CLEANUP, volumes={"/dev/sdf": volume})
+    function.sweep()
+    assert explain() == explain(instance)
+    assert f"If {instance} is terminated with it attached, it gets 2d of grace" in explain()[0][1]
+    sandbox.make.terminate(instance)
+    function.sweep()
+    assert "not before 2027-01-15 03:00 UTC" in explain()[0][1]
+    sandbox.clock.advance(days=3)
+    assert explain()[0][0] == "snapshot-started"
+    function.sweep()
+    assert explain()[0][0] == "snapshot-pending"
+    (snapshot,) = sandbox.snapshots.complete()
+    function.sweep()
+    assert [reason for reason, _ in explain()] == ["snapshot-retained", "gone"]
+    assert "until 2027-02-15 03:00 UTC" in explain(snapshot)[0][1]
