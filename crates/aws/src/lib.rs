@@ -10,6 +10,7 @@ mod http;
 mod launches;
 mod platform;
 mod rate;
+mod regions;
 mod table;
 mod volumes;
 

@@ -2,6 +2,7 @@
 
 pub mod capacity;
 pub mod change;
+pub mod check;
 pub mod event;
 pub mod ids;
 pub mod launches;

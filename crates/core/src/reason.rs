@@ -67,6 +67,7 @@ reasons! {
     UNHANDLED_EVENT = Skipped "unhandled-event" "The function does not handle events of this kind.";
     FOREIGN_EVENT = Skipped "foreign-event" "The event is from another account or region.";
     OWN_EVENT = Skipped "own-event" "The function's own call caused the event.";
+    NO_TABLE_HERE = Skipped "no-table-here" "In `scan`: the table is in another of the scanned regions, so this one is planned without records.";
     PAUSED = Waiting "paused" "A change is held back until `remediator resume`.";
     CLAIMED = Waiting "claimed" "Another invocation is at work on the resource. A later sweep checks the result.";
     OUT_OF_TIME = Waiting "out-of-time" "The sweep stopped before its deadline. The next one goes on from there.";

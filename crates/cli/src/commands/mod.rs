@@ -1,11 +1,14 @@
 //! One module for each subcommand, with its arguments and a `run`.
 
+mod check;
+mod completions;
 mod doctor;
 mod explain;
 mod history;
 mod pause;
 mod replay;
 mod scale;
+mod scan;
 mod schedule;
 mod undo;
 
@@ -13,6 +16,8 @@ use crate::output::Exit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Scan(scan::Args),
+    Check(check::Args),
     Scale(scale::Args),
     Schedule(schedule::Args),
     Explain(explain::Args),
@@ -22,11 +27,14 @@ pub enum Command {
     Pause(pause::PauseArgs),
     Resume(pause::ResumeArgs),
     Doctor(doctor::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
     pub async fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Scan(args) => scan::run(args).await,
+            Self::Check(args) => check::run(args).await,
             Self::Scale(args) => scale::run(args).await,
             Self::Schedule(args) => schedule::run(&args),
             Self::Explain(args) => explain::run(args).await,
@@ -36,6 +44,7 @@ impl Command {
             Self::Pause(args) => pause::pause(args).await,
             Self::Resume(args) => pause::resume(args).await,
             Self::Doctor(args) => doctor::run(args).await,
+            Self::Completions(args) => completions::run(&args),
         }
     }
 }

@@ -77,19 +77,26 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let cause = format!("remediator scale, by {}", account.caller);
     let scale = Scale { group: args.group, request, may_shrink: true, cause };
     let role = if args.dry_run { Role::Preview } else { Role::Person };
-    let reply = update(&account, role, &scale, if args.wait { args.timeout } else { Duration::ZERO }).await;
+    let step = |waiting: &Outcome| format!("{}: {}", scale.group, waiting.message);
+    let reply = update(&account, role, &scale, if args.wait { args.timeout } else { Duration::ZERO }, step).await;
     output::finish(&reply, args.format)
 }
 
-/// Makes one ordered update with the caller's rights, and waits up to `patience` for its end, showing progress.
-pub async fn update(account: &Account, role: Role, scale: &Scale, patience: Duration) -> Reply {
+/// Makes one ordered update with the caller's rights, and waits up to `patience` for its end, showing each `step`.
+pub async fn update(
+    account: &Account,
+    role: Role,
+    scale: &Scale,
+    patience: Duration,
+    step: impl Fn(&Outcome) -> String,
+) -> Reply {
     let settings = Settings { table: account.table.clone(), ..Settings::default() };
     let run = Run::new(&account.aws, Job::Capacity, account.scope.clone(), settings, role);
     let (began, mut poll, mut progress) = (Instant::now(), FIRST_POLL, None);
     let wait = async |waiting: &Outcome| {
         let left = patience.saturating_sub(began.elapsed());
         if !left.is_zero() {
-            let step = format!("{}: {}", scale.group, waiting.message);
+            let step = step(waiting);
             progress.get_or_insert_with(|| Progress::start(&step)).step(&step);
             tokio::time::sleep(poll.min(left)).await;
             poll = LONGEST_POLL.min(poll * 2);

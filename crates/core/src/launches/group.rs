@@ -219,23 +219,26 @@ impl Group {
         }
     }
 
-    /// The types of `remediator:types`, best first.
     pub fn allowed_types(&self) -> Result<Option<Vec<TypeName>>, TagError> {
-        self.tags.read(tags::TYPES, |value| {
-            let mut types = Vec::new();
-            for word in tags::normal(value).split([' ', ',']).filter(|word| !word.is_empty()) {
-                let is_part =
-                    |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-                if !word.split_once('.').is_some_and(|(family, size)| is_part(family) && is_part(size)) {
-                    return Err(format!("{word:?} is not the name of an instance type"));
-                }
-                if !types.contains(&word.into()) {
-                    types.push(TypeName::from(word));
-                }
-            }
-            if types.is_empty() { Err("it names no instance type".to_owned()) } else { Ok(types) }
-        })
+        allowed_types(&self.tags)
     }
+}
+
+/// The types of `remediator:types`, best first.
+pub fn allowed_types(tags: &Tags) -> Result<Option<Vec<TypeName>>, TagError> {
+    tags.read(tags::TYPES, |value| {
+        let mut types = Vec::new();
+        for word in tags::normal(value).split([' ', ',']).filter(|word| !word.is_empty()) {
+            let is_part = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+            if !word.split_once('.').is_some_and(|(family, size)| is_part(family) && is_part(size)) {
+                return Err(format!("{word:?} is not the name of an instance type"));
+            }
+            if !types.contains(&word.into()) {
+                types.push(TypeName::from(word));
+            }
+        }
+        if types.is_empty() { Err("it names no instance type".to_owned()) } else { Ok(types) }
+    })
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

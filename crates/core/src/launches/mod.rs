@@ -22,7 +22,7 @@ pub use diagnose::{Diagnosis, Facts, Need, Trouble, diagnose};
 pub use fit::{Misfit, Wants};
 pub use group::{
     Blueprint, Consent, Distribution, Group, Member, NodeGroup, Override, Owner, Policy, Source, Suspension, Taint,
-    Template,
+    Template, allowed_types,
 };
 pub use prescribe::{Prescription, Slot, Supplies, prescribe};
 pub use record::{Applied, Pending, REPAIR_ACTION, Repair, Swap, UNDO_ACTION, UNDO_HOLD};

@@ -9,8 +9,6 @@ use crate::{reason, text};
 
 /// What people type in place of the colon.
 const SEPARATORS: [char; 7] = [':', '/', '-', '_', '.', ' ', ';'];
-/// We write these ourselves, on the snapshots and volumes that we create.
-const OURS: [&str; 1] = ["remediator:volume"];
 
 /// An outcome for each key that looks like a tag of ours and is none.
 pub fn misspelt(job: Job, resource: &str, tags: &Tags) -> Vec<Outcome> {
@@ -36,7 +34,7 @@ pub fn misspelt(job: Job, resource: &str, tags: &Tags) -> Vec<Outcome> {
 fn is_known(key: &str) -> bool {
     match key.strip_prefix(SIZE.key) {
         Some(device) => !device.is_empty(),
-        None => ALL.iter().any(|tag| tag.key == key) || OURS.contains(&key),
+        None => ALL.iter().any(|tag| tag.key == key),
     }
 }
 

@@ -3,6 +3,7 @@
 use remediator_core::ids::SnapshotId;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason;
+use remediator_core::tags::{Tags, misspelt};
 use remediator_core::volumes::backup::Backup;
 use remediator_core::volumes::consent::{Refusal, consent};
 use remediator_core::volumes::event::{Lead, ec2_id};
@@ -21,19 +22,34 @@ pub struct Unattached {
     pub owner: Option<Owner>,
     /// Whether `remediator:cleanup=true`, on it now or added, lets us delete it.
     pub cleanable: bool,
+    /// Whether a tag does so already.
+    pub consented: bool,
 }
 
 /// Reports what the next sweep would do, and what a tag would let it do. `unattached` gets every such
 /// volume that was read, even if a later read fails.
 pub async fn scan(run: &Run<'_, impl VolumesApi>, unattached: &mut Vec<Unattached>) -> Result<(), Fault> {
     let visit = |volume: &Volume, watch: Option<&Watch>| {
+        spell_check(run, &volume.id.arn(&run.scope), &volume.tags);
         if volume.is_unattached() {
             let refusal = consent(volume, watch.map_or(&[], Watch::holders)).err();
-            let cleanable = !matches!(refusal, Some(Refusal::Keep | Refusal::InstanceKeeps(_) | Refusal::Owned(_)));
-            unattached.push(Unattached { volume: volume.clone(), owner: Owner::of(volume), cleanable });
+            let cleanable = !matches!(
+                refusal,
+                Some(Refusal::Keep | Refusal::InstanceKeeps(_) | Refusal::Owned(_) | Refusal::Declined(_))
+            );
+            unattached.push(Unattached {
+                volume: volume.clone(),
+                owner: Owner::of(volume),
+                cleanable,
+                consented: refusal.is_none(),
+            });
         }
     };
     sweep::sweep(run, Voice::Scan, visit).await
+}
+
+pub(super) fn spell_check(run: &Run<'_, impl VolumesApi>, arn: &str, tags: &Tags) {
+    misspelt(run.job, arn, tags).into_iter().for_each(|outcome| run.report(outcome));
 }
 
 /// For a volume, an instance's volumes, or one of our snapshots. False for any other name.

@@ -9,7 +9,7 @@ use remediator_core::reason;
 use remediator_core::record::{Cursor, SINGLE};
 use remediator_core::volumes::backup::Backup;
 use remediator_core::volumes::evidence::Evidence;
-use remediator_core::volumes::model::{Instances, Volume};
+use remediator_core::volumes::model::{InstanceState, Instances, Volume};
 use remediator_core::volumes::survey::Survey;
 use remediator_core::volumes::watch::Watch;
 
@@ -164,6 +164,9 @@ impl<A: VolumesApi> Pass<'_, '_, A> {
         let named = instances_named(&looks);
         if !named.is_empty() && self.instances.is_none() {
             let all = run.aws.all_instances().await?;
+            for instance in all.values().filter(|it| self.voice == Voice::Scan && it.state == InstanceState::Alive) {
+                super::preview::spell_check(run, &instance.id.arn(&run.scope), &instance.tags);
+            }
             let tagged = all.values().map(|instance| (instance.id.arn(&run.scope), instance)).collect();
             run.side_by_side(tagged, async |instance| check_tag(run, instance).await.map(drop)).await;
             self.instances = Some(all);

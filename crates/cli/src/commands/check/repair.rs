@@ -1,0 +1,68 @@
+//! `--fix`: the ordered update that lets the next plan apply.
+
+use std::time::Duration;
+
+use remediator_core::capacity::{GroupId, Request, fix, reason};
+use remediator_core::check::{Rejection, withheld};
+use remediator_core::outcome::Outcome;
+use remediator_core::reason::{ACCESS_DENIED, Status};
+use remediator_core::scope::Job;
+use remediator_engine::capacity::{CapacityApi, Scale};
+use remediator_engine::{Fault, Role};
+
+use super::Args;
+use crate::commands::scale;
+
+/// An apply that began before the update's end would find the group busy.
+const PATIENCE: Duration = Duration::from_mins(20);
+
+pub async fn make(args: &Args, rejection: &Rejection) -> Outcome {
+    let mut outcome = Outcome { resource: rejection.outcome.resource.clone(), ..attempt(args, rejection).await };
+    if outcome.status == Status::Waiting {
+        // The gate must not open while the update is under way.
+        outcome = Outcome { status: reason::GROUP_STUCK.status, reason: reason::GROUP_STUCK, ..outcome };
+    }
+    if rejection.sensitive {
+        outcome = withheld(&outcome);
+    }
+    if outcome.status > Status::Done {
+        return outcome;
+    }
+    let edit = rejection.edit.as_ref().map(|edit| format!("\n{edit}")).unwrap_or_default();
+    outcome.with_fix(format!("{}{edit}", fix::PLAN_AGAIN))
+}
+
+async fn attempt(args: &Args, rejection: &Rejection) -> Outcome {
+    let address = &rejection.outcome.resource;
+    let denied =
+        |why: String| Outcome::new(Job::Capacity, address, ACCESS_DENIED, format!("Nothing was changed: {why}"));
+    let (Some(planned), GroupId::Nodegroup { cluster, name }) = (&rejection.scope, &rejection.group) else {
+        return denied("the plan does not have the node group's ARN.".to_owned());
+    };
+    let account = match super::in_region(&args.aws, Some(&planned.region)).connect(args.table.clone()).await {
+        Ok(account) => account,
+        Err(error) => return denied(format!("{error:#}")),
+    };
+    // Another account may well have a group of the same name.
+    if account.scope != *planned {
+        let (theirs, ours) = (&planned.account, &account.scope.account);
+        return denied(format!("the node group is in account {theirs}, and these credentials are for {ours}."))
+            .with_fix("Choose that account with --profile.");
+    }
+    let live = match account.aws.nodegroup(cluster, name).await {
+        Ok(nodegroup) => nodegroup.sizes,
+        Err(error) => return Fault::from(error).outcome(Job::Capacity, address),
+    };
+    let sizes = rejection.sizes;
+    // A desired size that has moved since the plan is somebody's newer wish: only the bounds may move it.
+    let desired = (live.desired() == rejection.found).then_some(sizes.desired());
+    let scale = Scale {
+        group: rejection.group.clone(),
+        request: Request { desired, ..sizes.into() },
+        may_shrink: sizes.desired() < rejection.found,
+        cause: format!("remediator check --fix, by {}", account.caller),
+    };
+    let step = |_: &Outcome| format!("{address}: waiting for EKS");
+    let outcomes = scale::update(&account, Role::Person, &scale, PATIENCE, step).await.outcomes;
+    outcomes.into_iter().max_by_key(|outcome| outcome.status).unwrap_or_else(|| rejection.outcome.clone())
+}

@@ -1,0 +1,123 @@
+//! Asks AWS whether each group's zones offer its instance types.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use remediator_aws::Aws;
+use remediator_core::check::{Group, Kind, reason, undecided, withheld};
+use remediator_core::launches::reason::TYPE_GAP_COVERED;
+use remediator_core::launches::{TypeName, allowed_types, list};
+use remediator_core::outcome::Outcome;
+use remediator_core::reason::ACCESS_DENIED;
+use remediator_core::scope::Job;
+use remediator_engine::launches::{Advice, LaunchesApi, Question, Reads, Shortfall};
+use remediator_engine::{AwsError, CONCURRENCY, Fault};
+
+use crate::account::AwsArgs;
+
+const SUBSTITUTES_SHOWN: usize = 3;
+const OR_OFFLINE: &str = "To leave this check out, pass --offline.";
+
+pub fn left_out(groups: &[Group]) -> Vec<Outcome> {
+    let message = "Not checked, because of --offline: whether its zones offer its instance types.";
+    groups.iter().map(|group| Outcome::new(Job::Launches, &group.address, reason::OFFLINE, message)).collect()
+}
+
+pub async fn check(args: &AwsArgs, groups: &[Group]) -> Vec<Outcome> {
+    let mut regions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for group in groups {
+        regions.entry(group.region.as_deref()).or_default().push(group);
+    }
+    let checks = regions.into_iter().map(|(region, groups)| in_region(super::in_region(args, region), groups));
+    join_all(checks).await.concat()
+}
+
+async fn in_region(args: AwsArgs, groups: Vec<&Group>) -> Vec<Outcome> {
+    let account = match args.connect(None).await {
+        Ok(account) => account,
+        // One line for the region. The checks that need no AWS are still shown.
+        Err(error) => {
+            let others = if groups.len() > 1 { " or of the other groups in its region" } else { "" };
+            let message = format!("Cannot check the instance types of this group{others}: {error:#}");
+            let outcome = Outcome::new(Job::Launches, &groups[0].address, ACCESS_DENIED, message);
+            let outcome = if groups.iter().any(|group| group.sensitive) { withheld(&outcome) } else { outcome };
+            return vec![outcome.with_fix(OR_OFFLINE)];
+        }
+    };
+    let reads = Reads::new(&account.aws);
+    let check = async |group: &Group| {
+        let outcomes = match advise(&account.aws, &reads, group).await {
+            Ok(outcomes) => outcomes,
+            Err(error) => vec![Fault::from(error).outcome(Job::Launches, &group.address)],
+        };
+        if group.sensitive { outcomes.iter().map(withheld).collect() } else { outcomes }
+    };
+    stream::iter(groups).map(check).buffered(CONCURRENCY).concat().await
+}
+
+async fn advise(aws: &Aws, reads: &Reads<'_, Aws>, group: &Group) -> Result<Vec<Outcome>, AwsError> {
+    let blueprint = match &group.template {
+        Some(template) => aws.launch_template(template, false).await?,
+        None => Some(group.blueprint.clone()),
+    };
+    if blueprint.is_none() && group.types.is_empty() {
+        return Ok(vec![undecided(&group.address, &format!("its launch template is not in {}", aws.region()))]);
+    }
+    let blueprint = blueprint.unwrap_or_default();
+    let types = match &group.types[..] {
+        [] => Vec::from_iter(blueprint.instance_type.clone()),
+        named => named.iter().map(|name| name.as_str().into()).collect(),
+    };
+    let question = Question {
+        types,
+        zones: group.zones.iter().map(|zone| zone.as_str().into()).collect(),
+        subnets: group.subnets.clone(),
+        image: blueprint.image.clone(),
+        blueprint,
+        kops: matches!(group.kind, Kind::Kops { .. }),
+        allowed: allowed_types(&group.tags).unwrap_or_default(),
+    };
+    let advice = reads.advise(&question).await?;
+    let mut outcomes = Vec::from_iter((!advice.shortfalls.is_empty()).then(|| lacking(group, &question, &advice)));
+    if !advice.unknown.is_empty() {
+        let why = format!("this account has no {} in {}", list(&advice.unknown), aws.region());
+        outcomes.push(
+            undecided(&group.address, &why).with_fix("Check with the credentials and the region that apply the file."),
+        );
+    }
+    Ok(outcomes)
+}
+
+fn lacking(group: &Group, question: &Question, advice: &Advice) -> Outcome {
+    let gaps: String = advice
+        .shortfalls
+        .iter()
+        .map(|Shortfall { gap, choice }| match &choice.substitutes[..] {
+            [] => format!("{gap}, and no other type fits. "),
+            fits => format!("{gap}. Substitutes, best first: {}. ", list(fits.iter().take(SUBSTITUTES_SHOWN))),
+        })
+        .collect();
+    let lacks_all = |zone| {
+        let lacked = |name: &TypeName| {
+            advice.shortfalls.iter().any(|it| it.gap.instance_type == *name && it.gap.zones.contains(zone))
+        };
+        question.types.iter().all(lacked)
+    };
+    let (reason, verdict) = match advice.zones.iter().any(lacks_all) {
+        true => (reason::ZONE_LACKS_TYPE, "Launches there will fail."),
+        false => (TYPE_GAP_COVERED, "Each zone offers another of the group's types."),
+    };
+    let mut fix = Vec::new();
+    if advice.types == question.types {
+        fix.push("Choose another type or zone.".to_owned());
+        let misses = advice.shortfalls.iter().flat_map(|shortfall| &shortfall.choice.near_misses);
+        fix.extend(misses.map(|miss| format!("  {miss}")));
+    } else {
+        fix.push(group.edit(&advice.types));
+        if !advice.image_known && (question.image.is_some() || !matches!(group.kind, Kind::NodeGroup)) {
+            fix.push("The image could not be read, so check that the substitute boots it.".to_owned());
+        }
+    }
+    Outcome::new(Job::Launches, &group.address, reason, gaps + verdict).with_fix(fix.join("\n"))
+}

@@ -1,0 +1,150 @@
+//! A scan as one page that loads nothing and runs nothing. maud escapes every value.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use remediator_core::prices::dollars;
+use remediator_core::scope::short_name;
+use remediator_core::text;
+use remediator_core::time::show_time;
+
+use super::report::{Cleanup, Finding, Report, Volume};
+
+/// Owners beyond these share one bar.
+const MAX_BARS: usize = 12;
+
+/// A label, and its cents in each region.
+type Bar<'r> = (&'r str, BTreeMap<&'r str, u64>);
+
+pub fn page(report: &Report) -> String {
+    let title = format!("remediator scan of {}", report.account);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (title) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                h1 { (title) }
+                p.note { (show_time(report.scanned_at)) " · " (report.regions.join(", ")) " · Nothing was changed." }
+                @if report.is_partial() {
+                    p.partial { "This scan is incomplete. Each read that failed is named under Findings." }
+                }
+                (totals(report))
+                @if !report.volumes.is_empty() {
+                    .charts {
+                        (chart(report, "Monthly cost by owner", Volume::owner, MAX_BARS))
+                        (chart(report, "Monthly cost by region", |volume| &volume.region, usize::MAX))
+                    }
+                    p.note { (report.price_basis) }
+                }
+                h2 { "Findings" }
+                @if report.findings.is_empty() { p { "None." } }
+                @for finding in &report.findings { (card(finding)) }
+                @if !report.volumes.is_empty() { (volumes(&report.volumes)) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn totals(report: &Report) -> Markup {
+    let freed = report.cents(|volume| volume.cleanup == Cleanup::NeedsTag);
+    html! {
+        .totals {
+            div { b { (dollars(report.cents(|_| true))) } "a month, estimated, for " (text::count(report.volumes.len(), "unattached volume")) " (" (report.gib()) " GiB)" }
+            div { b { (dollars(freed)) } "of that could be cleaned up with a tag" }
+            @for (status, count) in report.counts() {
+                div class=(status) { b { (count) } (status) }
+            }
+        }
+    }
+}
+
+fn total(bar: &Bar) -> u64 {
+    bar.1.values().sum()
+}
+
+fn bars(report: &Report, label: fn(&Volume) -> &str, most: usize) -> Vec<Bar<'_>> {
+    let mut bars: BTreeMap<_, BTreeMap<_, u64>> = BTreeMap::new();
+    for volume in &report.volumes {
+        *bars.entry(label(volume)).or_default().entry(volume.region.as_str()).or_default() += volume.cents.unwrap_or(0);
+    }
+    let mut bars: Vec<_> = bars.into_iter().collect();
+    bars.sort_by_key(|bar| Reverse(total(bar)));
+    if bars.len() > most {
+        let mut others = BTreeMap::new();
+        for (region, cents) in bars.drain(most - 1..).flat_map(|(_, parts)| parts) {
+            *others.entry(region).or_default() += cents;
+        }
+        bars.push(("all other owners", others));
+    }
+    bars
+}
+
+/// A region has the same colour in both charts, so the second is the first one's legend.
+fn chart(report: &Report, title: &str, label: fn(&Volume) -> &str, most: usize) -> Markup {
+    let regions = bars(report, |volume| &volume.region, usize::MAX);
+    let bars = bars(report, label, most);
+    let longest = bars.iter().map(total).max().unwrap_or(0).max(1);
+    let style = |region: &str, cents: u64| {
+        // Steps of the golden angle keep any number of hues apart.
+        let hue = (215 + 137 * regions.iter().position(|(name, _)| *name == region).unwrap_or(0)) % 360;
+        format!("width:{:.2}%;background:hsl({hue} 55% 52%)", cents as f64 * 100.0 / longest as f64)
+    };
+    html! {
+        figure {
+            figcaption { (title) }
+            @for bar in &bars {
+                span.label title=(text::line(bar.0)) { (text::line(bar.0)) }
+                span.bar {
+                    @for (region, cents) in &bar.1 {
+                        i style=(style(region, *cents)) title={ (region) ": " (dollars(*cents)) } {}
+                    }
+                }
+                span.figure { (dollars(total(bar))) }
+            }
+        }
+    }
+}
+
+fn card(Finding { outcome, region }: &Finding) -> Markup {
+    html! {
+        article class=(outcome.status) {
+            header {
+                b { (outcome.status) }
+                code title=(text::line(&outcome.resource)) { (text::line(short_name(&outcome.resource))) }
+                span.note { (region) " · " (outcome.reason.code) }
+            }
+            p { (outcome.message) }
+            @if let Some(fix) = &outcome.fix { pre { (fix) } }
+        }
+    }
+}
+
+fn volumes(volumes: &[Volume]) -> Markup {
+    html! {
+        h2 { "Unattached volumes" }
+        .scroll {
+            table {
+                tr { th { "Volume" } th { "Zone" } th { "Owner" } th { "Type" } th.figure { "GiB" } th.figure { "A month" } th { "Cleanup" } }
+                @for volume in volumes {
+                    tr {
+                        td { code { (volume.id) } }
+                        td { (volume.zone) }
+                        td.owner { (text::line(volume.owner())) }
+                        td { (volume.volume_type) }
+                        td.figure { (volume.gib) }
+                        td.figure { (volume.cost()) }
+                        td { (volume.cleanup.label()) }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! What a scan found, in the shape that every format shows.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use remediator_core::outcome::Outcome;
+use remediator_core::prices;
+use remediator_core::reason::Status;
+use serde::{Serialize, Serializer};
+
+#[derive(Serialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub region: String,
+}
+
+/// Whether the `volumes` function may delete a volume.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cleanup {
+    Allowed,
+    NeedsTag,
+    Never,
+}
+
+impl Cleanup {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::NeedsTag => "needs a tag",
+            Self::Never => "kept",
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Volume {
+    pub id: String,
+    pub region: String,
+    pub zone: String,
+    pub owner: Option<String>,
+    #[serde(rename = "type")]
+    pub volume_type: String,
+    pub gib: u32,
+    /// Absent for a type that the price table lacks.
+    #[serde(rename = "estimated_monthly_usd", serialize_with = "as_dollars")]
+    pub cents: Option<u64>,
+    pub cleanup: Cleanup,
+}
+
+impl Volume {
+    pub fn owner(&self) -> &str {
+        self.owner.as_deref().unwrap_or("unknown")
+    }
+
+    pub fn cost(&self) -> String {
+        self.cents.map_or_else(|| "no price".to_owned(), prices::dollars)
+    }
+}
+
+fn as_dollars<S: Serializer>(cents: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
+    cents.map(|cents| cents as f64 / 100.0).serialize(serializer)
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(rename = "outcomes")]
+    pub findings: Vec<Finding>,
+    #[serde(rename = "unattached_volumes")]
+    pub volumes: Vec<Volume>,
+    pub account: String,
+    pub regions: Vec<String>,
+    pub scanned_at: Timestamp,
+    pub price_basis: &'static str,
+}
+
+impl Report {
+    /// The most urgent finding and the dearest volume come first.
+    pub fn sort(&mut self) {
+        let order = |Finding { outcome, region }: &Finding| {
+            (
+                Reverse(outcome.status),
+                region.clone(),
+                outcome.resource.clone(),
+                outcome.reason.code,
+                outcome.message.clone(),
+            )
+        };
+        self.findings.sort_by_cached_key(order);
+        // Two jobs can find the same fault, such as a misspelt tag on an Auto Scaling group.
+        self.findings.dedup_by(|a, b| order(a) == order(b));
+        self.volumes.sort_by(|a, b| b.cents.cmp(&a.cents).then_with(|| a.id.cmp(&b.id)));
+    }
+
+    /// How many findings have each status that occurs, the most urgent first.
+    pub fn counts(&self) -> Vec<(Status, usize)> {
+        let mut counts = BTreeMap::new();
+        for finding in &self.findings {
+            *counts.entry(finding.outcome.status).or_default() += 1;
+        }
+        counts.into_iter().rev().collect()
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.findings.iter().any(|finding| finding.outcome.status == Status::Failed)
+    }
+
+    /// The monthly cost of the volumes that pass the test.
+    pub fn cents(&self, test: impl Fn(&Volume) -> bool) -> u64 {
+        self.volumes.iter().filter(|volume| test(volume)).filter_map(|volume| volume.cents).sum()
+    }
+
+    pub fn gib(&self) -> u64 {
+        self.volumes.iter().map(|volume| u64::from(volume.gib)).sum()
+    }
+}

@@ -1,0 +1,101 @@
+//! A scan on a terminal. Fixes stay out of the tables, so that their commands can be copied whole.
+
+use comfy_table::{Attribute, Cell, CellAlignment, Color, ContentArrangement, Table, presets};
+use remediator_core::prices::{self, dollars};
+use remediator_core::reason::Status;
+use remediator_core::text;
+
+use super::report::{Cleanup, Report};
+use crate::output::{self, BOLD, DIM, ERROR};
+
+/// The width of the terminal, if standard output is one.
+pub fn width() -> Option<u16> {
+    Table::new().width()
+}
+
+/// The tables come last, where a long page ends.
+pub fn page(report: &Report, width: Option<u16>) -> String {
+    let mut parts = Vec::new();
+    for region in &report.regions {
+        let mut findings = report.findings.iter().filter(|finding| finding.region == *region).peekable();
+        if findings.peek().is_some() {
+            parts.push(format!("{BOLD}Findings in {}{BOLD:#}\n", text::line(region)));
+        }
+        parts.extend(findings.map(|finding| output::render(&finding.outcome)));
+    }
+    if !report.volumes.is_empty() {
+        let all = dollars(report.cents(|_| true));
+        let freed = dollars(report.cents(|volume| volume.cleanup == Cleanup::NeedsTag));
+        parts.push(format!(
+            "{BOLD}Unattached volumes{BOLD:#}\n{}\n{} GiB, about {BOLD}{all}{BOLD:#} a month. Tags would let remediator clean up {freed} of that.\n\
+             {DIM}{}{DIM:#}\n",
+            volumes(report, width),
+            report.gib(),
+            prices::BASIS,
+        ));
+    }
+    let scanned = format!("{} of account {}", text::count(report.regions.len(), "region"), text::line(&report.account));
+    parts.push(if report.findings.is_empty() {
+        format!("No findings in {scanned}. Nothing was changed.\n")
+    } else {
+        format!("{BOLD}Findings in {scanned}{BOLD:#}\n{}\nNothing was changed.\n", totals(report))
+    });
+    if report.is_partial() {
+        parts.push(format!("{ERROR}This scan is incomplete:{ERROR:#} each read that failed is named above.\n"));
+    }
+    parts.join("\n")
+}
+
+fn table(header: impl IntoIterator<Item = impl ToString>) -> Table {
+    let mut table = Table::new();
+    // `output::print` takes the colour out again where it is not wanted.
+    table.load_style(presets::UTF8_FULL_CONDENSED).enforce_styling();
+    table.set_header(header.into_iter().map(|name| Cell::new(name).add_attribute(Attribute::Bold)));
+    table
+}
+
+fn figure(figure: impl ToString) -> Cell {
+    Cell::new(figure).set_alignment(CellAlignment::Right)
+}
+
+fn volumes(report: &Report, width: Option<u16>) -> Table {
+    let mut table = table(["Volume", "Zone", "Owner", "Type", "GiB", "A month", "Cleanup"]);
+    if let Some(width) = width {
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
+    }
+    for volume in &report.volumes {
+        let colour = match volume.cleanup {
+            Cleanup::Allowed => Color::DarkGreen,
+            Cleanup::NeedsTag => Color::DarkYellow,
+            Cleanup::Never => Color::Reset,
+        };
+        let words =
+            [&volume.id, &volume.zone, volume.owner(), &volume.volume_type].map(|word| Cell::new(text::line(word)));
+        let rest = [figure(volume.gib), figure(volume.cost()), Cell::new(volume.cleanup.label()).fg(colour)];
+        table.add_row(words.into_iter().chain(rest));
+    }
+    // On a narrow terminal the owner and the verdict wrap, and an id never does.
+    for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| ![2, 6].contains(index)) {
+        column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+    }
+    table
+}
+
+fn totals(report: &Report) -> Table {
+    let statuses: Vec<_> = report.counts().into_iter().map(|(status, _)| status).collect();
+    let mut table = table(std::iter::once("Region".to_owned()).chain(statuses.iter().map(Status::to_string)));
+    for region in &report.regions {
+        let count = |status: &Status| {
+            let count =
+                report.findings.iter().filter(|it| it.region == *region && it.outcome.status == *status).count();
+            figure(count).fg(match status {
+                Status::Failed if count > 0 => Color::DarkRed,
+                Status::NeedsPerson if count > 0 => Color::DarkYellow,
+                Status::Planned if count > 0 => Color::DarkCyan,
+                _ => Color::Reset,
+            })
+        };
+        table.add_row(std::iter::once(Cell::new(text::line(region))).chain(statuses.iter().map(count)));
+    }
+    table
+}

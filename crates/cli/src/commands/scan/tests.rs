@@ -1,0 +1,65 @@
+use insta::assert_snapshot;
+use jiff::Timestamp;
+use remediator_core::outcome::Outcome;
+use remediator_core::scope::Job;
+use remediator_core::volumes::reason::{GRACE_RUNNING, UNATTACHED_UNTAGGED};
+use remediator_core::{prices, reason};
+
+use super::report::{Cleanup, Finding, Report, Volume};
+use super::{html, terminal};
+
+fn volume(id: &str, region: &str, owner: Option<&str>, cents: Option<u64>, cleanup: Cleanup) -> Volume {
+    let (id, zone, owner) = (id.to_owned(), format!("{region}a"), owner.map(str::to_owned));
+    Volume { id, region: region.to_owned(), zone, owner, volume_type: "gp3".to_owned(), gib: 50, cents, cleanup }
+}
+
+fn report() -> Report {
+    let finding = |region: &str, resource: &str, reason, fix| {
+        let outcome =
+            Outcome::new(Job::Volumes, format!("arn:aws:ec2:{region}:1:{resource}"), reason, "What was found.");
+        Finding { outcome: outcome.with_fix(fix), region: region.to_owned() }
+    };
+    let mut report = Report {
+        findings: vec![
+            finding("us-east-1", "volume/vol-1", GRACE_RUNNING, "A fix\nof two lines"),
+            finding("us-east-1", "volume/vol-2", UNATTACHED_UNTAGGED, "Tag <it>"),
+            finding("eu-west-1", "volume/vol-3", reason::ACCESS_DENIED, "Allow it"),
+            finding("eu-west-1", "volume/vol-3", reason::ACCESS_DENIED, "Allow it"),
+        ],
+        volumes: vec![
+            volume("vol-1", "us-east-1", Some("<b>data</b>"), Some(400), Cleanup::Allowed),
+            volume("vol-2", "us-east-1", None, Some(123_456), Cleanup::NeedsTag),
+            volume("vol-3", "eu-west-1", None, Some(50_000), Cleanup::NeedsTag),
+            volume("vol-4", "eu-west-1", Some("etcd"), None, Cleanup::Never),
+        ],
+        account: "123456789012".to_owned(),
+        regions: vec!["eu-west-1".to_owned(), "us-east-1".to_owned()],
+        scanned_at: Timestamp::constant(1_800_000_000, 0),
+        price_basis: prices::BASIS,
+    };
+    report.sort();
+    report
+}
+
+#[test]
+fn the_terminal_gets_findings_and_then_tables() {
+    assert_snapshot!("text", anstream::adapter::strip_str(&terminal::page(&report(), None)).to_string());
+}
+
+#[test]
+fn json_has_the_outcomes_with_their_regions_and_the_volumes() {
+    assert_snapshot!("json", serde_json::to_string_pretty(&report()).expect("JSON"));
+}
+
+#[test]
+fn the_page_has_totals_charts_and_findings() {
+    assert_snapshot!("html", html::page(&report()).replace(include_str!("page.css"), "").replace("><", ">\n<"));
+}
+
+#[test]
+fn many_owners_share_the_last_bar() {
+    let owned = |n| volume("vol-1", "us-east-1", Some(&format!("team-{n}")), Some(100), Cleanup::NeedsTag);
+    let page = html::page(&Report { volumes: (0..30).map(owned).collect(), ..report() });
+    let (_, last) = page.rsplit_once("all other owners").expect("a bar for the rest");
+    assert!(last.split("</figure>").next().is_some_and(|bar| bar.contains("$19.00")));
+}

@@ -1,0 +1,161 @@
+//! Each check, on the neighbours of the recorded plans.
+
+use serde_json::{Value, json};
+
+use crate::{EXPRESSIONS, FIRST_APPLY, INCIDENTS, Plan, assert_has};
+
+const WORKERS: &str = "aws_eks_node_group.workers";
+const SERVER: &str = "module.platform.module.server.aws_instance.this";
+const LOGGER: &str = "module.platform.aws_instance.logger";
+const ATTACHMENT: &str = "aws_volume_attachment.logs";
+
+fn resized(live: [u32; 3], planned: [u32; 3], configured: Value) -> String {
+    let mut plan = Plan::new(INCIDENTS);
+    for (side, [min, desired, max]) in [("before", live), ("after", planned)] {
+        plan.change(WORKERS)[side]["scaling_config"] =
+            json!([{"min_size": min, "desired_size": desired, "max_size": max}]);
+    }
+    plan.expressions(WORKERS)["scaling_config"][0]["desired_size"] = configured;
+    plan.says(WORKERS)
+}
+
+fn constant(value: u32) -> Value {
+    json!({"constant_value": value})
+}
+
+#[test]
+fn sizes_in_order_or_not_sent_are_no_finding() {
+    assert_eq!(resized([1, 2, 3], [2, 2, 5], constant(2)), "");
+    assert_eq!(resized([0, 0, 0], [0, 0, 0], constant(2)), "");
+}
+
+#[test]
+fn a_configured_size_outside_the_new_bounds_gives_way_to_the_nearest() {
+    let said = resized([1, 1, 1], [2, 1, 2], constant(1));
+    assert_has(&said, "--min 2 --desired 2 --max 2");
+    assert_has(&said, "Unless ignore_changes covers desired_size, set it to 2");
+}
+
+#[test]
+fn a_repair_that_ends_nodes_says_so() {
+    assert_has(&resized([1, 6, 8], [1, 6, 4], json!({"references": ["local.n"]})), "An update to 1/4/4 made first");
+    assert_has(&resized([1, 6, 8], [1, 6, 4], constant(2)), "That ends nodes");
+}
+
+#[test]
+fn a_desired_size_names_its_variable() {
+    let said = resized([0, 0, 0], [1, 0, 30], json!({"references": ["var.data_gib"]}));
+    assert_has(&said, "1/20/30");
+    assert_has(&said, "read from var.data_gib");
+}
+
+#[test]
+fn sizes_that_no_earlier_update_can_save_need_an_edit() {
+    for planned in [[3, 1, 2], [0, 1, 0], [3, 2, 5]] {
+        assert_has(&resized([1, 1, 3], planned, constant(2)), "| Edit scaling_config");
+    }
+}
+
+#[test]
+fn a_size_that_is_unknown_cannot_be_told() {
+    let mut plan = Plan::new(INCIDENTS);
+    plan.change(WORKERS)["after"]["scaling_config"][0]["min_size"] = Value::Null;
+    assert_has(&plan.says(WORKERS), "cannot-tell");
+}
+
+fn server_with(tag: &str) -> Plan {
+    let mut plan = Plan::new(INCIDENTS);
+    plan.change(SERVER)["after"]["tags_all"] = json!({"remediator:size:sdf": tag});
+    plan
+}
+
+#[test]
+fn a_size_tag_counts_only_if_it_is_large_enough_and_can_be_read() {
+    assert_has(&server_with("20 GB").says(SERVER), "size-tagged");
+    assert_has(&server_with("16").says(SERVER), r#"Raise the instance's tag: "remediator:size:sdf" = "20""#);
+    assert_has(&server_with("large").says(SERVER), "bad-tag");
+}
+
+#[test]
+fn a_tag_accounts_for_a_volume_that_is_larger_than_its_variable() {
+    let mut plan = Plan::new(EXPRESSIONS);
+    plan.change("aws_instance.doubled")["after"]["tags"] = json!({"remediator:size:sdf": "16"});
+    assert_eq!(plan.says("aws_instance.doubled"), "");
+}
+
+#[test]
+fn an_instance_that_is_replaced_gets_its_size() {
+    let mut plan = Plan::new(INCIDENTS);
+    plan.change(SERVER)["actions"] = json!(["delete", "create"]);
+    assert_eq!(plan.says(SERVER), "");
+}
+
+#[test]
+fn a_modules_default_is_read_where_its_caller_gives_nothing() {
+    let mut plan = Plan::new(INCIDENTS);
+    let call = &mut plan.0["configuration"]["root_module"]["module_calls"]["platform"];
+    call["expressions"].as_object_mut().expect("arguments").remove("disk");
+    call["module"]["variables"]["disk"]["default"] = json!(50);
+    assert_has(&plan.says(SERVER), "asks for 50 GiB. That size is read from var.disk of module.platform,");
+}
+
+#[test]
+fn two_references_or_a_data_source_cannot_be_told() {
+    for (references, why) in [
+        (json!(["var.data_gib", "var.ami"]), "worked out from var.data_gib and var.ami"),
+        (json!(["data.x.y.size", "data.x.y"]), "it comes from data.x.y"),
+        (json!(["var.server_tags"]), "var.server_tags, which is not a whole number"),
+    ] {
+        let mut plan = Plan::new(INCIDENTS);
+        plan.0["configuration"]["root_module"]["module_calls"]["platform"]["expressions"]["disk"] =
+            json!({"references": references});
+        assert_has(&plan.says(SERVER), "cannot-tell");
+        assert_has(&plan.says(SERVER), why);
+    }
+}
+
+#[test]
+fn a_variable_that_is_sensitive_in_any_module_on_the_way_hides_the_size() {
+    let mut plan = Plan::new(INCIDENTS);
+    plan.0["configuration"]["root_module"]["module_calls"]["platform"]["module"]["variables"]["disk"]["sensitive"] =
+        json!(true);
+    assert_has(&plan.says(SERVER), "size-ignored");
+    assert!(!plan.says(SERVER).contains("20"));
+}
+
+#[test]
+fn any_tag_that_decides_a_volumes_end_settles_it() {
+    for fixture in [INCIDENTS, FIRST_APPLY] {
+        for (address, key, value) in [
+            ("aws_ebs_volume.logs", "remediator:cleanup", "with-instance"),
+            ("aws_ebs_volume.logs", "Remediator:Cleanup", "false"),
+            ("aws_ebs_volume.logs", "kubernetes.io/cluster/a", "owned"),
+            (LOGGER, "remediator:cleanup", "yes"),
+            (LOGGER, "remediator:keep", ""),
+        ] {
+            let mut plan = Plan::new(fixture);
+            plan.change(address)["after"]["tags"] = json!({key: value});
+            assert_eq!(plan.says(ATTACHMENT), "", "{key} on {address}");
+        }
+    }
+}
+
+#[test]
+fn a_volume_outside_the_plan_or_with_unknown_tags_cannot_be_told() {
+    let mut plan = Plan::new(INCIDENTS);
+    plan.change(ATTACHMENT)["after"]["volume_id"] = json!("vol-elsewhere");
+    assert_has(&plan.says(ATTACHMENT), "cannot-tell");
+    let mut plan = Plan::new(FIRST_APPLY);
+    plan.change("aws_ebs_volume.logs")["after_unknown"]["tags"] = json!(true);
+    assert_has(&plan.says(ATTACHMENT), "cannot-tell");
+}
+
+#[test]
+fn what_is_being_destroyed_is_no_finding() {
+    let mut plan = Plan::new(INCIDENTS);
+    for address in [WORKERS, SERVER, ATTACHMENT] {
+        let change = plan.change(address);
+        (change["actions"], change["after"]) = (json!(["delete"]), Value::Null);
+        assert_eq!(plan.says(address), "");
+    }
+}

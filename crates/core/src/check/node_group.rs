@@ -1,0 +1,107 @@
+//! Node group sizes that EKS will reject.
+
+use super::plan::{Attribute, Configured, Plan, Resource};
+use super::{Findings, cannot_tell, reason, shown};
+use crate::capacity::{GroupId, OrderError, Request, Sizes, fix, order};
+use crate::outcome::Outcome;
+use crate::scope::{Job, Scope};
+
+/// An update that fails only because the live desired size is outside the new bounds.
+pub struct Rejection {
+    /// What to report if it is not repaired.
+    pub outcome: Outcome,
+    pub group: GroupId,
+    /// Where the group is, if the plan has its ARN.
+    pub scope: Option<Scope>,
+    /// The update to make first.
+    pub sizes: Sizes,
+    /// The desired size that the plan found.
+    pub found: u32,
+    /// What the code needs too, if anything, for the next plan to apply.
+    pub edit: Option<String>,
+    /// Whether the group's name, region or sizes are marked sensitive.
+    pub sensitive: bool,
+}
+
+pub(super) fn check(plan: &Plan, findings: &mut Findings) {
+    for group in plan.resources("aws_eks_node_group") {
+        let (before, after) = (group.before().block("scaling_config"), group.after().block("scaling_config"));
+        let (live, sent) = (request(before), request(after));
+        // The provider sends the sizes only when one has changed.
+        if !group.is_new() && live == sent {
+            continue;
+        }
+        let (Some(min), Some(desired), Some(max)) = (sent.min, sent.desired, sent.max) else {
+            let (question, why) = ("whether EKS will accept its sizes", "one is known only after the apply");
+            findings.outcomes.push(cannot_tell(Job::Capacity, &group.address, question, why));
+            continue;
+        };
+        let live_sizes = Sizes::around(live.min.unwrap_or(0), live.desired.unwrap_or(0), live.max.unwrap_or(0));
+        let Err(error) = order(live_sizes, sent, None) else { continue };
+
+        let expression = &plan.expressions(group)["scaling_config"][0]["desired_size"];
+        let configured = plan.number(group, expression);
+        let hidden = group.hides(&["scaling_config"]) || configured.as_ref().is_ok_and(|it| it.sensitive);
+        let problem = if hidden { "they are out of order".to_owned() } else { error.to_string() };
+        let message = format!("EKS will reject the sizes {} (min/desired/max): {problem}.", shown(sent, hidden));
+        let outcome = |message| Outcome::new(Job::Capacity, &group.address, reason::UPDATE_WILL_FAIL, message);
+
+        // Where Terraform itself sets the desired size, the next plan would only set it again.
+        let sets_desired = group.is_new() || live.desired != Some(desired);
+        if sets_desired || matches!(error, OrderError::MaxZero | OrderError::MinAboveMax { .. }) {
+            let fix = "Edit scaling_config so that min_size <= desired_size <= max_size, with max_size at least 1.";
+            findings.outcomes.push(outcome(message).with_fix(fix));
+            continue;
+        }
+        let fitting = configured.as_ref().ok().map(|it| it.value).filter(|value| (min..=max).contains(value));
+        let sizes = Sizes::around(min, fitting.unwrap_or(desired.clamp(min, max)), max);
+        let ending = if !hidden && sizes.desired() < desired {
+            " That ends nodes, whatever their pod disruption budgets say."
+        } else {
+            ""
+        };
+        let message = format!(
+            "{message} The plan keeps the live desired size. An update to {} made first lets it through; {}.{ending}",
+            shown(sizes, hidden),
+            provenance(&configured, fitting.is_some()),
+        );
+        findings.rejections.push(rejection(plan, group, outcome(message), sizes, hidden, fitting.is_none()));
+    }
+}
+
+fn request(scaling: Attribute) -> Request {
+    let [min, desired, max] = ["min_size", "desired_size", "max_size"].map(|name| scaling.get(name).number());
+    Request { min, desired, max }
+}
+
+/// Where the desired size of the repair came from.
+fn provenance(configured: &Result<Configured<u32>, String>, fits: bool) -> String {
+    match configured {
+        Ok(Configured { variable: Some(variable), .. }) if fits => {
+            format!("its desired size is read from {variable}, and the plan hides any arithmetic on that")
+        }
+        Ok(_) if fits => "its desired size is the configured one".to_owned(),
+        Ok(_) => "its desired size is the nearest that fits, since the configured one does not".to_owned(),
+        Err(why) => format!("its desired size is the nearest that fits (cannot tell the configured one: {why})"),
+    }
+}
+
+fn rejection(plan: &Plan, group: &Resource, outcome: Outcome, sizes: Sizes, hidden: bool, guessed: bool) -> Rejection {
+    let text = |name| group.before().get(name).text().unwrap_or_default();
+    let id = GroupId::Nodegroup { cluster: text("cluster_name").to_owned(), name: text("node_group_name").to_owned() };
+    let names = ["cluster_name", "node_group_name", "node_group_name_prefix", "arn"];
+    let sensitive = hidden || group.hides(&names) || plan.hides_region(group);
+    // A plan does not show `ignore_changes`.
+    let edit = guessed.then(|| {
+        format!(
+            "Unless ignore_changes covers desired_size, set it to {} in the code too.",
+            shown(sizes.desired(), hidden)
+        )
+    });
+    let mut lines = vec!["Run this check again with --fix, then plan again.".to_owned()];
+    lines.extend((!sensitive).then(|| format!("By hand: {}", fix::scale(&id, sizes))));
+    lines.extend(edit.clone());
+    let outcome = outcome.with_fix(lines.join("\n"));
+    let found = request(group.before().block("scaling_config")).desired.unwrap_or_default();
+    Rejection { outcome, group: id, scope: Scope::from_arn(text("arn")), sizes, found, edit, sensitive }
+}

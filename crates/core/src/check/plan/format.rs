@@ -1,0 +1,132 @@
+//! The parts of `terraform show -json` that we read. The rest, which is most of a plan, is skipped.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// JSON that is parsed only if it is looked at.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub struct Lazy<'a> {
+    #[serde(borrow)]
+    raw: Option<&'a RawValue>,
+    #[serde(skip)]
+    parsed: OnceCell<Value>,
+}
+
+impl Lazy<'_> {
+    /// Null where it is absent or nested too deeply, which a check reports as "cannot tell".
+    pub fn get(&self) -> &Value {
+        self.parsed.get_or_init(|| self.raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Document<'a> {
+    pub format_version: Option<String>,
+    pub errored: bool,
+    #[serde(borrow)]
+    pub variables: HashMap<String, Input<'a>>,
+    #[serde(borrow)]
+    pub resource_changes: Option<Vec<ResourceChange<'a>>>,
+    #[serde(borrow)]
+    pub configuration: Configuration<'a>,
+    // These only tell a plan from the other files that Terraform, OpenTofu and kops write.
+    pub planned_values: Option<IgnoredAny>,
+    pub lineage: Option<IgnoredAny>,
+    pub encrypted_data: Option<IgnoredAny>,
+    #[serde(rename = "@level")]
+    pub log_level: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Input<'a> {
+    #[serde(borrow)]
+    pub value: Lazy<'a>,
+}
+
+#[derive(Deserialize)]
+pub struct ResourceChange<'a> {
+    pub address: String,
+    #[serde(default)]
+    pub module_address: String,
+    #[serde(borrow)]
+    pub mode: Cow<'a, str>,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub name: String,
+    #[serde(default)]
+    pub index: Value,
+    #[serde(borrow)]
+    pub change: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+pub struct Change {
+    pub actions: Vec<String>,
+    #[serde(default)]
+    pub before: Value,
+    #[serde(default)]
+    pub after: Value,
+    #[serde(default)]
+    pub after_unknown: Value,
+    #[serde(default)]
+    pub before_sensitive: Value,
+    #[serde(default)]
+    pub after_sensitive: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Configuration<'a> {
+    #[serde(borrow)]
+    pub provider_config: Lazy<'a>,
+    #[serde(borrow)]
+    pub root_module: Module<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Module<'a> {
+    #[serde(borrow)]
+    pub resources: Vec<Block<'a>>,
+    #[serde(borrow)]
+    pub module_calls: HashMap<String, Block<'a>>,
+    #[serde(borrow)]
+    pub variables: Lazy<'a>,
+    #[serde(borrow)]
+    pub outputs: Lazy<'a>,
+}
+
+/// A `resource` block, or a `module` block with the module that it calls.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Block<'a> {
+    pub address: String,
+    pub provider_config_key: String,
+    #[serde(borrow)]
+    pub expressions: Lazy<'a>,
+    #[serde(borrow)]
+    pub for_each_expression: Lazy<'a>,
+    #[serde(borrow)]
+    pub module: Module<'a>,
+}
+
+impl<'a> Module<'a> {
+    /// Lets [`Module::resource`] search by halves.
+    pub fn sort(&mut self) {
+        self.resources.sort_by(|a, b| a.address.cmp(&b.address));
+        self.module_calls.values_mut().for_each(|call| call.module.sort());
+    }
+
+    pub fn resource(&self, address: &str) -> Option<&Block<'a>> {
+        self.resources.get(self.resources.binary_search_by(|block| block.address.as_str().cmp(address)).ok()?)
+    }
+}

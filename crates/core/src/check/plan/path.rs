@@ -1,0 +1,91 @@
+//! Terraform's addresses and references, such as `module.a["x"].module.b` and `var.disks[0].size`.
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// After a dot.
+    Name(String),
+    /// In brackets: a string, or a number's digits.
+    Key(String),
+}
+
+impl Step {
+    pub fn text(&self) -> &str {
+        let (Self::Name(text) | Self::Key(text)) = self;
+        text
+    }
+
+    /// The member of a map, an object or a list.
+    pub fn of<'v>(&self, value: &'v Value) -> Option<&'v Value> {
+        match value {
+            Value::Array(items) => items.get(self.text().parse::<usize>().ok()?),
+            _ => value.get(self.text()),
+        }
+    }
+}
+
+pub fn steps(mut text: &str) -> Option<Vec<Step>> {
+    let mut steps = Vec::new();
+    while !text.is_empty() {
+        if let Some(inside) = text.strip_prefix('[') {
+            let mut values = serde_json::Deserializer::from_str(inside).into_iter::<Value>();
+            steps.push(Step::Key(key(&values.next()?.ok()?)?));
+            text = inside[values.byte_offset()..].strip_prefix(']')?;
+        } else {
+            let rest = text.strip_prefix('.').unwrap_or(text);
+            let (name, rest) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+            steps.push(Step::Name(name.to_owned()));
+            text = rest;
+        }
+    }
+    Some(steps)
+}
+
+/// The key that `count` or `for_each` gave.
+pub fn key(index: &Value) -> Option<String> {
+    match index {
+        Value::String(key) => Some(key.clone()),
+        Value::Number(index) => Some(index.to_string()),
+        _ => None,
+    }
+}
+
+/// One `module.NAME[KEY]` of an address.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub name: String,
+    pub key: Option<String>,
+}
+
+pub fn calls(module_address: &str) -> Option<Vec<Call>> {
+    let mut steps = steps(module_address)?.into_iter().peekable();
+    let mut calls = Vec::new();
+    while steps.next().is_some() {
+        let name = steps.next()?.text().to_owned();
+        let key = steps.next_if(|step| matches!(step, Step::Key(_))).map(|key| key.text().to_owned());
+        calls.push(Call { name, key });
+    }
+    Some(calls)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_key_may_hold_dots_brackets_and_quotes() {
+        let call = |name: &str, key: Option<&str>| Call { name: name.to_owned(), key: key.map(str::to_owned) };
+        let expected = vec![call("a", Some(r#"x".module.y]"#)), call("b", None), call("c", Some("10"))];
+        assert_eq!(calls(r#"module.a["x\".module.y]"].module.b.module.c[10]"#), Some(expected));
+    }
+
+    proptest! {
+        #[test]
+        fn any_text_is_read_to_its_end(text in r#"[a.\[\]"\\0é]{0,12}"#) {
+            prop_assert!(steps(&text).is_none_or(|steps| steps.len() <= text.len()));
+        }
+    }
+}

@@ -1,0 +1,207 @@
+"""`remediator check` where it needs AWS: instance types against zones, and `--fix`."""
+
+import json
+from pathlib import Path
+
+from plans import FIXTURES, configure, plan_incidents
+from sandbox import CliRun, Json, NodeGroup, Sandbox
+
+WORKERS = "aws_eks_node_group.workers"
+MASTERS = "aws_autoscaling_group.masters"
+SERVER = "module.platform.module.server.aws_instance.this"
+KOPS = FIXTURES / "instance-groups.yaml"
+
+
+def check(sandbox: Sandbox, file: Json | Path, *flags: str) -> CliRun:
+    text = file.read_text() if isinstance(file, Path) else json.dumps(file)
+    return sandbox.cli("check", "-", "--format", "json", *flags, stdin=text)
+
+
+def recorded(name: str, *kept: str) -> Json:
+    """A recorded plan, with only these resources."""
+    plan = json.loads((FIXTURES / f"{name}.plan.json").read_text())
+    plan["resource_changes"] = [it for it in plan["resource_changes"] if it["address"] in kept]
+    return plan
+
+
+def change(plan: Json, address: str) -> Json:
+    return next(it["change"] for it in plan["resource_changes"] if it["address"] == address)
+
+
+def asleep(sandbox: Sandbox) -> tuple[Json, NodeGroup]:
+    """The plan that EKS will reject, and its group."""
+    plan, group = recorded("incidents", WORKERS), sandbox.make.nodegroup(cluster="study")
+    group.resize_asg(0, 0, 0)
+    change(plan, WORKERS)["after"]["subnet_ids"] = sandbox.make.subnets()
+    return plan, group
+
+
+def masters(sandbox: Sandbox, zones: str = "d") -> Json:
+    plan = recorded("incidents", MASTERS, "aws_launch_template.masters")
+    change(plan, MASTERS)["after"]["vpc_zone_identifier"] = sandbox.make.subnets(zones)
+    return plan
+
+
+def test_all_three_incidents_are_caught_in_a_real_plan_and_fix_lets_the_next_one_apply(
+    sandbox: Sandbox,
+) -> None:
+    terraform = configure(sandbox, "incidents")
+    plan = plan_incidents(sandbox, terraform)
+    found = check(sandbox, plan)
+    assert found.code == 1
+    assert not found.calls.writes
+    assert {it["resource"]: it["reason"] for it in found.outcomes} == {
+        WORKERS: "update-will-be-rejected",
+        SERVER: "size-ignored",
+        MASTERS: "zone-lacks-type",
+        "aws_volume_attachment.logs": "outlives-instance",
+    }
+    assert 'instance_type = "c4.large"' in found.outcome(MASTERS)["fix"]
+    assert "Minimum capacity 1 can't be greater" in terraform.apply(check=False).output
+
+    fixed = check(sandbox, plan, "--fix")
+    assert fixed.outcome(WORKERS)["status"] == "done"
+    assert fixed.calls.writes.names == ["eks:UpdateNodegroupConfig"]
+    assert sandbox.eks.sizes("study", "workers") == (1, 2, 3)
+    terraform.apply(data_gib=20, server_tags={"remediator:size:sdf": "20"})
+
+
+def test_a_kops_master_whose_zone_lacks_its_type_gets_substitutes_and_the_edit(
+    sandbox: Sandbox,
+) -> None:
+    sandbox.make.image(ena=False, Name="k8s-node")
+    run = sandbox.cli("check", KOPS, "--format", "json", env={"AWS_REGION": "eu-west-1"})
+    outcome = run.outcome()
+    assert (run.code, outcome["resource"]) == (1, "InstanceGroup/master-us-east-1d")
+    assert outcome["message"].startswith("m3.medium is not offered in us-east-1d. Substitutes")
+    assert outcome["fix"] == (
+        "kops edit ig master-us-east-1d --name study.k8s.local\n"
+        "  spec:\n"
+        "    machineType: c4.large\n"
+        "kops update cluster --name study.k8s.local --yes"
+    )
+
+
+def test_offline_makes_no_call(sandbox: Sandbox) -> None:
+    run = check(sandbox, KOPS, "--offline")
+    assert (run.code, run.calls.names) == (0, [])
+    assert {it["reason"] for it in run.outcomes} == {"offline"}
+
+
+def test_a_group_whose_zones_offer_its_type_passes(sandbox: Sandbox) -> None:
+    run = check(sandbox, masters(sandbox, "ab"))
+    assert (run.code, run.outcomes) == (0, [])
+
+
+def test_a_template_that_is_yet_to_be_made_is_found_by_its_reference(sandbox: Sandbox) -> None:
+    plan = recorded("first-apply", MASTERS, "aws_launch_template.masters")
+    change(plan, MASTERS)["after"]["vpc_zone_identifier"] = sandbox.make.subnets("d")
+    outcome = check(sandbox, plan).outcome()
+    assert outcome["fix"].startswith("In aws_launch_template.masters:")
+    assert "The image could not be read" in outcome["fix"]
+
+
+def test_subnets_that_are_yet_to_be_made_give_their_zones(sandbox: Sandbox) -> None:
+    plan = masters(sandbox)
+    change(plan, MASTERS)["after"] |= {"vpc_zone_identifier": None, "availability_zones": None}
+    change(plan, MASTERS)["after_unknown"] = {"vpc_zone_identifier": True}
+    assert check(sandbox, plan).outcome()["reason"] == "cannot-tell"
+
+    blocks = plan["configuration"]["root_module"]["resources"]
+    block = next(it for it in blocks if it["address"] == MASTERS)
+    block["expressions"]["vpc_zone_identifier"] = {"references": ["aws_subnet.all"]}
+    for index, zone in enumerate(["us-east-1a", "us-east-1f"]):
+        names = {"address": f"aws_subnet.all[{index}]", "type": "aws_subnet", "name": "all"}
+        made = {"actions": ["create"], "after": {"availability_zone": zone}}
+        plan["resource_changes"].append(names | {"mode": "managed", "index": index, "change": made})
+    assert "not offered in us-east-1f." in check(sandbox, plan).outcome()["message"]
+
+
+def test_a_template_version_that_the_plan_does_not_hold_is_read_from_aws(sandbox: Sandbox) -> None:
+    plan, template = masters(sandbox), sandbox.make.template("m3.medium")
+    change(plan, MASTERS)["after"]["launch_template"] = [{"id": template, "version": "1"}]
+    newest = {"id": template, "latest_version": 2, "instance_type": "m5.large"}
+    change(plan, "aws_launch_template.masters")["after"] |= newest
+    assert check(sandbox, plan).outcome()["message"].startswith("m3.medium is not offered")
+
+
+def test_a_gap_that_another_override_covers_passes_the_gate(sandbox: Sandbox) -> None:
+    plan = masters(sandbox)
+    overrides = [{"instance_type": name} for name in ("m3.medium", "m5.large")]
+    policy = [{"launch_template": [{"override": overrides}]}]
+    change(plan, MASTERS)["after"] |= {"launch_template": [], "mixed_instances_policy": policy}
+    run = check(sandbox, plan)
+    assert (run.code, run.outcome()["reason"]) == (0, "type-gap-covered")
+
+
+def test_a_denied_read_is_named_and_the_other_findings_are_still_shown(sandbox: Sandbox) -> None:
+    plan, _ = asleep(sandbox)
+    sandbox.faults.deny("ec2:DescribeInstanceTypeOfferings")
+    run = check(sandbox, plan)
+    assert run.code == 2
+    assert [it["reason"] for it in run.outcomes] == ["access-denied", "update-will-be-rejected"]
+    assert "ec2:DescribeInstanceTypeOfferings" in run.outcomes[0]["message"]
+
+
+def test_without_credentials_one_outcome_points_to_offline(sandbox: Sandbox) -> None:
+    no_keys = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
+    run = sandbox.cli("check", KOPS, "--format", "json", env=no_keys)
+    assert run.code == 2
+    assert "--offline" in run.outcome()["fix"]
+
+
+def test_fix_needs_no_table_and_is_safe_to_run_twice(sandbox: Sandbox) -> None:
+    plan, group = asleep(sandbox)
+    for writes in (["eks:UpdateNodegroupConfig"], []):
+        run = sandbox.cli(
+            "check", "-", "--fix", stdin=json.dumps(plan), env={"REMEDIATOR_TABLE": None}
+        )
+        assert (run.code, run.calls.writes.names, group.sizes) == (0, writes, (1, 2, 3))
+
+
+def test_fix_waits_for_the_update_and_fails_with_it(sandbox: Sandbox) -> None:
+    plan, _ = asleep(sandbox)
+    sandbox.eks.hold_updates = True
+    sandbox.faults.run("eks:DescribeUpdate", lambda _: sandbox.eks.finish_updates("Failed"), nth=2)
+    run = check(sandbox, plan, "--fix")
+    assert (run.code, run.outcome(WORKERS)["reason"]) == (2, "update-failed")
+
+
+def test_fix_keeps_a_desired_size_that_was_set_after_the_plan(sandbox: Sandbox) -> None:
+    plan, group = asleep(sandbox)
+    group.update(0, 3, 5)
+    check(sandbox, plan, "--fix")
+    assert group.sizes == (1, 3, 3)
+
+
+def test_fix_ends_no_node_that_the_plan_did_not_foresee(sandbox: Sandbox) -> None:
+    plan, group = asleep(sandbox)
+    group.update(0, 9, 9)
+    run = check(sandbox, plan, "--fix")
+    assert (run.code, run.outcome()["reason"], group.sizes) == (1, "shrink-not-allowed", (0, 9, 9))
+
+
+def test_fix_leaves_a_namesake_in_another_account_alone(sandbox: Sandbox) -> None:
+    plan, group = asleep(sandbox)
+    change(plan, WORKERS)["before"]["arn"] = "arn:aws:eks:us-east-1:999999999999:nodegroup/a/b/c"
+    run = check(sandbox, plan, "--fix")
+    assert (run.code, group.sizes) == (2, (0, 0, 0))
+    assert "999999999999" in run.outcome()["message"]
+
+
+def test_nothing_that_aws_says_of_a_sensitive_group_is_printed(sandbox: Sandbox) -> None:
+    address = "aws_eks_node_group.secret"
+    plan = recorded("expressions", address)
+    change(plan, address)["after"]["subnet_ids"] = sandbox.make.subnets("d")
+    runs = [check(sandbox, plan, "--fix")]
+    group = sandbox.make.nodegroup("hunter2", (1, 1, 100), cluster="study")
+    sandbox.eks.hold_updates = True
+    sandbox.faults.run("eks:DescribeUpdate", lambda _: sandbox.eks.finish_updates(), nth=2)
+    runs.append(sandbox.cli("check", "-", "--fix", stdin=json.dumps(plan)))
+    assert group.sizes == (77, 77, 100)
+    assert [it["reason"] for it in runs[0].outcomes] == ["aws-refused", "zone-lacks-type"]
+    assert "waiting for EKS" in runs[1].stderr
+    for run in runs:
+        printed = [line for line in (run.stdout + run.stderr).splitlines() if "change:" not in line]
+        for secret in ("hunter2", "77", "m3.medium"):
+            assert secret not in "".join(printed)
