@@ -51,7 +51,9 @@ def test_each_fault_is_listed_with_its_fix_and_only_reads_are_made(sandbox: Sand
             assert (outcome["status"], outcome["reason"]) == verdict
             assert outcome["status"] == "skipped" or outcome["fix"]
     assert (run.code, len(run_without_table.outcomes)) == (1, len(expected))
-    assert all(re.match(r"\w+:(Describe|List|Get|BatchGet|Query|Lookup)", n) for n in run.calls.names)
+    assert all(
+        re.match(r"\w+:(Describe|List|Get|BatchGet|Query|Lookup)", n) for n in run.calls.names
+    )
     assert not run_without_table.calls.named("dynamodb:*")
 
 
@@ -79,7 +81,13 @@ def test_a_healthy_account_passes(sandbox: Sandbox) -> None:
 def test_a_misspelt_key_is_found_once_on_every_kind_of_resource(sandbox: Sandbox) -> None:
     make, tags = sandbox.make, {"remediater:keep": "true"}
     cluster, group = make.cluster(tags=tags), make.nodegroup(tags=tags)
-    made = [make.volume(tags=tags), make.instance(tags=tags), make.asg(tags=tags), cluster, group.arn]
+    made = [
+        make.volume(tags=tags),
+        make.instance(tags=tags),
+        make.asg(tags=tags),
+        cluster,
+        group.arn,
+    ]
     found = [it for it in scan(sandbox).outcomes if it["reason"] == "misspelt-tag"]
     assert [sum(it["resource"].endswith(name) for it in found) for name in made] == [1] * 5
     assert {it["fix"] for it in found} == {'Rename it to "remediator:keep".'}

@@ -62,18 +62,26 @@ def portal() -> Iterator[Portal]:
 
 
 def scan_with_sso(
-    sandbox: Sandbox, portal: Portal, home: Path, style: str, token: str | None, hours: int = 8
+    sandbox: Sandbox,
+    portal: Portal,
+    home: Path,
+    style: str,
+    token: str | None,
+    hours: int = 8,
+    key: str | None = None,
 ) -> CliRun:
-    key, config = PROFILES[style]
+    name, config = PROFILES[style]
     cache = home / ".aws/sso/cache"
     cache.mkdir(parents=True)
     (home / ".aws/config").write_text(config)
     if token:
         expiry = (sandbox.clock.now() + timedelta(hours=hours)).strftime("%Y-%m-%dT%H:%M:%SZ")
         cached = {"accessToken": token, "expiresAt": expiry, "startUrl": START_URL}
-        (cache / f"{hashlib.sha1(key.encode()).hexdigest()}.json").write_text(json.dumps(cached))
+        (cache / f"{hashlib.sha1(name.encode()).hexdigest()}.json").write_text(json.dumps(cached))
     env = {
         **NO_KEYS,
+        "AWS_ACCESS_KEY_ID": key,
+        "AWS_SECRET_ACCESS_KEY": key,
         "AWS_REGION": None,
         "AWS_DEFAULT_REGION": None,
         "HOME": str(home),
@@ -98,6 +106,13 @@ def test_an_sso_profile_gives_the_credentials_and_the_region(
     run = scan_with_sso(sandbox, portal, tmp_path, style, "good")
     assert run.outcome(volume)["region"] == "eu-west-1"
     assert portal.paths == [f"/federation/credentials?role_name=ReadOnly&account_id={ACCOUNT}"]
+
+
+def test_a_profile_that_is_asked_for_beats_keys_in_the_environment(
+    sandbox: Sandbox, portal: Portal, tmp_path: Path
+) -> None:
+    run = scan_with_sso(sandbox, portal, tmp_path, "session", "good", key="another-account")
+    assert (run.code, len(portal.paths)) == (0, 1)
 
 
 @pytest.mark.parametrize("style", PROFILES)

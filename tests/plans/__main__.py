@@ -14,5 +14,7 @@ with Sandbox() as sandbox:
     sandbox.reset()
     terraform = configure(sandbox, "expressions")
     terraform.apply()
-    terraform.plan(gib=20, secret_gib=4242, secret_min=77, sizes=[8, 30], servers={"a.b": {"gib": 40}})
+    terraform.plan(
+        gib=20, secret_gib=4242, secret_min=77, sizes=[8, 30], servers={"a.b": {"gib": 40}}
+    )
     shutil.copy(terraform.show(), FIXTURES / "expressions.plan.json")

@@ -3,9 +3,12 @@
 use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::provider::SharedCredentialsProvider;
 use remediator_core::scope::Scope;
 use remediator_engine::AwsError;
 use tokio::time::Instant;
@@ -78,22 +81,30 @@ pub struct Aws {
 impl Aws {
     /// Makes no call: credentials are fetched with the first request.
     pub async fn connect(connection: Connection) -> Result<Self, ConnectError> {
-        let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
-            .http_client(crate::http::client()?)
+        let (http, behavior) = (crate::http::client()?, BehaviorVersion::v2026_12_14());
+        let mut loader = aws_config::defaults(behavior)
+            .http_client(http.clone())
             .timeout_config(TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).build())
             // `Aws::call` retries, so that each attempt counts against our share of the account's rates.
             .retry_config(RetryConfig::disabled());
         if let Ok(name) = AppName::new("remediator") {
             loader = loader.app_name(name);
         }
-        if let Some(profile) = connection.profile {
+        if let Some(profile) = &connection.profile {
             loader = loader.profile_name(profile);
         }
         if let Some(region) = connection.region {
             loader = loader.region(Region::new(region));
         }
-        let config = loader.load().await;
+        let mut config = loader.load().await;
         let region = config.region().ok_or(ConnectError::NoRegion)?.to_string();
+        // The SDK prefers keys in the environment even to a profile that was asked for. The AWS CLI does not.
+        if let Some(profile) = connection.profile.filter(|_| std::env::var_os("AWS_ACCESS_KEY_ID").is_some()) {
+            let inner = ProviderConfig::without_region().with_region(config.region().cloned());
+            let inner = inner.with_http_client(http).with_behavior_version(Some(behavior));
+            let provider = ProfileFileCredentialsProvider::builder().configure(&inner).profile_name(profile).build();
+            config = config.into_builder().credentials_provider(SharedCredentialsProvider::new(provider)).build();
+        }
         Ok(Self::new(config, region))
     }
 

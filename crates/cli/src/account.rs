@@ -42,7 +42,8 @@ impl AwsArgs {
         let identity = aws.identity().await.map_err(|error| match error.code.as_str() {
             AwsError::NO_CREDENTIALS => anyhow!(
                 "AWS credentials are missing or expired; sign in (`aws sso login`) or choose a --profile: {}",
-                error.message
+                // The SDK goes on to list every place that it looked.
+                error.message.lines().next().unwrap_or_default().trim_end_matches(". Attempted:")
             ),
             _ => error.into(),
         })?;

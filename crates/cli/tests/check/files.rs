@@ -118,5 +118,8 @@ fn a_plan_with_no_resources_passes() {
         r#"{"format_version":"1.2","planned_values":{"root_module":{}},"configuration":{"root_module":{}}}"#,
         "text",
     );
-    assert_eq!((ran.code, &*ran.stdout), (0, "Checked 0 resources: no findings. Instance types were not checked (--offline).\n"));
+    assert_eq!(
+        (ran.code, &*ran.stdout),
+        (0, "Checked 0 resources: no findings. Instance types were not checked (--offline).\n")
+    );
 }

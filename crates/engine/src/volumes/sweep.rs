@@ -46,6 +46,7 @@ pub(super) async fn sweep(
         missed,
         survey: last.as_ref().map(|last| &last.value),
         instances: None,
+        blind: false,
         candidates: Vec::new(),
         // The other half is kept for snapshots and deletions, so that neither starves the other.
         stop_at: run.time_left().map(|left| run.now() + left / 2),
@@ -89,6 +90,8 @@ struct Pass<'p, 'r, A> {
     survey: Option<&'p Survey>,
     /// Read when a page first needs them.
     instances: Option<Instances>,
+    /// Whether a scan has failed to read them.
+    blind: bool,
     candidates: Vec<Candidate>,
     stop_at: Option<Timestamp>,
 }
@@ -159,7 +162,23 @@ impl<A: VolumesApi> Pass<'_, '_, A> {
         Ok(())
     }
 
-    async fn settle(&mut self, looks: Vec<Look>, at: Timestamp) -> Result<(), Fault> {
+    /// A scan that cannot read the instances still shows the volumes that have none.
+    async fn settle(&mut self, mut looks: Vec<Look>, at: Timestamp) -> Result<(), Fault> {
+        if self.voice != Voice::Scan {
+            return self.settle_with_instances(looks, at).await;
+        }
+        let held = looks.extract_if(.., |look| !instances_named([&*look]).is_empty()).collect();
+        self.settle_with_instances(looks, at).await?;
+        if !self.blind
+            && let Err(fault) = self.settle_with_instances(held, at).await
+        {
+            self.blind = true;
+            self.run.fail(&self.run.scope.account_arn(), fault).await;
+        }
+        Ok(())
+    }
+
+    async fn settle_with_instances(&mut self, looks: Vec<Look>, at: Timestamp) -> Result<(), Fault> {
         let run = self.run;
         let named = instances_named(&looks);
         if !named.is_empty() && self.instances.is_none() {
