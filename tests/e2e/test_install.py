@@ -10,7 +10,7 @@ from sandbox.programs import ROOT
 
 
 def test_the_cli_runs_anywhere_after_cargo_install_from_git(tmp_path: Path) -> None:
-    # The build's own directory has the SDK compiled. Installing puts the last commit's binary there.
+    # This directory has the SDK compiled. Installing puts the last commit's binary in it.
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
     built, saved = target / "debug/remediator", target / "debug/remediator.saved"
     shutil.copy2(built, saved)

@@ -1,4 +1,4 @@
-"""Terraform configurations for `remediator check`. `python -m plans` records their plans as fixtures."""
+"""Terraform code for `remediator check`. `python -m plans` records its plans as fixtures."""
 
 from pathlib import Path
 

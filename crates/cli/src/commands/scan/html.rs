@@ -13,6 +13,8 @@ use super::report::{Cleanup, Finding, Report, Volume};
 
 /// Owners beyond these share one bar.
 const MAX_BARS: usize = 12;
+/// Okabe and Ito's, which colour-blind readers can tell apart. The dearest regions get them first.
+const COLOURS: [&str; 8] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999"];
 
 /// A label, and its cents in each region.
 type Bar<'r> = (&'r str, BTreeMap<&'r str, u64>);
@@ -59,6 +61,8 @@ fn totals(report: &Report) -> Markup {
         .totals {
             div { b { (dollars(report.cents(|_| true))) } "a month, estimated, for " (text::count(report.volumes.len(), "unattached volume")) " (" (report.gib()) " GiB)" }
             div { b { (dollars(freed)) } "of that could be cleaned up with a tag" }
+        }
+        .totals {
             @for (status, count) in report.counts() {
                 div class=(status) { b { (count) } (status) }
             }
@@ -93,9 +97,8 @@ fn chart(report: &Report, title: &str, label: fn(&Volume) -> &str, most: usize) 
     let bars = bars(report, label, most);
     let longest = bars.iter().map(total).max().unwrap_or(0).max(1);
     let style = |region: &str, cents: u64| {
-        // Steps of the golden angle keep any number of hues apart.
-        let hue = (215 + 137 * regions.iter().position(|(name, _)| *name == region).unwrap_or(0)) % 360;
-        format!("width:{:.2}%;background:hsl({hue} 55% 52%)", cents as f64 * 100.0 / longest as f64)
+        let colour = COLOURS[regions.iter().position(|(name, _)| *name == region).unwrap_or(0) % COLOURS.len()];
+        format!("width:{:.2}%;background:{colour}", cents as f64 * 100.0 / longest as f64)
     };
     html! {
         figure {

@@ -1,6 +1,6 @@
 //! A scan on a terminal. Fixes stay out of the tables, so that their commands can be copied whole.
 
-use comfy_table::{Attribute, Cell, CellAlignment, Color, ContentArrangement, Table, presets};
+use comfy_table::{Attribute, Cell, CellAlignment, Color, ColumnConstraint, ContentArrangement, Table, presets};
 use remediator_core::prices::{self, dollars};
 use remediator_core::reason::Status;
 use remediator_core::text;
@@ -29,7 +29,7 @@ pub fn page(report: &Report, width: Option<u16>) -> String {
         parts.push(format!(
             "{BOLD}Unattached volumes{BOLD:#}\n{}\n{} GiB, about {BOLD}{all}{BOLD:#} a month. Tags would let remediator clean up {freed} of that.\n\
              {DIM}{}{DIM:#}\n",
-            volumes(report, width),
+            volumes(report, width).trim_fmt(),
             report.gib(),
             prices::BASIS,
         ));
@@ -38,7 +38,7 @@ pub fn page(report: &Report, width: Option<u16>) -> String {
     parts.push(if report.findings.is_empty() {
         format!("No findings in {scanned}. Nothing was changed.\n")
     } else {
-        format!("{BOLD}Findings in {scanned}{BOLD:#}\n{}\nNothing was changed.\n", totals(report))
+        format!("{BOLD}Findings in {scanned}{BOLD:#}\n{}\nNothing was changed.\n", totals(report).trim_fmt())
     });
     if report.is_partial() {
         parts.push(format!("{ERROR}This scan is incomplete:{ERROR:#} each read that failed is named above.\n"));
@@ -49,8 +49,8 @@ pub fn page(report: &Report, width: Option<u16>) -> String {
 fn table(header: impl IntoIterator<Item = impl ToString>) -> Table {
     let mut table = Table::new();
     // `output::print` takes the colour out again where it is not wanted.
-    table.load_style(presets::UTF8_FULL_CONDENSED).enforce_styling();
-    table.set_header(header.into_iter().map(|name| Cell::new(name).add_attribute(Attribute::Bold)));
+    table.load_style(presets::NOTHING).enforce_styling();
+    table.set_header(header.into_iter().map(|name| Cell::new(name).add_attribute(Attribute::Dim)));
     table
 }
 
@@ -74,9 +74,9 @@ fn volumes(report: &Report, width: Option<u16>) -> Table {
         let rest = [figure(volume.gib), figure(volume.cost()), Cell::new(volume.cleanup.label()).fg(colour)];
         table.add_row(words.into_iter().chain(rest));
     }
-    // On a narrow terminal the owner and the verdict wrap, and an id never does.
-    for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| ![2, 6].contains(index)) {
-        column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+    // On a narrow terminal only the owner wraps.
+    for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| *index != 2) {
+        column.set_constraint(ColumnConstraint::ContentWidth);
     }
     table
 }

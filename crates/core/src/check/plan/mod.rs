@@ -121,7 +121,7 @@ impl<'a> Plan<'a> {
         document.configuration.root_module.sort();
         let changes = document.resource_changes.take().unwrap_or_default();
         let mut plan = Self { document, resources: Vec::new(), by_block: HashMap::new(), by_id: HashMap::new() };
-        for each in changes.into_iter().filter(|each| each.mode == "managed" && RESOURCE_TYPES.contains(&&*each.kind)) {
+        for each in changes.into_iter().filter(|each| each.mode != "data" && RESOURCE_TYPES.contains(&&*each.kind)) {
             let unreadable = || PlanError::Change(text::line(&each.address).into_owned());
             let change: Change = serde_json::from_str(each.change.get()).map_err(|_| unreadable())?;
             // An address with a key that we cannot read still gets the checks that need no configuration.
