@@ -69,7 +69,12 @@ impl Account {
 
     pub fn instance(&self, tags: &[(&str, &str)]) -> InstanceId {
         let id = InstanceId::from(self.ec2().new_id("i"));
-        let instance = Instance { id: id.clone(), state: InstanceState::Alive, tags: tags.iter().copied().collect() };
+        let instance = Instance {
+            id: id.clone(),
+            state: InstanceState::Alive,
+            tags: tags.iter().copied().collect(),
+            machine: Default::default(),
+        };
         self.ec2().instances.insert(id.clone(), (instance, None));
         id
     }
