@@ -73,7 +73,8 @@ def test_a_kops_master_whose_zone_lacks_its_type_gets_substitutes_and_the_edit(
     run = sandbox.cli("check", KOPS, "--format", "json", env={"AWS_REGION": "eu-west-1"})
     outcome = run.outcome()
     assert (run.code, outcome["resource"]) == (1, "InstanceGroup/master-us-east-1d")
-    assert outcome["message"].startswith("m3.medium is not offered in us-east-1d. Substitutes")
+    assert outcome["message"].startswith("m3.medium is not offered in us-east-1d.")
+    assert "Substitutes for m3.medium, best first: c4.large, m4.large" in outcome["message"]
     assert outcome["fix"] == (
         "kops edit ig master-us-east-1d --name study.k8s.local\n"
         "  spec:\n"
@@ -93,28 +94,30 @@ def test_a_group_whose_zones_offer_its_type_passes(sandbox: Sandbox) -> None:
     assert (run.code, run.outcomes) == (0, [])
 
 
-def test_a_template_that_is_yet_to_be_made_is_found_by_its_reference(sandbox: Sandbox) -> None:
-    plan = recorded("first-apply", MASTERS, "aws_launch_template.masters")
-    change(plan, MASTERS)["after"]["vpc_zone_identifier"] = sandbox.make.subnets("d")
-    outcome = check(sandbox, plan).outcome()
-    assert outcome["fix"].startswith("In aws_launch_template.masters:")
-    assert "The image could not be read" in outcome["fix"]
+def test_groups_templates_and_subnets_that_are_yet_to_be_made_are_found_by_reference(
+    sandbox: Sandbox,
+) -> None:
+    terraform = configure(sandbox, "groups")
+    terraform.plan()
+    run = check(sandbox, terraform.show())
+    assert {it["resource"]: it["reason"] for it in run.outcomes} == {
+        "aws_autoscaling_group.configuration": "zone-lacks-type",
+        'module.pool["us-east-1d"].aws_autoscaling_group.this': "zone-lacks-type",
+        "aws_autoscaling_group.mixed": "type-gap-covered",
+        "aws_eks_node_group.templated": "zone-lacks-type",
+        "aws_eks_node_group.hidden": "cannot-tell",
+    }
+    assert "not offered in us-east-1f." in run.outcome(".configuration")["message"]
+    for address in ("module.pool", ".templated"):
+        assert run.outcome(address)["fix"].startswith("In aws_launch_template.old:")
+
+    binary = sandbox.cli("check", "saved.plan", cwd=terraform.directory)
+    assert binary.code == 2
+    assert "terraform show -json saved.plan | remediator check -" in binary.stderr
 
 
-def test_subnets_that_are_yet_to_be_made_give_their_zones(sandbox: Sandbox) -> None:
-    plan = masters(sandbox)
-    change(plan, MASTERS)["after"] |= {"vpc_zone_identifier": None, "availability_zones": None}
-    change(plan, MASTERS)["after_unknown"] = {"vpc_zone_identifier": True}
-    assert check(sandbox, plan).outcome()["reason"] == "cannot-tell"
-
-    blocks = plan["configuration"]["root_module"]["resources"]
-    block = next(it for it in blocks if it["address"] == MASTERS)
-    block["expressions"]["vpc_zone_identifier"] = {"references": ["aws_subnet.all"]}
-    for index, zone in enumerate(["us-east-1a", "us-east-1f"]):
-        names = {"address": f"aws_subnet.all[{index}]", "type": "aws_subnet", "name": "all"}
-        made = {"actions": ["create"], "after": {"availability_zone": zone}}
-        plan["resource_changes"].append(names | {"mode": "managed", "index": index, "change": made})
-    assert "not offered in us-east-1f." in check(sandbox, plan).outcome()["message"]
+def test_a_substitute_that_could_not_be_checked_against_the_image_says_so(sandbox: Sandbox) -> None:
+    assert "The image could not be read" in check(sandbox, KOPS).outcome()["fix"]
 
 
 def test_a_template_version_that_the_plan_does_not_hold_is_read_from_aws(sandbox: Sandbox) -> None:

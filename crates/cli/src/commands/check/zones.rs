@@ -90,14 +90,16 @@ async fn advise(aws: &Aws, reads: &Reads<'_, Aws>, group: &Group) -> Result<Vec<
 }
 
 fn lacking(group: &Group, question: &Question, advice: &Advice) -> Outcome {
-    let gaps: String = advice
-        .shortfalls
-        .iter()
-        .map(|Shortfall { gap, choice }| match &choice.substitutes[..] {
-            [] => format!("{gap}, and no other type fits. "),
-            fits => format!("{gap}. Substitutes, best first: {}. ", list(fits.iter().take(SUBSTITUTES_SHOWN))),
-        })
-        .collect();
+    let gaps: String = advice.shortfalls.iter().map(|shortfall| format!("{}. ", shortfall.gap)).collect();
+    let substitutes = |Shortfall { gap, choice }: &Shortfall| match &choice.substitutes[..] {
+        [] => format!(" No other type fits in place of {}.", gap.instance_type),
+        fits => format!(
+            " Substitutes for {}, best first: {}.",
+            gap.instance_type,
+            list(fits.iter().take(SUBSTITUTES_SHOWN))
+        ),
+    };
+    let substitutes: String = advice.shortfalls.iter().map(substitutes).collect();
     let lacks_all = |zone| {
         let lacked = |name: &TypeName| {
             advice.shortfalls.iter().any(|it| it.gap.instance_type == *name && it.gap.zones.contains(zone))
@@ -119,5 +121,5 @@ fn lacking(group: &Group, question: &Question, advice: &Advice) -> Outcome {
             fix.push("The image could not be read, so check that the substitute boots it.".to_owned());
         }
     }
-    Outcome::new(Job::Launches, &group.address, reason, gaps + verdict).with_fix(fix.join("\n"))
+    Outcome::new(Job::Launches, &group.address, reason, gaps + verdict + &substitutes).with_fix(fix.join("\n"))
 }
