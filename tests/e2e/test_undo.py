@@ -1,12 +1,14 @@
 """`history`, `explain` and `undo`, for volumes."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from sandbox import Json, Sandbox
 
+FIXTURES = Path(__file__).parents[2] / "crates" / "core" / "tests" / "fixtures"
 CLEANUP = {"remediator:cleanup": "true"}
 KEY = "arn:aws:kms:us-east-1:123456789012:key/11111111-2222-4333-8444-555555555555"
 SHAPE = ("AvailabilityZone", "Size", "VolumeType", "Iops", "Throughput", "KmsKeyId", "Encrypted")
@@ -143,3 +145,17 @@ def test_explain_follows_a_volume_through_its_life_and_changes_nothing(sandbox: 
     function.sweep()
     assert [reason for reason, _ in explain()] == ["snapshot-retained", "gone"]
     assert "until 2027-02-15 03:00 UTC" in explain(snapshot)[0][1]
+
+
+def test_an_item_as_the_first_release_stored_it_is_still_read(sandbox: Sandbox) -> None:
+    data = (FIXTURES / "v1" / "volumes" / "change.delete-volume.json").read_text()
+    item = {
+        "pk": {"S": "volumes#123456789012#us-east-1#change"},
+        "sk": {"S": json.loads(data)["id"]},
+        "version": {"N": "1"},
+        "revision": {"S": "1"},
+        "data": {"S": data},
+    }
+    sandbox.client("dynamodb").put_item(TableName=sandbox.table, Item=item)
+    history = json.loads(sandbox.cli("history", "--format", "json").stdout)
+    assert [change["before"] for change in history["changes"]] == [json.loads(data)["before"]]
