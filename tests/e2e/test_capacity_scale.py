@@ -60,3 +60,10 @@ def test_bad_input_is_named(sandbox: Sandbox, args: list[str], code: int, text: 
     run = sandbox.cli("scale", *args)
     assert (run.code, run.calls.writes) == (code, [])
     assert text in run.stdout + run.stderr
+
+
+def test_undo_puts_the_sizes_back_once(sandbox: Sandbox) -> None:
+    group = sandbox.make.nodegroup()
+    (scaled,) = sandbox.cli("scale", "prod/workers", "--min", "2", "--format", "json").outcomes
+    first, again = (sandbox.cli("undo", scaled["change_id"], "--yes") for _ in range(2))
+    assert (first.code, again.code, again.calls.writes, group.sizes) == (0, 0, [], (1, 1, 3))

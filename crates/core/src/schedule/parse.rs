@@ -133,10 +133,7 @@ impl Parser<'_> {
             _ => None,
         };
         if let Some(place) = unclear {
-            return Err(SyntaxError::new(
-                place,
-                "this could be morning or afternoon; write two digits, as in 05:00 or 17:00",
-            ));
+            return Err(SyntaxError::new(place, "this could be morning or afternoon; write it as 05:00 or 17:00"));
         }
 
         let length = match (last_day, &days[..]) {

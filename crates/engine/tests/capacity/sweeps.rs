@@ -1,9 +1,10 @@
 //! What a sweep or an event costs, and what a fault does to the rest.
 
+use remediator_core::capacity::UpdateStatus;
 use remediator_engine::ErrorKind;
 use serde_json::json;
 
-use crate::account::{Account, GROUP, OFFICE, REPAIR};
+use crate::account::{Account, GROUP, OFFICE, REPAIR, sizes};
 
 #[test]
 fn an_event_about_a_group_that_is_not_opted_in_costs_two_calls() {
@@ -126,4 +127,24 @@ fn a_malformed_input_names_its_path_and_makes_no_call() {
         account.assert_said(&format!("at {path}: "));
     }
     assert_eq!(*account.world.calls.borrow(), [""; 0]);
+}
+
+#[test]
+fn a_long_history_of_updates_is_read_only_if_the_group_has_changed_since_the_rejection() {
+    for (changes_since, verdict, reads) in [(false, "done sizes-repaired", 1), (true, "skipped request-superseded", 51)]
+    {
+        let mut account = Account::nodegroup("0/0/1", &[REPAIR]);
+        let update = |account: &mut Account, n: u32| {
+            account.group().begin_update(&n.to_string(), sizes("0/0/1"), account.world.clock.get());
+            account.group().end_update(UpdateStatus::Successful);
+            account.wait(1);
+        };
+        (0..50).for_each(|n| update(&mut account, n));
+        let event = account.reject("1/0/3");
+        if changes_since {
+            update(&mut account, 50);
+        }
+        assert_eq!(account.invoke(&event), verdict);
+        assert_eq!(account.world.calls.borrow().iter().filter(|call| **call == "eks:DescribeUpdate").count(), reads);
+    }
 }
