@@ -105,7 +105,7 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
         Ok(())
     }
 
-    /// Plans, and does what the plan says. Nothing is written on the strength of a listing.
+    /// Plans, and does what the plan says. A listing is enough to mark an edge that needs nothing, and no more.
     pub async fn carry_out(
         &mut self,
         topic: Topic<'_>,
@@ -116,9 +116,11 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
                 self.refresh().await?;
             }
             let planned = planner(&self.situation());
-            let only_speaks = planned.as_ref().is_ok_and(|plan| plan.resize.is_none() && plan.record == self.record);
+            let only_marks = planned.as_ref().is_ok_and(|plan| {
+                plan.resize.is_none() && plan.record == GroupRecord { mark: plan.record.mark, ..self.record.clone() }
+            });
             let result = match planned {
-                _ if !only_speaks && self.reading != Reading::Fresh => self.refresh().await.map(|()| None),
+                _ if !only_marks && self.reading != Reading::Fresh => self.refresh().await.map(|()| None),
                 Err(need) => observe::supply(self.run, &mut self.group, need).await.map(|()| None),
                 Ok(plan) => self.apply(plan, topic).await.map(Some),
             };
