@@ -72,6 +72,15 @@ def test_a_snapshot_that_is_not_ours_can_be_neither_deleted_nor_made_ours() -> N
             assert not enforcing(job).allows(Request("ec2:DeleteTags", resource))
 
 
+@pytest.mark.parametrize("resource", [INSTANCE, VOLUME])
+@pytest.mark.parametrize("tag", ["remediator:keep", "KubernetesCluster"])
+def test_no_tag_stops_delete_on_termination_from_being_taken_back(resource: str, tag: str) -> None:
+    unset = Request(
+        "ec2:ModifyInstanceAttribute", resource, {"ec2:Attribute": "BlockDeviceMapping"}
+    )
+    assert enforcing("volumes").allows(tagged(unset, tag))
+
+
 def test_an_instances_user_data_cannot_be_replaced() -> None:
     request = Request("ec2:ModifyInstanceAttribute", INSTANCE, {"ec2:Attribute": "UserData"})
     assert not enforcing("volumes").allows(request)

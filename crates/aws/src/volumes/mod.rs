@@ -1,6 +1,7 @@
 //! The `volumes` job's calls to EC2.
 
 mod model;
+mod modify;
 
 use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification, VolumeType};
 use remediator_core::ids::{InstanceId, SnapshotId, VolumeId};

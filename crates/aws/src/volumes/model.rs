@@ -18,11 +18,11 @@ fn tags(tags: Option<Vec<sdk::Tag>>) -> Tags {
     tags.into_iter().flatten().map(|tag| (tag.key.unwrap_or_default(), tag.value.unwrap_or_default())).collect()
 }
 
-fn text(field: Option<String>) -> Option<String> {
+pub(super) fn text(field: Option<String>) -> Option<String> {
     field.filter(|text| !text.is_empty())
 }
 
-fn number(field: Option<i32>) -> Option<u32> {
+pub(super) fn number(field: Option<i32>) -> Option<u32> {
     field?.try_into().ok()
 }
 

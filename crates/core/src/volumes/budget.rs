@@ -11,7 +11,7 @@ use crate::time;
 /// As many grants as fit in one DynamoDB item, with room to spare.
 pub const MOST_GRANTS: usize = 10_000;
 
-/// The grants of one day, in the order in which they were made. None is ever given back.
+/// The grants of one day, in the order in which they were made. A grant for a deletion is never given back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Budget {
     pub opened_at: Timestamp,
@@ -60,6 +60,12 @@ impl Budget {
             granted.insert(key.clone());
         }
         granted
+    }
+
+    /// The budget less this key's grant, if it holds one.
+    pub fn without(&self, key: &str) -> Option<Self> {
+        let grants: Vec<_> = self.grants.iter().filter(|(held, _)| held != key).cloned().collect();
+        (grants.len() < self.grants.len()).then_some(Self { opened_at: self.opened_at, grants })
     }
 }
 

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::shape::Shape;
 use crate::ids::{InstanceId, SnapshotId, VolumeId};
 use crate::scope::Scope;
 use crate::tags::Tags;
+
+/// How long after a call EC2's reads may still not show it.
+pub const READS_SETTLE: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]

@@ -1,4 +1,4 @@
-//! The reasons that belong to orphaned volumes and their snapshots.
+//! The reasons that belong to the `volumes` job.
 
 crate::reason::reasons! {
     VOLUME_IN_USE = Skipped "volume-in-use" "The volume has consent and is attached. Nothing happens until it is not.";
@@ -23,4 +23,28 @@ crate::reason::reasons! {
     UNATTACHED_UNTAGGED = NeedsPerson "unattached-untagged" "In `scan`: nothing uses the volume, and no tag lets us clean it up.";
     WILL_BE_ORPHANED = NeedsPerson "will-be-orphaned" "In `scan`: the volume will outlive its instance, and no tag lets us clean it up.";
     CANNOT_RESTORE = NeedsPerson "cannot-restore" "The snapshot that `undo` needs is gone or unusable, or the change has no undo.";
+
+    AT_TAGGED_SIZE = Skipped "at-tagged-size" "The volume has the size that its instance's tag asks for.";
+    INSTANCE_STARTING = Waiting "instance-starting" "The instance is pending, and does not show the size tag's device yet.";
+    VOLUME_BUSY = Waiting "volume-busy" "Another modification is under way, the volume has had all that AWS allows in 24 hours, or its attachment is not ready.";
+    GROWTH_CAP_REACHED = Waiting "growth-cap-reached" "The growth does not fit in what is left of today's cap.";
+    RESIZE_MODIFYING = Waiting "resize-modifying" "AWS is growing the volume. The new size is not usable yet.";
+    RESIZE_OPTIMIZING = Waiting "resize-optimizing" "The new size is usable, and AWS is still optimizing. The fix grows the file system.";
+    RESIZE_STARTED = Done "resize-started" "AWS has accepted the new size.";
+    VOLUME_GROWN = Done "volume-grown" "The resize has completed. The fix grows the file system.";
+    NO_SUCH_DEVICE = NeedsPerson "no-such-device" "A size tag names no EBS device of its instance.";
+    AMBIGUOUS_DEVICE = NeedsPerson "ambiguous-device" "A size tag fits two devices of its instance, such as `sdf` and `xvdf`.";
+    CANNOT_SHRINK = NeedsPerson "cannot-shrink" "A size tag or an `undo` asks for less than the volume has.";
+    SIZE_OVER_TYPE_LIMIT = NeedsPerson "size-over-type-limit" "A size tag asks for more than the volume's type allows.";
+    SIZE_OVER_CAP = NeedsPerson "size-over-cap" "A size tag adds more than a whole day's cap.";
+    RESIZE_REFUSED = NeedsPerson "resize-refused" "AWS refused the size, as for a quota. We ask again at the next event, or after a day.";
+    RESIZE_FAILED = NeedsPerson "resize-failed" "The modification failed. We ask again for another size, or after a day.";
+
+    GOES_WITH_INSTANCE = Skipped "goes-with-instance" "The volume has `with-instance`, and `DeleteOnTermination` is set.";
+    WITH_INSTANCE_UNSAFE = Skipped "with-instance-unsafe" "`with-instance` does nothing on a Multi-Attach volume, or on a member of an Auto Scaling group.";
+    FLAG_LEFT_UNSET = Skipped "delete-on-termination-undone" "`undo` unset `DeleteOnTermination`, so the tag does not set it again on this attachment.";
+    NOTHING_TO_UNDO = Skipped "volume-change-gone" "`undo` found nothing left of the resize or the `DeleteOnTermination`.";
+    FLAG_SET = Done "delete-on-termination-set" "EC2 will delete the volume with its instance. No snapshot is taken.";
+    FLAG_UNSET = Done "delete-on-termination-unset" "The `DeleteOnTermination` that we had set was taken back.";
+    UNSET_BLOCKED = NeedsPerson "unset-blocked" "Our `DeleteOnTermination` should go, and a pause, observe mode or AWS prevents it. The fix unsets it.";
 }

@@ -7,25 +7,31 @@ use remediator_core::ids::{InstanceId, VolumeId};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason;
 use remediator_core::record::{Claim, SINGLE};
-use remediator_core::tags::{self, CLEANUP, Tags};
-use remediator_core::volumes::consent::Stance;
+use remediator_core::tags::CLEANUP;
+use remediator_core::volumes::consent::{Cleanup, Stance};
 use remediator_core::volumes::event::Lead;
-use remediator_core::volumes::model::{Instance, InstanceState, Instances};
+use remediator_core::volumes::model::{Instance, InstanceState, Instances, Volume};
+use remediator_core::volumes::resize::wish;
 use remediator_core::volumes::survey::{Held, Lease, Survey};
 use remediator_core::volumes::watch::Watch;
 
+use super::adjust::{Agenda, check_size_tags};
 use super::settle::{Candidate, Look, Scene, settle_all};
 use super::tell::{TAG, Voice};
-use super::{VolumesApi, advance, say};
+use super::{ModifyApi, VolumesApi, advance, say};
 use crate::{Fault, Role, Run, Stored};
 
-pub(super) async fn follow(run: &Run<'_, impl VolumesApi>, lead: &Lead) -> Result<(), Fault> {
+pub(super) async fn follow(run: &Run<'_, impl ModifyApi>, lead: &Lead) -> Result<(), Fault> {
     let mut ids: BTreeSet<_> = lead.volumes.iter().cloned().collect();
     for instance in &lead.instances {
         ids.extend(volumes_of(run, instance).await?);
     }
-    let mut records = BTreeMap::new();
-    for (id, record) in ids.iter().zip(join_all(ids.iter().map(|id| run.store.get::<Watch>(id.as_str()))).await) {
+    let (mut records, mut agenda) = (BTreeMap::new(), Agenda::new(Voice::Event));
+    for (id, found) in ids.iter().zip(join_all(ids.iter().map(|id| run.store.get_three(id.as_str()))).await) {
+        let record = found.and_then(|(watch, resize, mark)| {
+            agenda.add(id, resize, mark);
+            watch
+        });
         match record {
             Ok(stored) => drop(records.insert(id.clone(), stored)),
             Err(fault) => run.fail(&id.arn(&run.scope), fault).await,
@@ -45,8 +51,25 @@ pub(super) async fn follow(run: &Run<'_, impl VolumesApi>, lead: &Lead) -> Resul
         can_check: lead.snapshot_ended || run.role == Role::Preview,
         voice: Voice::Event,
     };
-    let candidates = settle_all(run, looks, scene).await.candidates;
-    if candidates.is_empty() { Ok(()) } else { advance_alone(run, candidates).await }
+    // Where the agenda has something to say of a volume, "it is not an orphan" would only confuse.
+    let (mut quiet, mut loud) = (Vec::new(), Vec::new());
+    for look in looks {
+        let is_spoken_for = agenda.note(run, &look.id, look.volume.as_ref(), &instances).await;
+        let may_be_orphaned = look.volume.as_ref().is_none_or(|volume| may_be_orphaned(volume, &instances));
+        if is_spoken_for && !may_be_orphaned { &mut quiet } else { &mut loud }.push(look);
+    }
+    let mut candidates = settle_all(run, loud, scene).await.candidates;
+    candidates.extend(settle_all(run, quiet, Scene { voice: Voice::Sweep, ..scene }).await.candidates);
+    let adjusted = agenda.work(run).await;
+    if candidates.is_empty() { adjusted } else { advance_alone(run, candidates).await.and(adjusted) }
+}
+
+/// Whether the volume is unattached, or a tag lets us delete it once it is.
+fn may_be_orphaned(volume: &Volume, instances: &Instances) -> bool {
+    let consents =
+        |id| instances.get(id).is_some_and(|instance| Stance::of_instance(&instance.tags) == Ok(Stance::Consents));
+    let tagged = Cleanup::of_volume(&volume.tags).ok().flatten();
+    !volume.is_attached() || tagged.map_or_else(|| volume.instances().any(consents), |tag| tag == Cleanup::Allow)
 }
 
 /// Reads the volumes whose records have been read. In this order, a write from a stale read cannot succeed.
@@ -81,14 +104,15 @@ pub(super) async fn last_survey(run: &Run<'_, impl VolumesApi>) -> Option<Stored
     }
 }
 
-/// Reports an instance's `remediator:cleanup` tag if it cannot be read, and says whether it could.
+/// Reports those of an instance's tags that cannot be followed, and says whether all can.
 pub(super) async fn check_tag(run: &Run<'_, impl VolumesApi>, instance: &Instance) -> Result<bool, Fault> {
     let arn = instance.id.arn(&run.scope);
+    let sizes_are_sound = check_size_tags(run, instance).await?;
     match Stance::of_instance(&instance.tags) {
         Err(error) if instance.state == InstanceState::Alive => {
             run.announce(error.outcome(run.job, arn), TAG, &error.value).await.map(|_| false)
         }
-        _ => run.clear(&arn, TAG).await.map(|()| true),
+        _ => run.clear(&arn, TAG).await.map(|()| sizes_are_sound),
     }
 }
 
@@ -105,13 +129,17 @@ async fn volumes_of(run: &Run<'_, impl VolumesApi>, id: &InstanceId) -> Result<B
         Some(instance) => check_tag(run, instance).await?,
         None => true,
     };
-    let has_ours = |tags: &Tags| tags.iter().any(|(key, _)| tags::normal(key).starts_with(tags::PREFIX));
-    let concerns_us = held.is_some() || instance.is_some_and(|instance| has_ours(&instance.tags));
+    let has_stance = |instance: &Instance| Stance::of_instance(&instance.tags).is_ok_and(|it| it != Stance::Silent);
+    let all = held.is_some() || instance.is_some_and(has_stance) || run.role == Role::Preview;
+    let asks = |volume: &Volume| {
+        !matches!(Cleanup::of_volume(&volume.tags), Ok(None | Some(Cleanup::Refuse)))
+            || wish(volume, &instances).is_some()
+    };
     let mut volumes: BTreeSet<_> =
-        attached.into_iter().filter(|volume| concerns_us || has_ours(&volume.tags)).map(|volume| volume.id).collect();
+        attached.into_iter().filter(|volume| all || asks(volume)).map(|volume| volume.id).collect();
     volumes.extend(held.into_iter().flat_map(|held| held.value.volumes));
     if volumes.is_empty() && tag_is_readable {
-        let message = format!("We know of no volume of this instance that {} covers.", CLEANUP.key);
+        let message = format!("We know of no volume of this instance that {} or a size tag covers.", CLEANUP.key);
         run.report(Outcome::new(run.job, id.arn(&run.scope), reason::NOT_OPTED_IN, message));
     }
     Ok(volumes)

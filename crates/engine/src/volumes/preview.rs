@@ -12,7 +12,7 @@ use remediator_core::volumes::owner::Owner;
 use remediator_core::volumes::watch::Watch;
 
 use super::tell::Voice;
-use super::{VolumesApi, events, say, sweep};
+use super::{ModifyApi, VolumesApi, events, say, sweep};
 use crate::{Fault, Run};
 
 /// A volume that nothing uses.
@@ -28,7 +28,7 @@ pub struct Unattached {
 
 /// Reports what the next sweep would do, and what a tag would let it do. `unattached` gets every such
 /// volume that was read, even if a later read fails.
-pub async fn scan(run: &Run<'_, impl VolumesApi>, unattached: &mut Vec<Unattached>) -> Result<(), Fault> {
+pub async fn scan(run: &Run<'_, impl ModifyApi>, unattached: &mut Vec<Unattached>) -> Result<(), Fault> {
     let visit = |volume: &Volume, watch: Option<&Watch>| {
         spell_check(run, &volume.id.arn(&run.scope), &volume.tags);
         if volume.is_unattached() {
@@ -53,7 +53,7 @@ pub(super) fn spell_check(run: &Run<'_, impl VolumesApi>, arn: &str, tags: &Tags
 }
 
 /// For a volume, an instance's volumes, or one of our snapshots. False for any other name.
-pub async fn explain(run: &Run<'_, impl VolumesApi>, name: &str) -> Result<bool, Fault> {
+pub async fn explain(run: &Run<'_, impl ModifyApi>, name: &str) -> Result<bool, Fault> {
     let (lead, snapshot) = (Lead::named(name), ec2_id(name, "snap-"));
     if lead.is_none() && snapshot.is_none() {
         return Ok(false);

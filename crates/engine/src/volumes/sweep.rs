@@ -13,24 +13,26 @@ use remediator_core::volumes::model::{InstanceState, Instances, Volume};
 use remediator_core::volumes::survey::Survey;
 use remediator_core::volumes::watch::Watch;
 
+use super::adjust::Agenda;
 use super::events::{check_tag, instances_named, last_survey, look_up};
 use super::settle::{Candidate, Look, Scene, settle_all};
 use super::tell::Voice;
-use super::{VolumesApi, advance, expire};
+use super::{ModifyApi, VolumesApi, advance, expire};
 use crate::{ErrorKind, Fault, Listing, Run};
 
 const PAGES: &str = "volume-pages";
 /// As many ids as one filter takes.
-const BATCH: usize = 200;
+pub(super) const BATCH: usize = 200;
 
 /// `visit` is shown each volume that is listed, with its record.
 pub(super) async fn sweep(
-    run: &Run<'_, impl VolumesApi>,
+    run: &Run<'_, impl ModifyApi>,
     voice: Voice,
     visit: impl FnMut(&Volume, Option<&Watch>),
 ) -> Result<(), Fault> {
     let began = run.now();
-    let (records, backups) = futures_util::try_join!(run.store.list::<Watch>(), run.store.list::<Backup>())?;
+    let (records, backups, agenda) =
+        futures_util::try_join!(run.store.list::<Watch>(), run.store.list::<Backup>(), Agenda::load(run, voice))?;
     let readable = || records.values().flatten().map(|stored| &stored.value);
     let tokens_in_use: BTreeSet<_> = readable().filter_map(Watch::token).map(str::to_owned).collect();
     let in_doubt =
@@ -48,6 +50,7 @@ pub(super) async fn sweep(
         instances: None,
         blind: false,
         candidates: Vec::new(),
+        agenda,
         // The other half is kept for snapshots and deletions, so that neither starves the other.
         stop_at: run.time_left().map(|left| run.now() + left / 2),
     };
@@ -57,7 +60,7 @@ pub(super) async fn sweep(
     }
     .await;
 
-    let Pass { missed, candidates, survey, .. } = pass;
+    let Pass { missed, candidates, agenda, survey, .. } = pass;
     let surveyed = async {
         let Some(next) = Survey::next(survey, began, missed).filter(|_| surveying) else { return Ok(()) };
         match run.store.put(SINGLE, next, last.as_ref()).await {
@@ -67,12 +70,13 @@ pub(super) async fn sweep(
         }
     };
     // Each candidate is read again by its id, so a listing that failed part-way does not hold them up.
-    let (surveyed, advanced, expired) = futures_util::join!(
+    let (surveyed, advanced, expired, adjusted) = futures_util::join!(
         surveyed,
         advance::advance(run, candidates, voice),
-        expire::expire(run, backups, &tokens_in_use)
+        expire::expire(run, backups, &tokens_in_use),
+        agenda.work(run)
     );
-    let mut faults = [looked, advanced, expired, surveyed].into_iter().filter_map(Result::err);
+    let mut faults = [looked, advanced, expired, adjusted, surveyed].into_iter().filter_map(Result::err);
     let first = faults.next();
     for fault in faults {
         run.fail(&run.scope.account_arn(), fault).await;
@@ -93,6 +97,7 @@ struct Pass<'p, 'r, A> {
     /// Whether a scan has failed to read them.
     blind: bool,
     candidates: Vec<Candidate>,
+    agenda: Agenda,
     stop_at: Option<Timestamp>,
 }
 
@@ -203,6 +208,9 @@ impl<A: VolumesApi> Pass<'_, '_, A> {
 
         let (none, evidence) = (Instances::new(), Evidence::default());
         let instances = self.instances.as_ref().unwrap_or(&none);
+        for look in &looks {
+            self.agenda.note(run, &look.id, look.volume.as_ref(), instances).await;
+        }
         let scene =
             Scene { instances, survey: self.survey, evidence: &evidence, at, can_check: true, voice: self.voice };
         let settled = settle_all(run, looks, scene).await;

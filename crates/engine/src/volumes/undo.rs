@@ -14,7 +14,7 @@ use remediator_core::volumes::shape::Shape;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{VolumesApi, say};
+use super::{ModifyApi, VolumesApi, adjust, say};
 use crate::{Fault, Run};
 
 /// How long a new volume may be missing from EC2's reads before we take it to have been deleted.
@@ -24,7 +24,7 @@ pub(super) fn deleted(change: &Change) -> Result<Deleted, Fault> {
     part(change, &change.before)
 }
 
-fn part<T: DeserializeOwned>(change: &Change, value: &Value) -> Result<T, Fault> {
+pub(super) fn part<T: DeserializeOwned>(change: &Change, value: &Value) -> Result<T, Fault> {
     T::deserialize(value).map_err(|error| Fault::Unreadable {
         kind: Change::KIND,
         id: change.id.to_string(),
@@ -46,7 +46,10 @@ pub async fn change_from_snapshot(
     }))
 }
 
-pub async fn undo(run: &Run<'_, impl VolumesApi>, change: &Change) -> Result<(), Fault> {
+pub async fn undo(run: &Run<'_, impl ModifyApi>, change: &Change) -> Result<(), Fault> {
+    if adjust::undo(run, change).await? {
+        return Ok(());
+    }
     let outcome = if change.action == DELETE_VOLUME {
         restore(run, change, &deleted(change)?).await?
     } else {

@@ -7,6 +7,7 @@ mod account;
 mod consent;
 mod ec2;
 mod lifecycle;
+mod modify;
 mod oracle;
 mod scale;
 mod simulation;

@@ -2,6 +2,8 @@
 
 mod after;
 mod before;
+mod resize;
+mod with_instance;
 
 use crate::ids::VolumeId;
 use crate::outcome::Outcome;

@@ -1,0 +1,30 @@
+//! The rest of the job's calls. These tests have no size tags, and resizes are tested with the real binary.
+
+use std::collections::BTreeMap;
+
+use remediator_core::ids::VolumeId;
+use remediator_core::volumes::model::Gib;
+use remediator_core::volumes::resize::Modification;
+use remediator_core::volumes::with_instance::Seat;
+use remediator_engine::volumes::ModifyApi;
+use remediator_engine::{AwsError, ErrorKind};
+
+use crate::ec2::Ec2;
+use crate::support::{Process, error};
+
+impl ModifyApi for Process<'_, Ec2> {
+    async fn modifications(&self, ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Modification>, AwsError> {
+        assert_eq!(ids, [], "no tag asks for a size");
+        Ok(BTreeMap::new())
+    }
+
+    async fn grow_volume(&self, id: &VolumeId, _: Gib) -> Result<(), AwsError> {
+        unreachable!("no tag asks for {id} to grow")
+    }
+
+    /// It is never set, so a `with-instance` volume outlives its instance and meets the orphan's rules.
+    async fn set_delete_on_termination(&self, _: &VolumeId, _: &Seat, _: bool) -> Result<(), AwsError> {
+        const OPERATION: &str = "ec2:ModifyInstanceAttribute";
+        self.call(OPERATION, || Err(error(OPERATION, ErrorKind::Busy, "IncorrectInstanceState"))).await
+    }
+}

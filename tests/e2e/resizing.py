@@ -1,0 +1,108 @@
+"""What the tests of size tags and of `with-instance` have in common."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sandbox import Invocation, Json, Sandbox
+
+SIZE = "remediator:size:sdf"
+CLEANUP = "remediator:cleanup"
+KEEP = {"remediator:keep": ""}
+WITH_INSTANCE = {CLEANUP: "with-instance"}
+
+
+@dataclass
+class Disk:
+    """One attached volume, and its instance."""
+
+    sandbox: Sandbox
+    instance: str
+    volume: str
+
+    @classmethod
+    def make(
+        cls,
+        sandbox: Sandbox,
+        instance_tags: dict[str, str] | None = None,
+        *,
+        device: str = "/dev/sdf",
+        image: str | None = None,
+        **volume: Any,
+    ) -> "Disk":
+        """It leaves no event waiting."""
+        made = sandbox.make.volume(**volume)
+        instance = sandbox.make.instance(tags=instance_tags, volumes={device: made}, image=image)
+        sandbox.events.drop()
+        return cls(sandbox, instance, made)
+
+    @property
+    def size(self) -> int:
+        return int(self.sandbox.ebs.volumes[self.volume]["Size"])
+
+    @property
+    def flagged(self) -> bool:
+        [attachment] = self.sandbox.ebs.volumes[self.volume]["Attachments"]
+        return bool(attachment["DeleteOnTermination"])
+
+    def flag_by_hand(self, value: bool) -> None:
+        mapping = {"DeviceName": "/dev/sdf", "Ebs": {"DeleteOnTermination": value}}
+        self.sandbox.call(
+            "ec2:ModifyInstanceAttribute", InstanceId=self.instance, BlockDeviceMappings=[mapping]
+        )
+
+    def ask(self, size: object) -> None:
+        self.sandbox.make.tag(self.instance, {SIZE: str(size)})
+
+    def move(self, state: str) -> None:
+        self.sandbox.ebs.move_modification(self.volume, state)
+
+
+def deliver(sandbox: Sandbox, **settings: Any) -> Invocation:
+    """Hands over the one event that is waiting."""
+    [run] = sandbox.function("volumes", **settings).deliver()
+    return run
+
+
+def sweep(sandbox: Sandbox, **settings: Any) -> Invocation:
+    return sandbox.function("volumes", **settings).sweep()
+
+
+def stored(sandbox: Sandbox, kind: str) -> list[Json]:
+    items = (item for item in sandbox.records() if item["pk"]["S"].endswith(f"#{kind}"))
+    return [json.loads(item["data"]["S"]) for item in items]
+
+
+def history(sandbox: Sandbox) -> list[tuple[str, str]]:
+    """Each change's action and state, oldest first."""
+    changes = sorted(stored(sandbox, "change"), key=lambda change: change["at"])
+    return [(change["action"], change["state"]) for change in changes]
+
+
+def gib_granted(sandbox: Sandbox) -> int:
+    return sum(gib for budget in stored(sandbox, "budget") for _, gib in budget["grants"])
+
+
+def emails(sandbox: Sandbox) -> str:
+    """The notices since the last call."""
+    return "".join(json.loads(notice.message)["email"] for notice in sandbox.notices())
+
+
+def crashes(sandbox: Sandbox, arrange: Callable[[], Disk]) -> Iterator[Disk]:
+    """Kills the invocation of the waiting event after each of its calls in turn.
+
+    Each time it gives the disk as the crash left it, in a new account where the claim has lapsed.
+    """
+    for nth in range(1, 100):
+        sandbox.reset()
+        disk = arrange()
+        kill = sandbox.faults.kill(nth=nth, when="after")
+        sandbox.function("volumes").invoke(sandbox.events.one("volumes"))
+        kill.remove()
+        if not kill.fired:
+            assert nth > 8, "the event led to no work"
+            return
+        sandbox.clock.advance(minutes=6)
+        yield disk
+    raise AssertionError("the invocation never ran to its end")
