@@ -13,7 +13,7 @@ use remediator_core::{capacity, check, launches, operations, reason, tags, volum
 const SECTIONS: &[(&str, &[Reason])] = &[
     ("Any job", reason::ALL),
     ("Capacity and schedules", capacity::reason::ALL),
-    ("Orphaned volumes", volumes::reason::ALL),
+    ("Volumes", volumes::reason::ALL),
     ("Launches", launches::reason::ALL),
     ("`check`", check::reason::ALL),
     ("`doctor`, `pause` and `resume`", operations::reason::ALL),

@@ -12,9 +12,11 @@ use remediator_core::scope::Job;
 use remediator_core::tags::Tags;
 use remediator_core::volumes::backup::{Backup, DELETE_VOLUME, Deleted, RESTORE_VOLUME, Restored};
 use remediator_core::volumes::budget::Budget;
+use remediator_core::volumes::resize::{GROW_VOLUME, Growth, Resize};
 use remediator_core::volumes::shape::{Shape, TOKEN_TAG};
 use remediator_core::volumes::survey::{Held, Lease, Survey};
 use remediator_core::volumes::watch::Watch;
+use remediator_core::volumes::with_instance::{Mark, SET_FLAG, Seat, UNSET_FLAG};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -29,9 +31,11 @@ const KINDS: &[(&str, Open)] = &[
     kind::<GroupRecord>(),
     kind::<Held>(),
     kind::<Lease>(),
+    kind::<Mark>(),
     kind::<Notice>(),
     kind::<Pause>(),
     kind::<Repair>(),
+    kind::<Resize>(),
     kind::<Survey>(),
     kind::<Watch>(),
     (Change::KIND, change),
@@ -55,6 +59,8 @@ fn change(version: u32, data: &str) -> Value {
         (Job::Launches, _) => both.into_iter().for_each(through::<Source>),
         (Job::Volumes, DELETE_VOLUME) => through::<Deleted>(&mut change.before),
         (Job::Volumes, RESTORE_VOLUME) => through::<Restored>(&mut change.after),
+        (Job::Volumes, GROW_VOLUME) => through::<Growth>(&mut change.after),
+        (Job::Volumes, SET_FLAG | UNSET_FLAG) => through::<Seat>(&mut change.before),
         (Job::Volumes, _) => {}
     }
     json!(change)
