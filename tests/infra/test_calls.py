@@ -1,0 +1,78 @@
+"""The roles against the calls that the binaries made in the end-to-end tests."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from infra.iam import Policy, requests_of, tags_in
+from sandbox import ACCOUNT, Json
+from sandbox.calls import JOBS, READS
+
+#: Rights that no call of ours names, because AWS checks or uses them on a function's behalf.
+ON_BEHALF = {
+    "logs:CreateLogStream": "Lambda writes the function's log",
+    "logs:PutLogEvents": "Lambda writes the function's log",
+    "sqs:SendMessage": "Lambda keeps a failed event",
+    "kms:Decrypt": "SNS encrypts a notice",
+    "kms:GenerateDataKey*": "SNS encrypts a notice",
+    "ec2:CreateTags": "EC2 checks the tags of a new snapshot, or those in a template",
+    "ec2:RunInstances": "Auto Scaling checks whoever names a template",
+    "iam:PassRole": "Auto Scaling checks whoever names a template",
+}
+
+
+@pytest.fixture(scope="module")
+def calls() -> list[Json]:
+    log = os.environ.get("REMEDIATOR_CALL_LOG")
+    if not log or not Path(log).is_file() or not Path(log).stat().st_size:
+        pytest.fail("REMEDIATOR_CALL_LOG must name the log of tests/e2e: run `make test-python`")
+    return [json.loads(line) for line in Path(log).read_text().splitlines()]
+
+
+def is_write(action: str) -> bool:
+    return not action.partition(":")[2].startswith(READS)
+
+
+def refused(policy: Policy, calls: list[Json], all_calls: list[Json]) -> set[str]:
+    assert calls, "the end-to-end tests made no such call"
+    created = (each["parameters"] for each in all_calls if each["action"] == "ec2:CreateSnapshot")
+    snapshot_tags = tags_in(next(created, {}))
+    return {
+        f"{request.action} on {request.resource}"
+        for call in calls
+        for request in requests_of(call["action"], call["parameters"], snapshot_tags)
+        if not policy.allows(request)
+    }
+
+
+@pytest.mark.parametrize("mode", ["observe", "enforce"])
+@pytest.mark.parametrize("job", JOBS)
+def test_a_role_allows_every_call_that_its_function_made(
+    calls: list[Json], job: str, mode: str
+) -> None:
+    # Observe mode makes the reads of enforce mode, whether or not a test drove it down that path.
+    made = [
+        call
+        for call in calls
+        if call["caller"] == job and (call["mode"] == mode or not is_write(call["action"]))
+    ]
+    assert refused(Policy.of_role(job, mode), made, calls) == set()
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_role_allows_no_write_that_its_function_never_made(calls: list[Json], job: str) -> None:
+    policy = Policy.of_role(job, "enforce", passable_role_arns=[f"arn:aws:iam::{ACCOUNT}:role/a"])
+    made = {call["action"] for call in calls if call["caller"] == job}
+    assert set(filter(is_write, policy.granted)) - made - set(ON_BEHALF) == set()
+
+
+def test_the_read_only_policy_allows_every_read_of_the_cli_and_no_write(calls: list[Json]) -> None:
+    policy = Policy.read_only()
+    # Anybody may ask who they are.
+    made = [
+        call for call in calls if call["caller"] == "cli" and not call["action"].startswith("sts:")
+    ]
+    assert refused(policy, [call for call in made if not is_write(call["action"])], calls) == set()
+    assert not any(map(is_write, policy.granted))
