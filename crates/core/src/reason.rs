@@ -57,7 +57,6 @@ macro_rules! reasons {
         pub const ALL: &[$crate::reason::Reason] = &[$($name),+];
     };
 }
-#[allow(unused_imports)]
 pub(crate) use reasons;
 
 reasons! {

@@ -65,7 +65,9 @@ struct UseRequest {
 #[serde(rename_all = "camelCase")]
 struct RetagRequest {
     resources_set: Items<Resource>,
-    tag_set: Option<Items<WrittenTag>>,
+    /// Read apart, so that odd tags on one resource do not hold up the others.
+    #[serde(default)]
+    tag_set: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -104,7 +106,11 @@ impl Evidence {
             return Ok(vec![volume_id.to_string()]);
         }
         let RetagRequest { resources_set, tag_set } = call.request()?;
-        let retags = retags(at, call.event_name == "CreateTags", tag_set.and_then(|set| set.items).unwrap_or_default());
+        let retags = match Option::<Items<WrittenTag>>::deserialize(tag_set) {
+            Ok(set) => retags(at, call.event_name == "CreateTags", set.and_then(|set| set.items).unwrap_or_default()),
+            // Any of them may have been `remediator:keep`.
+            Err(_) => vec![Retag { at, key: Some(String::new()), leaves: Stance::Keeps }],
+        };
         // Such a call may not have happened, so it cannot make up for an earlier one.
         let retags = retags.iter().filter(|retag| call.error_code.is_none() || retag.leaves != Stance::Consents);
         let ids = resources_set.items.into_iter().flatten().map(|resource| resource.resource_id);

@@ -66,6 +66,21 @@ fn a_change_of_tags_just_before_the_termination_is_found_in_cloudtrail() {
 }
 
 #[test]
+fn tags_that_cloudtrail_does_not_show_hold_back_only_their_own_instances_volumes() {
+    let (account, hidden, kept) = attached(&[CLEANUP], &[]);
+    let (other, deleted) = (account.instance(&[CLEANUP]), account.volume(&[]));
+    account.attach(&deleted, &other);
+    account.sweep();
+    account.tag(&hidden, "Team", Some("data"));
+    let mut trail = account.world.trail.borrow_mut();
+    trail.last_mut().expect("the call").1.request_parameters["tagSet"] = "HIDDEN_DUE_TO_SECURITY_REASONS".into();
+    drop(trail);
+    account.terminate(&hidden);
+    account.terminate(&other);
+    assert!(account.survives(&kept) && !account.exists(&deleted));
+}
+
+#[test]
 fn a_tag_that_was_taken_off_and_put_back_still_counts() {
     let (account, instance, volume) = attached(&[CLEANUP], &[]);
     account.tag(&instance, CLEANUP.0, None);
