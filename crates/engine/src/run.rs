@@ -26,10 +26,8 @@ const PAUSE_FRESHNESS: SignedDuration = SignedDuration::from_secs(1);
 /// Who is running the job.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// A Lambda invocation.
+    /// A Lambda invocation, or `replay` in its place.
     Function { name: String, deadline: Timestamp },
-    /// The CLI in a function's place, for `replay`: it obeys the mode and the pause, and has no deadline.
-    StandIn,
     /// A person's own command, such as `undo`. Neither the mode nor a pause stops it: whoever has just
     /// paused the functions is the one most likely to need it.
     Person,

@@ -156,7 +156,8 @@ fn a_tick_is_a_sweep_and_a_foreign_event_is_skipped() {
 fn the_gate_shuts_for_a_pause_and_for_a_pause_that_cannot_be_read() {
     let world = world();
     let process = world.process();
-    let run = Run::new(&process, Job::Volumes, scope(), settings(), Role::StandIn);
+    let role = Role::Function { name: "f".into(), deadline: world.clock.get() + TIMEOUT };
+    let run = Run::new(&process, Job::Volumes, scope(), settings(), role);
     assert_eq!(block_on(run.gate()), Ok(Gate::Open));
     let pause = Pause { since: run.now(), by: "me".into(), why: None };
     block_on(run.store.put(SINGLE, pause.clone(), None)).expect("written");
