@@ -1,6 +1,7 @@
 """The endpoint: it names each call, applies faults, and answers from our services or moto."""
 
 import re
+import ssl
 from email.utils import format_datetime
 
 from moto.backends import get_backend
@@ -32,8 +33,12 @@ class Gateway:
         self._keys_issued = 0
         self._written: set[str] = set()
         self._moto = DomainDispatcherApplication(create_backend_app)
-        self.listener = Listener(self._handle)
+        self.listener = self.listen()
         self.url = f"http://{self.listener.address}"
+
+    def listen(self, tls: ssl.SSLContext | None = None) -> Listener:
+        """Answers on one more port, until the listener is closed."""
+        return Listener(self._handle, tls)
 
     def region(self, name: str) -> Region:
         with self.clock.lock:

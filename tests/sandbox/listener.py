@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import ssl
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -27,9 +28,13 @@ class Response:
 class Listener:
     """Serves `handle` on a free port. An answer of `None` drops the connection."""
 
-    def __init__(self, handle: Callable[[Request], Response | None]) -> None:
+    def __init__(
+        self, handle: Callable[[Request], Response | None], tls: ssl.SSLContext | None = None
+    ) -> None:
         self._handle = handle
         self._socket = socket.create_server(("127.0.0.1", 0), backlog=256)
+        if tls:
+            self._socket = tls.wrap_socket(self._socket, True, do_handshake_on_connect=False)
         self.address = f"127.0.0.1:{self._socket.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import queue
 import re
 import subprocess
@@ -32,6 +33,7 @@ class Invocation:
     began: bool  # false if the process ended before it asked for the event
     seconds: float  # to the reply, from the start of the process if it was cold
     peak_kib: int | None
+    cpu_seconds: float | None  # since the start of the process
 
     @property
     def outcomes(self) -> list[Json]:
@@ -111,6 +113,7 @@ class Process:
             began="began" in seen,
             seconds=ended - started,
             peak_kib=_peak_kib(child.pid),
+            cpu_seconds=_cpu_seconds(child.pid),
         )
 
     def _wait(
@@ -181,4 +184,11 @@ def _peak_kib(pid: int) -> int | None:
     with contextlib.suppress(OSError):
         if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
             return int(found[1])
+    return None
+
+
+def _cpu_seconds(pid: int) -> float | None:
+    with contextlib.suppress(OSError):
+        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
     return None

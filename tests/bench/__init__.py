@@ -1,0 +1,1 @@
+"""`make bench`: the release binaries beside Cloud Custodian, against the sandbox."""

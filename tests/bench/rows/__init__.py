@@ -1,0 +1,18 @@
+"""Every row, by the name that chooses it, the slowest last."""
+
+from collections.abc import Callable, Iterator
+
+from bench.figure import Figure
+from bench.rig import Rig
+from bench.rows import check, events, nodegroups, orphans, start, volumes
+
+ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
+    "start": start.plain,
+    "start-tls": start.over_tls,
+    "events": events.not_opted_in,
+    "check": check.large_plan,
+    "nodegroups": nodegroups.sweep,
+    "volumes-2k": volumes.quiet,
+    "volumes-50k": volumes.large,
+    "orphans": orphans.due_to_deleted,
+}

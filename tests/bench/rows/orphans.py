@@ -1,0 +1,91 @@
+"""Many orphans, from the end of their grace to their deletion."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bench import custodian
+from bench.figure import Figure
+from bench.rig import LATENCY, SWEEP, TIMEOUT, Rig, cpu, sound
+from sandbox import Function, Json
+
+ORPHANS = 1_000
+MOST_INVOCATIONS = 6
+GRACE_SECONDS = 1
+THROTTLES = ("RequestLimitExceeded", "ThrottlingException")
+# What AWS documents: the bucket's size, and its refill in a second.
+WRITE_RATE, READ_RATE = (100, 5.0), (100, 20.0)
+RATES = {
+    "ec2:CreateSnapshot": WRITE_RATE,
+    "ec2:DeleteVolume": WRITE_RATE,
+    "ec2:Describe*": READ_RATE,
+    "cloudtrail:LookupEvents": (2, 2.0),
+}
+# At half of those rates, the snapshots take this long, and so do the deletions.
+PHASE_SECONDS = (ORPHANS - WRITE_RATE[0] / 2) / (WRITE_RATE[1] / 2)
+
+
+@dataclass
+class Total:
+    seconds: float = 0.0
+    cpu: float = 0.0
+    invocations: int = 0
+    calls: int = 0
+    ec2_calls: int = 0
+    throttled: int = 0
+
+
+def due_to_deleted(rig: Rig) -> Iterator[Figure]:
+    """1,000 orphans from due to deleted, 20 ms on each call. It takes about 18 minutes."""
+    _prepare(rig, limited=True)
+    settings = {"grace": f"{GRACE_SECONDS}s", "max_deletes_per_day": ORPHANS}
+    # With no topic the grace begins at once, and not when its notice has gone.
+    sound(rig.ours("volumes", None, **settings, topic_arn=None).sweep(TIMEOUT))
+    time.sleep(GRACE_SECONDS + 1)
+    ours = _clear(rig, rig.ours("volumes", None, **settings), SWEEP, TIMEOUT)
+    _prepare(rig, limited=True)
+    theirs = _clear(rig, rig.theirs(), custodian.TICK, custodian.TIMEOUT)
+    yield Figure("wall time", "s", ours.seconds, theirs.seconds, at_most=1.25 * 2 * PHASE_SECONDS)
+    yield Figure("CPU time", "s", ours.cpu, theirs.cpu)
+    yield Figure("invocations", "", ours.invocations, theirs.invocations)
+    yield Figure("calls", "", ours.calls, theirs.calls)
+    yield Figure("calls to EC2", "", ours.ec2_calls, theirs.ec2_calls)
+    yield Figure("calls throttled", "", ours.throttled, theirs.throttled, at_most=0)
+    yield Figure("wall time over snapshots, then deletions", "x", ours.seconds / PHASE_SECONDS / 2)
+    yield Figure("wall time over the two fully overlapped", "x", ours.seconds / PHASE_SECONDS)
+
+    # No limit has touched our run, so it stands for a run without them too.
+    _prepare(rig, limited=False)
+    theirs = _clear(rig, rig.theirs(), custodian.TICK, custodian.TIMEOUT)
+    yield Figure("no rate limits: wall time", "s", ours.seconds, theirs.seconds)
+    yield Figure("no rate limits: CPU time", "s", ours.cpu, theirs.cpu)
+    yield Figure("no rate limits: calls", "", ours.calls, theirs.calls)
+
+
+def _prepare(rig: Rig, *, limited: bool) -> None:
+    rig.reset()
+    rig.sandbox.snapshots.hold = False
+    for _ in range(ORPHANS):
+        rig.sandbox.make.volume(tags={"remediator:cleanup": "true", "due": "yes"})
+    rig.sandbox.faults.delay("*", LATENCY)
+    for pattern, rate in RATES.items() if limited else ():
+        rig.sandbox.faults.rate_limit(pattern, *rate)
+
+
+def _clear(rig: Rig, function: Function, event: Json, timeout: float) -> Total:
+    """Invokes one warm process again as soon as it has replied, until no volume is left."""
+    total = Total()
+    with function.warm() as process:
+        while rig.sandbox.ebs.volumes:
+            if total.invocations == MOST_INVOCATIONS:
+                raise RuntimeError(f"{len(rig.sandbox.ebs.volumes)} volumes were never deleted")
+            run = sound(process.invoke(event, timeout))
+            total.seconds += run.seconds
+            total.cpu = cpu(run)
+            total.invocations += 1
+            total.calls += len(run.calls)
+            total.ec2_calls += len(run.calls.named("ec2:*"))
+            total.throttled += sum(call.error in THROTTLES for call in run.calls)
+    if len({each["VolumeId"] for each in rig.sandbox.snapshots.all.values()}) != ORPHANS:
+        raise RuntimeError("a volume was deleted with no snapshot")
+    return total
