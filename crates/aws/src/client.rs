@@ -3,6 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 
+use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
@@ -92,6 +93,9 @@ impl Aws {
         }
         if let Some(profile) = &connection.profile {
             loader = loader.profile_name(profile);
+        } else if is_set("AWS_ACCESS_KEY_ID") && is_set("AWS_SECRET_ACCESS_KEY") {
+            // The default chain would choose these too, after setting up every other source and its client.
+            loader = loader.credentials_provider(EnvironmentVariableCredentialsProvider::new());
         }
         if let Some(region) = connection.region {
             loader = loader.region(Region::new(region));
@@ -99,7 +103,7 @@ impl Aws {
         let mut config = loader.load().await;
         let region = config.region().ok_or(ConnectError::NoRegion)?.to_string();
         // The SDK prefers keys in the environment even to a profile that was asked for. The AWS CLI does not.
-        if let Some(profile) = connection.profile.filter(|_| std::env::var_os("AWS_ACCESS_KEY_ID").is_some()) {
+        if let Some(profile) = connection.profile.filter(|_| is_set("AWS_ACCESS_KEY_ID")) {
             let inner = ProviderConfig::without_region().with_region(config.region().cloned());
             let inner = inner.with_http_client(http).with_behavior_version(Some(behavior));
             let provider = ProfileFileCredentialsProvider::builder().configure(&inner).profile_name(profile).build();
@@ -117,9 +121,10 @@ impl Aws {
         &self.region
     }
 
-    /// No call is waited for, or tried again, past this much time from now.
+    /// Begins an invocation. No call is waited for, or tried again, past this much time from now.
     pub fn set_time_left(&self, left: Duration) {
         self.deadline.set(Some(Instant::now() + left));
+        self.rates.forfeit_prepaid();
     }
 
     pub async fn identity(&self) -> Result<Identity, AwsError> {
@@ -133,4 +138,8 @@ impl Aws {
     fn new(config: SdkConfig, region: String) -> Self {
         Self { config, region, clients: Clients::default(), rates: Rates::default(), deadline: Cell::new(None) }
     }
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var(variable).is_ok_and(|value| !value.trim().is_empty())
 }

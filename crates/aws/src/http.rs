@@ -1,5 +1,8 @@
 //! The one HTTP connection pool that all clients share.
 
+use std::env;
+use std::error::Error;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use aws_smithy_http_client::Connector;
@@ -7,6 +10,7 @@ use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_runtime_api::client::http::{SharedHttpClient, SharedHttpConnector, http_client_fn};
+use rustls::RootCertStore;
 use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
 
@@ -31,14 +35,27 @@ pub(crate) fn client() -> Result<SharedHttpClient, ConnectError> {
 
 /// `AWS_CA_BUNDLE`, as the AWS CLI reads it, or else the system's certificates.
 fn trust_store() -> Result<TrustStore, ConnectError> {
-    let Some(path) = std::env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty()) else {
-        return Ok(TrustStore::default());
-    };
-    let problem = |why: &dyn std::fmt::Display| ConnectError::CaBundle(format!("{}: {why}", path.display()));
-    let pem = std::fs::read(&path).map_err(|error| problem(&error))?;
-    match CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>() {
-        Ok(certificates) if certificates.is_empty() => Err(problem(&"it holds no certificate")),
-        Ok(_) => Ok(TrustStore::empty().with_pem_certificate(pem)),
-        Err(error) => Err(problem(&error)),
+    match env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty()) {
+        Some(path) => bundle(path.as_ref()).map_err(|why| ConnectError::CaBundle(format!("{}: {why}", path.display()))),
+        None => Ok(lambdas_bundle().unwrap_or_default()),
     }
+}
+
+/// By default the system's bundle is read, and then every file beside it, which hold the same certificates.
+/// Nobody adds to those in Lambda, so there the bundle is enough.
+fn lambdas_bundle() -> Option<TrustStore> {
+    let applies = env::var_os("AWS_LAMBDA_RUNTIME_API").is_some() && env::var_os("SSL_CERT_DIR").is_none();
+    bundle(&applies.then(openssl_probe::probe)?.cert_file?).ok()
+}
+
+/// Each certificate is checked here, since the SDK panics on a bad one.
+fn bundle(path: &Path) -> Result<TrustStore, Box<dyn Error>> {
+    let (pem, mut roots) = (std::fs::read(path)?, RootCertStore::empty());
+    for certificate in CertificateDer::pem_slice_iter(&pem) {
+        roots.add(certificate?).map_err(|_| format!("certificate {} is not valid X.509", roots.len() + 1))?;
+    }
+    if roots.is_empty() {
+        return Err("it holds no certificate".into());
+    }
+    Ok(TrustStore::empty().with_pem_certificate(pem))
 }

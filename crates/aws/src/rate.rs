@@ -31,6 +31,11 @@ impl Rates {
         *self.prepaid.borrow_mut().entry(operation).or_default() += 1;
     }
 
+    /// Tokens that went unused must not pile up into a burst beyond our share.
+    pub(crate) fn forfeit_prepaid(&self) {
+        self.prepaid.borrow_mut().clear();
+    }
+
     /// Uses a token that has been waited for, if there is one.
     pub(crate) fn redeem(&self, operation: &'static str) -> bool {
         self.prepaid.borrow_mut().get_mut(operation).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
