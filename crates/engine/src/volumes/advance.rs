@@ -104,7 +104,12 @@ async fn move_on(
             Move::Claimed | Move::Await(_) => Err(Fault::Contended),
         }
     };
-    run.each("orphans", looks.into_iter().map(|look| (look.id.arn(&run.scope), look)).collect(), work).await;
+    // EC2 limits snapshots and deletions apart, so neither need queue behind the other.
+    let (late, early): (Vec<_>, Vec<_>) = looks
+        .into_iter()
+        .map(|look| (look.id.arn(&run.scope), look))
+        .partition(|(_, look)| look.stored.as_ref().is_some_and(|stored| stored.value.token().is_some()));
+    futures_util::join!(run.each("deletions", late, &work), run.each("orphans", early, &work));
     Ok(())
 }
 
