@@ -2,7 +2,7 @@
 
 import ipaddress
 import ssl
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import certifi
@@ -30,7 +30,7 @@ def make(directory: Path) -> tuple[ssl.SSLContext, Path]:
 def _certificate(
     name: str, key: rsa.RSAPrivateKey, signer: rsa.RSAPrivateKey, extension: x509.ExtensionType
 ) -> bytes:
-    now, issuer = datetime.now(UTC), signer.public_key()
+    issuer = signer.public_key()
     usage = x509.KeyUsage(True, False, False, False, False, key is signer, False, False, False)
     builder = (
         x509.CertificateBuilder()
@@ -38,8 +38,8 @@ def _certificate(
         .issuer_name(x509.Name.from_rfc4514_string("CN=root"))
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=1))
+        .not_valid_before(datetime(2020, 1, 1, tzinfo=UTC))
+        .not_valid_after(datetime(2100, 1, 1, tzinfo=UTC))
         .add_extension(extension, critical=key is signer)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
