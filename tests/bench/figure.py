@@ -12,13 +12,15 @@ class Figure:
 
     name: str
     unit: str
-    ours: float
+    ours: float | None
     theirs: float | None = None
     at_least: float | None = None
     at_most: float | None = None
     under: float | None = None
 
     def _targets(self) -> list[tuple[str, bool]]:
+        if self.ours is None:
+            return []
         targets = []
         if self.at_least is not None:
             targets.append((f"at least {self._show(self.at_least)}", self.ours >= self.at_least))
@@ -27,6 +29,12 @@ class Figure:
         if self.under is not None:
             targets.append((f"under {self._show(self.under)}", self.ours < self.under))
         return targets
+
+    @property
+    def ratio(self) -> float:
+        if self.ours is None or self.theirs is None:
+            raise ValueError(f"{self.name} was measured on one side only")
+        return self.theirs / self.ours
 
     @property
     def is_missed(self) -> bool:

@@ -37,14 +37,12 @@ class Total:
 
 def due_to_deleted(rig: Rig) -> Iterator[Figure]:
     """1,000 orphans from due to deleted, 20 ms on each call. It takes about 18 minutes."""
-    _prepare(rig, limited=True)
-    settings = {"grace": f"{GRACE_SECONDS}s", "max_deletes_per_day": ORPHANS}
-    # With no topic the grace begins at once, and not when its notice has gone.
-    sound(rig.ours("volumes", None, **settings, topic_arn=None).sweep(TIMEOUT))
-    time.sleep(GRACE_SECONDS + 1)
-    ours = _clear(rig, rig.ours("volumes", None, **settings), SWEEP, TIMEOUT)
-    _prepare(rig, limited=True)
-    theirs = _clear(rig, rig.theirs(), custodian.TICK, custodian.TIMEOUT)
+    free, theirs = _theirs(rig, limited=False), _theirs(rig, limited=True)
+    yield Figure("Custodian with no rate limits: wall time", "s", None, free.seconds)
+    yield Figure("Custodian with no rate limits: CPU time", "s", None, free.cpu)
+    yield Figure("Custodian with no rate limits: calls", "", None, free.calls)
+    # We keep to our share whatever AWS allows, so a run that is never throttled stands for both.
+    ours = _ours(rig)
     yield Figure("wall time", "s", ours.seconds, theirs.seconds, at_most=1.25 * 2 * PHASE_SECONDS)
     yield Figure("CPU time", "s", ours.cpu, theirs.cpu)
     yield Figure("invocations", "", ours.invocations, theirs.invocations)
@@ -54,12 +52,19 @@ def due_to_deleted(rig: Rig) -> Iterator[Figure]:
     yield Figure("wall time over snapshots, then deletions", "x", ours.seconds / PHASE_SECONDS / 2)
     yield Figure("wall time over the two fully overlapped", "x", ours.seconds / PHASE_SECONDS)
 
-    # No limit has touched our run, so it stands for a run without them too.
-    _prepare(rig, limited=False)
-    theirs = _clear(rig, rig.theirs(), custodian.TICK, custodian.TIMEOUT)
-    yield Figure("no rate limits: wall time", "s", ours.seconds, theirs.seconds)
-    yield Figure("no rate limits: CPU time", "s", ours.cpu, theirs.cpu)
-    yield Figure("no rate limits: calls", "", ours.calls, theirs.calls)
+
+def _theirs(rig: Rig, *, limited: bool) -> Total:
+    _prepare(rig, limited=limited)
+    return _clear(rig, rig.theirs(), custodian.TICK, custodian.TIMEOUT)
+
+
+def _ours(rig: Rig) -> Total:
+    _prepare(rig, limited=True)
+    settings = {"grace": f"{GRACE_SECONDS}s", "max_deletes_per_day": ORPHANS}
+    # With no topic the grace begins at once, and not when its notice has gone.
+    sound(rig.ours("volumes", None, **settings, topic_arn=None).sweep(TIMEOUT))
+    time.sleep(GRACE_SECONDS + 1)
+    return _clear(rig, rig.ours("volumes", None, **settings), SWEEP, TIMEOUT)
 
 
 def _prepare(rig: Rig, *, limited: bool) -> None:
