@@ -48,7 +48,7 @@ def test_with_a_third_of_calls_throttled_or_failing_sweeps_converge(
         # These take effect, and the caller cannot know it.
         sandbox.faults.fail("*", when="after", where=lambda _: dice.random() < 1 / 7),
     ]
-    runs = backlog.work_off(most_sweeps=9)
+    runs = backlog.work_off(most_sweeps=14)
     assert backlog.left == []
     assert all(hook.fired for hook in hooks)
     assert [run.exit_code for run in runs] == [None] * len(runs)

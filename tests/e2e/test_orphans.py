@@ -138,6 +138,16 @@ def test_keep_added_at_the_last_moment_stops_the_delete(sandbox: Sandbox) -> Non
     assert sandbox.cli("history", "--format", "json").outcome()["reason"] == "change-not-made"
 
 
+def test_a_throttled_delete_is_not_repeated_without_a_new_look(sandbox: Sandbox) -> None:
+    function, volume = snapshotted(sandbox)
+    sandbox.faults.throttle("ec2:DeleteVolume", times=1)
+    assert function.sweep().verdicts == [("failed", "aws-unavailable")]
+    sandbox.make.tag(volume, {"remediator:keep": "true"})
+    sandbox.clock.advance(hours=1)
+    assert ("skipped", "kept") in function.sweep().verdicts
+    assert len(sandbox.calls.named("ec2:DeleteVolume")) == 1
+
+
 @pytest.mark.parametrize(
     "read", ["dynamodb:Query", "ec2:DescribeSnapshots", "cloudtrail:LookupEvents"]
 )

@@ -35,8 +35,7 @@ impl Aws {
         F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: Error + ProvideErrorMetadata + 'static,
     {
-        let send = || send().map(|sent| sent.map_err(|error| classify(operation, subject, &error))).boxed_local();
-        self.attempt(operation, subject, |error| error.kind == ErrorKind::Retry, &send).await
+        self.call_repeating(operation, subject, |error| error.kind == ErrorKind::Retry, send).await
     }
 
     /// Makes a call that must not happen twice. It is repeated only when AWS has throttled it.
@@ -50,8 +49,23 @@ impl Aws {
         F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: Error + ProvideErrorMetadata + 'static,
     {
+        self.call_repeating(operation, subject, is_throttle, send).await
+    }
+
+    /// Makes a call, and repeats it after those errors that `may_repeat` accepts.
+    pub(crate) async fn call_repeating<T, E, F>(
+        &self,
+        operation: &'static str,
+        subject: &str,
+        may_repeat: fn(&AwsError) -> bool,
+        send: impl Fn() -> F,
+    ) -> Result<T, AwsError>
+    where
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: Error + ProvideErrorMetadata + 'static,
+    {
         let send = || send().map(|sent| sent.map_err(|error| classify(operation, subject, &error))).boxed_local();
-        self.attempt(operation, subject, is_throttle, &send).await
+        self.attempt(operation, subject, may_repeat, &send).await
     }
 
     /// Reads a whole listing. `take` gets each page and gives its token for the next.

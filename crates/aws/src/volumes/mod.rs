@@ -171,9 +171,8 @@ impl VolumesApi for Aws {
     }
 
     async fn delete_volume(&self, id: &VolumeId) -> Result<(), AwsError> {
-        self.call_once(DELETE_VOLUME, id.as_str(), || self.ec2().delete_volume().volume_id(id.as_str()).send())
-            .await
-            .map(drop)
+        let send = || self.ec2().delete_volume().volume_id(id.as_str()).send();
+        self.call_repeating(DELETE_VOLUME, id.as_str(), |_| false, send).await.map(drop)
     }
 
     async fn delete_snapshot(&self, id: &SnapshotId) -> Result<(), AwsError> {

@@ -25,7 +25,7 @@ pub trait VolumesApi: Platform {
     async fn create_snapshot(&self, volume: &VolumeId, tags: &Tags) -> Result<SnapshotId, AwsError>;
     /// Waits for the rate limit, so that the wait comes before the last look at a volume and not after it.
     async fn await_delete_turn(&self);
-    /// Never repeated, unless AWS throttled it.
+    /// Never repeated, even if throttled: by then the last look would be stale.
     async fn delete_volume(&self, id: &VolumeId) -> Result<(), AwsError>;
     async fn delete_snapshot(&self, id: &SnapshotId) -> Result<(), AwsError>;
     async fn restore_volume(&self, deleted: &Deleted, client_token: &str) -> Result<VolumeId, AwsError>;
