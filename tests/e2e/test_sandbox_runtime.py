@@ -16,6 +16,12 @@ from sandbox.listener import Listener
 CREATE = "CreateVolume&Size=1&AvailabilityZone=us-east-1a"
 
 
+@pytest.fixture(autouse=True)
+def unlogged(monkeypatch: pytest.MonkeyPatch) -> None:
+    """The probe is not the product, so its calls stay out of the log that the roles are held to."""
+    monkeypatch.delenv("REMEDIATOR_CALL_LOG", raising=False)
+
+
 def probe(sandbox: Sandbox, **settings: str) -> Function:
     function = sandbox.function("volumes", **settings)
     function.command = [sys.executable, "-S", str(Path(__file__).with_name("probe_function.py"))]
