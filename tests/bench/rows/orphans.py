@@ -21,7 +21,7 @@ RATES = {
     "ec2:Describe*": READ_RATE,
     "cloudtrail:LookupEvents": (2, 2.0),
 }
-# At half of those rates, the snapshots take this long, and so do the deletions.
+# At half of those rates, the snapshots take this long, and so do the deletions. They may overlap.
 PHASE_SECONDS = (ORPHANS - WRITE_RATE[0] / 2) / (WRITE_RATE[1] / 2)
 
 
@@ -43,7 +43,7 @@ def due_to_deleted(rig: Rig) -> Iterator[Figure]:
     yield Figure("Custodian with no rate limits: calls", "", None, free.calls)
     # We keep to our share whatever AWS allows, so a run that is never throttled stands for both.
     ours = _ours(rig)
-    yield Figure("wall time", "s", ours.seconds, theirs.seconds, at_most=1.25 * 2 * PHASE_SECONDS)
+    yield Figure("wall time", "s", ours.seconds, theirs.seconds, at_most=1.25 * PHASE_SECONDS)
     yield Figure("CPU time", "s", ours.cpu, theirs.cpu)
     yield Figure("invocations", "", ours.invocations, theirs.invocations)
     yield Figure("calls", "", ours.calls, theirs.calls)
