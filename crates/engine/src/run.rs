@@ -162,6 +162,16 @@ impl<'a, P: Platform> Run<'a, P> {
         }
     }
 
+    /// Ends a sweep whose parts failed apart: the first fault is its result, and the others are reported.
+    pub(crate) async fn fail_with_first(&self, faults: impl IntoIterator<Item = Fault>) -> Result<(), Fault> {
+        let mut faults = faults.into_iter();
+        let first = faults.next();
+        for fault in faults {
+            self.fail(&self.scope.account_arn(), fault).await;
+        }
+        first.map_or(Ok(()), Err)
+    }
+
     /// The outcomes so far.
     pub fn take_reply(&self) -> Reply {
         self.report.borrow_mut().take()

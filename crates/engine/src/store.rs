@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use remediator_core::change::Change;
 use remediator_core::record::Record;
 use remediator_core::scope::{Job, Scope};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::{Expect, Fault, Item, Key, Platform};
 
@@ -145,6 +147,11 @@ impl<'a, P: Platform> Store<'a, P> {
     fn key<R: Record>(&self, id: &str) -> Key {
         Key { pk: format!("{}#{}", self.prefix, R::KIND), sk: id.to_owned() }
     }
+}
+
+/// Reads a change's `before` or `after` as its action's own type.
+pub(crate) fn part<T: DeserializeOwned>(change: &Change, value: &Value) -> Result<T, Fault> {
+    T::deserialize(value).map_err(|error| unreadable::<Change>(change.id.as_str(), error.to_string()))
 }
 
 fn decode<R: Record>(item: Item) -> Result<Stored<R>, Fault> {

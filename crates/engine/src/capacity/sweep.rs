@@ -48,12 +48,7 @@ pub(super) async fn sweep(run: &Run<'_, impl CapacityApi>) -> Result<(), Fault> 
     };
     sweep.visit_all(clusters).await;
 
-    let mut faults = faults.into_iter();
-    let first: Option<Fault> = faults.next();
-    for fault in faults {
-        run.fail(&run.scope.account_arn(), fault).await;
-    }
-    first.map_or(Ok(()), Err)
+    run.fail_with_first(faults).await
 }
 
 /// Each node group's latest rejection of the last hour, whether or not its event came.

@@ -7,12 +7,12 @@ use remediator_core::outcome::Outcome;
 use remediator_core::reason::{GONE, KEPT};
 use remediator_core::scope::short_name;
 use remediator_core::time::show_time;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::entry::read_group;
 use super::visit::Visit;
 use super::{LaunchesApi, Reads};
+use crate::store::part;
 use crate::{ErrorKind, Fault, Run};
 
 pub async fn undo(run: &Run<'_, impl LaunchesApi>, change: &Change) -> Result<(), Fault> {
@@ -32,7 +32,7 @@ pub async fn undo(run: &Run<'_, impl LaunchesApi>, change: &Change) -> Result<()
         ChangeState::Failed => return stop(reason::TYPES_NOT_CHANGED, "The repair was never made."),
         ChangeState::Started | ChangeState::Done => {}
     }
-    let (before, after) = (source(change, &change.before)?, source(change, &change.after)?);
+    let (before, after) = (part::<Source>(change, &change.before)?, part::<Source>(change, &change.after)?);
     let name = AsgName::from(short_name(&change.resource));
     let stored = run.store.get::<Repair>(name.as_str()).await?;
     let Some(group) = read_group(run, &name).await?.filter(|group| group.arn == change.resource) else {
@@ -149,12 +149,4 @@ fn describe(source: &Source) -> String {
         Some(template) if source.overrides().is_empty() => format!("the type in its template {}", template.label()),
         _ => format!("the overrides {}", list(source.override_types())),
     }
-}
-
-fn source(change: &Change, value: &Value) -> Result<Source, Fault> {
-    Source::deserialize(value).map_err(|error| Fault::Unreadable {
-        kind: "change",
-        id: change.id.to_string(),
-        problem: error.to_string(),
-    })
 }

@@ -76,12 +76,7 @@ pub(super) async fn sweep(
         expire::expire(run, backups, &tokens_in_use),
         agenda.work(run)
     );
-    let mut faults = [looked, advanced, expired, adjusted, surveyed].into_iter().filter_map(Result::err);
-    let first = faults.next();
-    for fault in faults {
-        run.fail(&run.scope.account_arn(), fault).await;
-    }
-    first.map_or(Ok(()), Err)
+    run.fail_with_first([looked, advanced, expired, adjusted, surveyed].into_iter().filter_map(Result::err)).await
 }
 
 struct Pass<'p, 'r, A> {

@@ -4,17 +4,16 @@ use jiff::SignedDuration;
 use remediator_core::change::{Change, ChangeState};
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::outcome::Outcome;
-use remediator_core::record::Record;
 use remediator_core::tags::Tags;
 use remediator_core::text;
 use remediator_core::volumes::backup::{DELETE_VOLUME, Deleted, RESTORE_VOLUME, Restored};
 use remediator_core::volumes::model::{SnapshotState, VolumeState};
 use remediator_core::volumes::reason;
 use remediator_core::volumes::shape::Shape;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{ModifyApi, VolumesApi, adjust, say};
+use crate::store::part;
 use crate::{Fault, Run};
 
 /// How long a new volume may be missing from EC2's reads before we take it to have been deleted.
@@ -22,14 +21,6 @@ const APPEARS_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 
 pub(super) fn deleted(change: &Change) -> Result<Deleted, Fault> {
     part(change, &change.before)
-}
-
-pub(super) fn part<T: DeserializeOwned>(change: &Change, value: &Value) -> Result<T, Fault> {
-    T::deserialize(value).map_err(|error| Fault::Unreadable {
-        kind: Change::KIND,
-        id: change.id.to_string(),
-        problem: error.to_string(),
-    })
 }
 
 /// A deletion as our snapshot's tags tell it, for when the table is lost. The user's tags are not there.

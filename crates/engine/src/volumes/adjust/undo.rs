@@ -8,8 +8,8 @@ use remediator_core::volumes::with_instance::{Mark, SET_FLAG, Seat, UNSET_FLAG};
 
 use super::ModifyApi;
 use super::with_instance::unset;
+use crate::store::part;
 use crate::volumes::say;
-use crate::volumes::undo::part;
 use crate::{Fault, Run};
 
 /// False if the change is of another kind.
