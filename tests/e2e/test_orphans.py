@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import Function, Sandbox
+from sandbox import Call, Function, Sandbox
 
 CLEANUP = {"remediator:cleanup": "true"}
 EVENTS = Path(__file__).parents[2] / "events" / "volumes"
@@ -168,6 +168,28 @@ def test_paged_listings_and_two_sweeps_at_once_keep_to_the_cap(sandbox: Sandbox)
         sandbox.snapshots.complete()
     assert function.sweep().verdicts == [("waiting", "delete-cap-reached")] * 4
     assert (len(sandbox.snapshots.all), len(sandbox.ebs.volumes)) == (3, 4)
+
+
+def test_a_long_sweep_deletes_the_volumes_whose_snapshots_have_completed_meanwhile(
+    sandbox: Sandbox,
+) -> None:
+    function, volumes = due(sandbox, 20)
+    completed: list[str] = []
+
+    def take_a_while(_: Call) -> None:
+        completed.extend(sandbox.snapshots.complete())
+        sandbox.clock.advance(seconds=15)
+
+    sandbox.faults.run("ec2:CreateSnapshot", take_a_while, nth=20)
+    run = function.sweep(timeout=300)
+    gone = set(volumes) - set(sandbox.ebs.volumes)
+    assert run.verdicts.count(("done", "volume-deleted")) == len(gone) > 0
+    assert gone <= {sandbox.snapshots.all[snapshot]["VolumeId"] for snapshot in completed}
+    assert len(run.calls.named("LookupEvents")) > 2, "CloudTrail is asked again"
+
+    sandbox.snapshots.complete()
+    function.sweep()
+    assert (sandbox.ebs.volumes, len(sandbox.snapshots.all)) == ({}, 20)
 
 
 def test_a_snapshot_whose_reply_was_lost_is_found_and_not_taken_twice(sandbox: Sandbox) -> None:

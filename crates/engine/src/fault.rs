@@ -84,6 +84,14 @@ impl Fault {
     }
 }
 
+/// For a write that may as well be lost to another invocation's. `None` if it was.
+pub(crate) fn unless_contended<T>(written: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    match written {
+        Err(Fault::Contended) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// An error's text as a sentence. An IAM action keeps its case.
 fn sentence(text: &str) -> String {
     let mut sentence = format!("{}.", text.trim_end_matches('.'));

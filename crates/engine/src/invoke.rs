@@ -23,7 +23,6 @@ pub async fn invoke<'a, P: Platform>(
     payload: &Value,
     handle: impl AsyncFnOnce(&Run<'a, P>, Input) -> Result<(), Fault>,
 ) -> Invocation {
-    let account = run.scope.account_arn();
     let result = match accept(run, payload) {
         Ok(Some(Input::Sweep)) => sweep(run, handle).await,
         Ok(Some(input)) => handle(run, input).await,
@@ -35,9 +34,7 @@ pub async fn invoke<'a, P: Platform>(
         // The next sweep is the retry for one resource. Only a fault of the whole sweep fails it.
         run.curable.take();
     }
-    if let Err(fault) = result {
-        run.fail(&account, fault).await;
-    }
+    run.or_fail(result).await;
     run.send_notices().await;
     Invocation { reply: run.take_reply(), swept, fault: run.curable.take() }
 }
@@ -65,15 +62,11 @@ async fn sweep<'a, P: Platform>(
 ) -> Result<(), Fault> {
     run.sweeping.set(true);
     let work = async {
-        if let Err(fault) = run.load_notices().await {
-            run.fail(&run.scope.account_arn(), fault).await;
-        }
+        run.or_fail(run.load_notices().await).await;
         handle(run, Input::Sweep).await
     };
     let (result, beat) = futures_util::join!(work, heartbeat(run));
-    if let Err(fault) = beat {
-        run.fail(&run.scope.account_arn(), fault).await;
-    }
+    run.or_fail(beat).await;
     result
 }
 

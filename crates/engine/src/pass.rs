@@ -32,9 +32,7 @@ impl<P: Platform> Run<'_, P> {
             (None, Some(cursor)) => self.store.delete(name, cursor).await,
             _ => Ok(()),
         };
-        if let Err(fault) = moved {
-            self.fail(&self.scope.account_arn(), fault).await;
-        }
+        self.or_fail(moved).await;
         if !left.is_empty() {
             let message = format!("The next sweep takes up {} ({name}).", text::count(left.len(), "resource"));
             self.report(Outcome::new(self.job, self.scope.account_arn(), reason::OUT_OF_TIME, message));
@@ -61,12 +59,6 @@ impl<P: Platform> Run<'_, P> {
 
     /// Without its cursor a pass starts from the top, which is safe.
     pub(crate) async fn cursor(&self, name: &str) -> Option<Stored<Cursor>> {
-        match self.store.get(name).await {
-            Ok(cursor) => cursor,
-            Err(fault) => {
-                self.fail(&self.scope.account_arn(), fault).await;
-                None
-            }
-        }
+        self.or_fail(self.store.get(name).await).await?
     }
 }

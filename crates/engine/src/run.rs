@@ -162,6 +162,17 @@ impl<'a, P: Platform> Run<'a, P> {
         }
     }
 
+    /// For a step that the rest can do without. Its fault is reported against the account.
+    pub(crate) async fn or_fail<T>(&self, result: Result<T, Fault>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(fault) => {
+                self.fail(&self.scope.account_arn(), fault).await;
+                None
+            }
+        }
+    }
+
     /// Ends a sweep whose parts failed apart: the first fault is its result, and the others are reported.
     pub(crate) async fn fail_with_first(&self, faults: impl IntoIterator<Item = Fault>) -> Result<(), Fault> {
         let mut faults = faults.into_iter();

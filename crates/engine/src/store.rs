@@ -51,7 +51,7 @@ impl<'a, P: Platform> Store<'a, P> {
         self.platform.get_item(table, &self.key::<R>(id)).await?.map(decode).transpose()
     }
 
-    /// Reads the records of three kinds that share an id, in one call.
+    /// Reads the records of three kinds that share an id in one call, which keeps an event about a volume cheap.
     pub async fn get_three<A: Record, B: Record, C: Record>(
         &self,
         id: &str,

@@ -36,7 +36,7 @@ class Total:
 
 
 def due_to_deleted(rig: Rig) -> Iterator[Figure]:
-    """1,000 orphans from due to deleted, 20 ms on each call. It takes about 18 minutes."""
+    """1,000 orphans from due to deleted, 20 ms on each call. It takes a quarter of an hour."""
     free, theirs = _theirs(rig, limited=False), _theirs(rig, limited=True)
     yield Figure("Custodian with no rate limits: wall time", "s", None, free.seconds)
     yield Figure("Custodian with no rate limits: CPU time", "s", None, free.cpu)
@@ -49,8 +49,7 @@ def due_to_deleted(rig: Rig) -> Iterator[Figure]:
     yield Figure("calls", "", ours.calls, theirs.calls)
     yield Figure("calls to EC2", "", ours.ec2_calls, theirs.ec2_calls)
     yield Figure("calls throttled", "", ours.throttled, theirs.throttled, at_most=0)
-    yield Figure("wall time over snapshots, then deletions", "x", ours.seconds / PHASE_SECONDS / 2)
-    yield Figure("wall time over the two fully overlapped", "x", ours.seconds / PHASE_SECONDS)
+    yield Figure("wall time over what our share allows", "x", ours.seconds / PHASE_SECONDS)
 
 
 def _theirs(rig: Rig, *, limited: bool) -> Total:

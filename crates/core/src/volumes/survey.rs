@@ -55,7 +55,7 @@ impl Record for Held {
     }
 }
 
-/// Held by the one event that may ask CloudTrail, so that a hundred finished snapshots do not all ask at once.
+/// Held by the invocation that may ask CloudTrail, so that a hundred finished snapshots do not all ask at once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lease {
     pub claim: Claim,

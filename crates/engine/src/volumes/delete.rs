@@ -9,11 +9,11 @@ use remediator_core::volumes::model::{SnapshotState, Volume};
 use remediator_core::volumes::watch::{Stage, Watch};
 use serde_json::json;
 
-use super::advance::{Cleared, hold};
+use super::recheck::Cleared;
 use super::settle::save;
-use super::tell::{PROGRESS, Voice, spell};
+use super::tell::{PROGRESS, Voice, hold, spell};
 use super::{VolumesApi, say};
-use crate::{ErrorKind, Fault, Run, Stored};
+use crate::{ErrorKind, Fault, Gate, Run, Stored};
 
 enum Attempt {
     Deleted,
@@ -88,7 +88,7 @@ async fn attempt(
     if !backup.zip(snapshot).is_some_and(|(backup, snapshot)| backup.value.names(token, &snapshot)) {
         return Ok(Attempt::Differed("its snapshot"));
     }
-    if run.gate().await? != crate::Gate::Open {
+    if run.gate().await? != Gate::Open {
         return Ok(Attempt::Differed("the pause"));
     }
     // Nothing but the clock is read between this look and the delete.

@@ -6,19 +6,20 @@ use futures_util::future::join_all;
 use remediator_core::ids::{InstanceId, VolumeId};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason;
-use remediator_core::record::{Claim, SINGLE};
+use remediator_core::record::SINGLE;
 use remediator_core::tags::CLEANUP;
 use remediator_core::volumes::consent::{Cleanup, Stance};
 use remediator_core::volumes::event::Lead;
 use remediator_core::volumes::model::{Instance, InstanceState, Instances, Volume};
 use remediator_core::volumes::resize::wish;
-use remediator_core::volumes::survey::{Held, Lease, Survey};
-use remediator_core::volumes::watch::Watch;
+use remediator_core::volumes::survey::{Held, Survey};
 
 use super::adjust::{Agenda, check_size_tags};
-use super::settle::{Candidate, Look, Scene, settle_all};
+use super::advance::advance;
+use super::look::{instances_named, look_up};
+use super::settle::{Scene, settle_all};
 use super::tell::{TAG, Voice};
-use super::{ModifyApi, VolumesApi, advance, say};
+use super::{ModifyApi, VolumesApi};
 use crate::{Fault, Role, Run, Stored};
 
 pub(super) async fn follow(run: &Run<'_, impl ModifyApi>, lead: &Lead) -> Result<(), Fault> {
@@ -61,7 +62,7 @@ pub(super) async fn follow(run: &Run<'_, impl ModifyApi>, lead: &Lead) -> Result
     let mut candidates = settle_all(run, loud, scene).await.candidates;
     candidates.extend(settle_all(run, quiet, Scene { voice: Voice::Sweep, ..scene }).await.candidates);
     let adjusted = agenda.work(run).await;
-    if candidates.is_empty() { adjusted } else { advance_alone(run, candidates).await.and(adjusted) }
+    advance(run, candidates, Voice::Event).await.and(adjusted)
 }
 
 /// Whether the volume is unattached, or a tag lets us delete it once it is.
@@ -72,36 +73,9 @@ fn may_be_orphaned(volume: &Volume, instances: &Instances) -> bool {
     !volume.is_attached() || tagged.map_or_else(|| volume.instances().any(consents), |tag| tag == Cleanup::Allow)
 }
 
-/// Reads the volumes whose records have been read. In this order, a write from a stale read cannot succeed.
-pub(super) async fn look_up(
-    run: &Run<'_, impl VolumesApi>,
-    records: BTreeMap<VolumeId, Option<Stored<Watch>>>,
-) -> Result<Vec<Look>, Fault> {
-    let ids: Vec<_> = records.keys().cloned().collect();
-    let mut volumes: BTreeMap<_, _> =
-        run.aws.volumes(&ids).await?.into_iter().map(|volume| (volume.id.clone(), volume)).collect();
-    Ok(records.into_iter().map(|(id, stored)| Look { volume: volumes.remove(&id), id, stored }).collect())
-}
-
-/// The instances that hold these volumes, or did when we last looked.
-pub(super) fn instances_named<'a>(looks: impl IntoIterator<Item = &'a Look>) -> Vec<InstanceId> {
-    let named = |look: &'a Look| {
-        let attached = look.stored.iter().map(|stored| &stored.value).filter(|watch| watch.is_attached());
-        let recorded = attached.flat_map(Watch::holders).map(|holder| &holder.instance);
-        recorded.chain(look.volume.iter().flat_map(|volume| volume.instances()))
-    };
-    looks.into_iter().flat_map(named).cloned().collect::<BTreeSet<_>>().into_iter().collect()
-}
-
 /// Without the survey we go by older sightings, which is the cautious side.
 pub(super) async fn last_survey(run: &Run<'_, impl VolumesApi>) -> Option<Stored<Survey>> {
-    match run.store.get(SINGLE).await {
-        Ok(survey) => survey,
-        Err(fault) => {
-            run.fail(&run.scope.account_arn(), fault).await;
-            None
-        }
-    }
+    run.or_fail(run.store.get(SINGLE).await).await?
 }
 
 /// Reports those of an instance's tags that cannot be followed, and says whether all can.
@@ -143,23 +117,4 @@ async fn volumes_of(run: &Run<'_, impl VolumesApi>, id: &InstanceId) -> Result<B
         run.report(Outcome::new(run.job, id.arn(&run.scope), reason::NOT_OPTED_IN, message));
     }
     Ok(volumes)
-}
-
-/// Goes on to the deletion at once, unless another event is asking CloudTrail. Then the sweep does it.
-async fn advance_alone(run: &Run<'_, impl VolumesApi>, candidates: Vec<Candidate>) -> Result<(), Fault> {
-    let last = run.store.get::<Lease>(SINGLE).await?;
-    let taken = match &last {
-        Some(last) if last.value.claim.is_live(run.now()) && run.role != Role::Preview => Err(Fault::Contended),
-        _ => run.store.put(SINGLE, Lease { claim: run.claim() }, last.as_ref()).await,
-    };
-    let lease = match taken {
-        Err(Fault::Contended) => {
-            candidates.iter().for_each(|candidate| run.report(say(run, &candidate.id).unchecked()));
-            return Ok(());
-        }
-        other => other?,
-    };
-    let advanced = advance::advance(run, candidates, Voice::Event).await;
-    let released = run.store.put(SINGLE, Lease { claim: Claim { until: run.now() } }, Some(&lease)).await;
-    advanced.and(released.map(drop))
 }

@@ -27,13 +27,7 @@ pub(super) async fn expire(
 ) -> Result<(), Fault> {
     let (mut loose, mut over) = (Vec::new(), Vec::new());
     for (token, stored) in backups.into_iter().filter(|(token, _)| !in_use.contains(token)) {
-        let stored = match stored {
-            Ok(stored) => stored,
-            Err(fault) => {
-                run.fail(&run.scope.account_arn(), fault).await;
-                continue;
-            }
-        };
+        let Some(stored) = run.or_fail(stored).await else { continue };
         let backup = &stored.value;
         let arn = backup.snapshot.as_ref().map_or_else(|| backup.volume.arn(&run.scope), |id| id.arn(&run.scope));
         if backup.released(run.settings.snapshot_retention, run.now()) != *backup {

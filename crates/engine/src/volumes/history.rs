@@ -14,7 +14,7 @@ use crate::{AwsError, ErrorKind, Fault, Run};
 const MOST_PAGES: usize = 20;
 const SHORTEST_SPAN: SignedDuration = SignedDuration::from_mins(1);
 
-pub(super) async fn read(run: &Run<'_, impl VolumesApi>, candidates: &[&Candidate]) -> Result<Evidence, Fault> {
+pub(super) async fn read(run: &Run<'_, impl VolumesApi>, candidates: &[Candidate]) -> Result<Evidence, Fault> {
     let asked_at = run.now();
     let watches = || candidates.iter().map(|candidate| &candidate.stored.value);
     let in_reach = || watches().filter(|watch| watch.clear_until >= Some(asked_at - REACH));

@@ -1,18 +1,23 @@
 //! The `volumes` job.
 //!
 //! Events and sweeps both read ([`events`], [`sweep`]) and then bring each volume's record up to date
-//! ([`settle`]). Only [`advance`], which asks CloudTrail first, leads to a snapshot or a deletion. What they
-//! have read also goes to [`adjust`], which grows volumes and sets `DeleteOnTermination`.
+//! ([`settle`]). Those that are due go to [`advance`], where only [`recheck`] leads to a [`snapshot`] or a
+//! [`delete`]. What was read also goes to [`adjust`], which grows volumes and sets `DeleteOnTermination`.
 
 mod adjust;
 mod advance;
 mod api;
 mod budget;
+mod catch_up;
 mod delete;
 mod events;
 mod expire;
 mod history;
+mod lease;
+mod look;
 mod preview;
+mod queue;
+mod recheck;
 mod settle;
 mod snapshot;
 mod sweep;

@@ -13,16 +13,10 @@ use remediator_core::volumes::reason;
 use remediator_core::volumes::survey::{Held, Survey};
 use remediator_core::volumes::watch::{Stage, Watch};
 
+use super::look::Look;
 use super::tell::{GRACE, PROGRESS, Voice, spell, tell};
 use super::{VolumesApi, delete, expire, say};
 use crate::{Fault, Run, Stored};
-
-/// A volume's record, and the volume as it was read after that.
-pub(super) struct Look {
-    pub id: VolumeId,
-    pub stored: Option<Stored<Watch>>,
-    pub volume: Option<Volume>,
-}
 
 /// What a batch of looks has in common.
 #[derive(Clone, Copy)]

@@ -7,13 +7,14 @@ use remediator_core::text;
 use remediator_core::volumes::backup::Backup;
 use remediator_core::volumes::model::Snapshot;
 use remediator_core::volumes::shape::TOKEN_TAG;
-use remediator_core::volumes::watch::Stage;
+use remediator_core::volumes::watch::{Stage, Watch};
 
-use super::advance::{Cleared, hold};
+use super::recheck::Cleared;
 use super::settle::save;
-use super::tell::{PROGRESS, spell};
+use super::tell::{PROGRESS, hold, spell};
 use super::{VolumesApi, say};
-use crate::{ErrorKind, Fault, Run};
+use crate::fault::unless_contended;
+use crate::{ErrorKind, Fault, Run, Stored};
 
 pub(super) async fn by_token(
     run: &Run<'_, impl VolumesApi>,
@@ -26,17 +27,18 @@ pub(super) async fn by_token(
     Ok(found)
 }
 
+/// Gives the volume's new record, if the snapshot has begun.
 pub(super) async fn take(
     run: &Run<'_, impl VolumesApi>,
     Cleared { volume, stored, mut watch, .. }: Cleared<'_>,
-) -> Result<(), Fault> {
+) -> Result<Option<Stored<Watch>>, Fault> {
     let (id, say) = (&volume.id, say(run, &volume.id));
     if let Some(withheld) = run.gate().await?.withhold(&say.snapshot_started(None)) {
-        return hold(run, withheld, &watch).await;
+        return hold(run, withheld, &watch).await.map(|()| None);
     }
     // A token is used for one call only. If that call's fate stays unknown, the next has a new one.
     let token = text::digest(&[id.as_str(), &run.now().to_string(), &fastrand::u64(..).to_string()]);
-    let Some(clock) = &mut watch.clock else { return Ok(()) };
+    let Some(clock) = &mut watch.clock else { return Ok(None) };
     clock.stage = Stage::Snapshot { token: token.clone(), claim: run.claim() };
     let spell = spell(clock);
     let claimed = save(run, id, Some(stored), watch.clone()).await?;
@@ -45,15 +47,9 @@ pub(super) async fn take(
     match run.aws.create_snapshot(id, &volume.shape.snapshot_tags(id, &token)).await {
         Ok(snapshot) => {
             run.announce(say.snapshot_started(Some(&snapshot)), PROGRESS, &spell).await?;
-            match run
-                .store
-                .put(&token, Backup { snapshot: Some(snapshot), ..backup.value.clone() }, Some(&backup))
-                .await
-            {
-                // Whoever has moved the record on finds the snapshot by its token.
-                Err(Fault::Contended) => Ok(()),
-                other => other.map(drop),
-            }
+            let named = Backup { snapshot: Some(snapshot), ..backup.value.clone() };
+            // Whoever has moved the record on finds the snapshot by its token.
+            unless_contended(run.store.put(&token, named, Some(&backup)).await).map(|_| claimed)
         }
         Err(error) if error.kind == ErrorKind::Retry => Err(error.into()),
         Err(refusal) => {

@@ -14,10 +14,12 @@ use remediator_core::volumes::survey::Survey;
 use remediator_core::volumes::watch::Watch;
 
 use super::adjust::Agenda;
-use super::events::{check_tag, instances_named, last_survey, look_up};
-use super::settle::{Candidate, Look, Scene, settle_all};
+use super::events::{check_tag, last_survey};
+use super::look::{Look, instances_named, look_up};
+use super::settle::{Candidate, Scene, settle_all};
 use super::tell::Voice;
 use super::{ModifyApi, VolumesApi, advance, expire};
+use crate::fault::unless_contended;
 use crate::{ErrorKind, Fault, Listing, Run};
 
 const PAGES: &str = "volume-pages";
@@ -31,8 +33,10 @@ pub(super) async fn sweep(
     visit: impl FnMut(&Volume, Option<&Watch>),
 ) -> Result<(), Fault> {
     let began = run.now();
-    let (records, backups, agenda) =
-        futures_util::try_join!(run.store.list::<Watch>(), run.store.list::<Backup>(), Agenda::load(run, voice))?;
+    // One after another, so that they share a connection: each new one costs a TLS handshake.
+    let records = run.store.list::<Watch>().await?;
+    let backups = run.store.list::<Backup>().await?;
+    let agenda = Agenda::load(run, voice).await?;
     let readable = || records.values().flatten().map(|stored| &stored.value);
     let tokens_in_use: BTreeSet<_> = readable().filter_map(Watch::token).map(str::to_owned).collect();
     let in_doubt =
@@ -63,11 +67,8 @@ pub(super) async fn sweep(
     let Pass { missed, candidates, agenda, survey, .. } = pass;
     let surveyed = async {
         let Some(next) = Survey::next(survey, began, missed).filter(|_| surveying) else { return Ok(()) };
-        match run.store.put(SINGLE, next, last.as_ref()).await {
-            // Another sweep's survey is as good.
-            Err(Fault::Contended) => Ok(()),
-            other => other.map(drop),
-        }
+        // Another sweep's survey is as good.
+        unless_contended(run.store.put(SINGLE, next, last.as_ref()).await).map(drop)
     };
     // Each candidate is read again by its id, so a listing that failed part-way does not hold them up.
     let (surveyed, advanced, expired, adjusted) = futures_util::join!(

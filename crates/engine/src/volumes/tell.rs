@@ -66,6 +66,17 @@ pub(super) async fn tell(
     Ok(())
 }
 
+/// Gives the outcome of a volume that is due and cannot move. The start of a snapshot has been announced
+/// already, so the wait for it is not.
+pub(super) async fn hold(run: &Run<'_, impl VolumesApi>, outcome: Outcome, watch: &Watch) -> Result<(), Fault> {
+    let is_news = ![reason::SNAPSHOT_PENDING, remediator_core::reason::CLAIMED].contains(&outcome.reason);
+    match watch.clock.as_ref().filter(|_| is_news) {
+        Some(clock) => drop(run.announce(outcome, PROGRESS, &spell(clock)).await?),
+        None => run.report(outcome),
+    }
+    Ok(())
+}
+
 /// What a sweep or a scan says of a volume that stays, if anything.
 fn notable(
     run: &Run<'_, impl VolumesApi>,

@@ -1,6 +1,7 @@
 //! What a user of the account does, with the events and CloudTrail records that it leaves.
 
 use std::cell::{Cell, RefCell, RefMut};
+use std::rc::Rc;
 
 use futures_executor::block_on;
 use jiff::SignedDuration;
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 
 use crate::ec2::{Disk, Ec2};
 use crate::oracle::{Guard, Truth};
-use crate::support::{World, scope, settings};
+use crate::support::{Trouble, World, scope, settings};
 
 pub const CLEANUP: (&str, &str) = ("remediator:cleanup", "true");
 pub const KEEP: (&str, &str) = ("remediator:keep", "");
@@ -46,6 +47,12 @@ impl Account {
         if without == Some(Guard::TrailReach) {
             self.world.trail.borrow_mut().retain(|(_, call)| call.event_time + days(5) > self.world.clock.get());
         }
+    }
+
+    /// Runs `meanwhile` before each call to AWS, with the operation's name. It says what goes wrong with the call.
+    pub fn meanwhile(self: &Rc<Self>, mut meanwhile: impl FnMut(&Self, &str) -> Option<Trouble> + 'static) {
+        let account = Rc::downgrade(self);
+        self.world.set_troubles(move |operation| meanwhile(&*account.upgrade()?, operation));
     }
 
     pub fn volume(&self, tags: &[(&str, &str)]) -> VolumeId {
@@ -180,6 +187,7 @@ impl Account {
         let mut ec2 = self.ec2();
         ec2.ledger.round_began = self.world.clock.get();
         ec2.ledger.looks.clear();
+        ec2.ledger.snapshotted.clear();
     }
 
     pub fn run(&self, payload: Value) -> Vec<Outcome> {
@@ -264,6 +272,18 @@ impl Account {
             "time": time, "resources": resources, "detail": detail,
         }));
     }
+}
+
+/// An account with so many tagged volumes, unattached through their whole grace.
+pub fn orphans(count: usize) -> Account {
+    let account = Account::new();
+    account.ec2().page_size = 100;
+    for _ in 0..count {
+        account.volume(&[CLEANUP]);
+    }
+    account.sweep();
+    account.wait(days(7));
+    account
 }
 
 /// The reason codes of some outcomes, in order.

@@ -162,6 +162,7 @@ impl VolumesApi for Process<'_, Ec2> {
             let snapshot =
                 Snapshot { id: id.clone(), volume: volume.clone(), state: SnapshotState::Pending, tags: tags.clone() };
             ec2.snapshots.insert(id.clone(), (snapshot, writes));
+            ec2.ledger.snapshotted.insert(self.key(volume));
             Ok(id)
         })
         .await

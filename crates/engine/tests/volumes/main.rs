@@ -4,6 +4,7 @@
 mod support;
 
 mod account;
+mod backlog;
 mod consent;
 mod ec2;
 mod lifecycle;

@@ -1,6 +1,6 @@
 //! Judges each deletion by what really happened. It shares no logic with the planner.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use remediator_core::ids::{SnapshotId, VolumeId};
@@ -55,11 +55,15 @@ pub struct Ledger {
     pub round_began: Timestamp,
     /// Each invocation's last read of a volume by id, with its count of edits then.
     pub looks: BTreeMap<(usize, VolumeId), (Volume, u64)>,
+    /// Each invocation that is running, with the volumes whose snapshots it has started.
+    pub snapshotted: BTreeSet<(usize, VolumeId)>,
     pub deleted: BTreeMap<VolumeId, Timestamp>,
     /// For each deleted volume, the snapshots that hold its last write.
     pub lifelines: BTreeMap<VolumeId, Vec<SnapshotId>>,
     /// Deletions that broke a rule in one of the two windows that AWS leaves open.
     pub in_a_window: usize,
+    /// Deletions by the invocation that started the snapshot.
+    pub in_one_invocation: usize,
     pub violations: Vec<String>,
 }
 
@@ -118,6 +122,7 @@ pub fn judge_deletion(ec2: &mut Ec2, look: &(usize, VolumeId), published: &[(Tim
     let (excused, broken): (Vec<_>, Vec<_>) =
         rules.into_iter().filter(|(holds, ..)| !holds).partition(|(_, excused, _)| *excused);
     ledger.in_a_window += usize::from(!excused.is_empty());
+    ledger.in_one_invocation += usize::from(ledger.snapshotted.contains(look));
     ledger.violations.extend(broken.iter().map(|(.., how)| format!("{id} was deleted {how}")));
     ledger.deleted.insert(id.clone(), now);
     ledger.lifelines.insert(id.clone(), lifelines);

@@ -1,5 +1,7 @@
 //! Many volumes, many calls in CloudTrail, and too little time.
 
+use std::rc::Rc;
+
 use futures_executor::block_on;
 use futures_util::future::join_all;
 use jiff::SignedDuration;
@@ -7,18 +9,7 @@ use remediator_core::time::days;
 use remediator_core::volumes::model::SnapshotState::Completed;
 use serde_json::json;
 
-use crate::account::{Account, CLEANUP, reasons};
-
-fn orphans(count: usize) -> Account {
-    let account = Account::new();
-    account.ec2().page_size = 100;
-    for _ in 0..count {
-        account.volume(&[CLEANUP]);
-    }
-    account.sweep();
-    account.wait(days(7));
-    account
-}
+use crate::account::{Account, CLEANUP, orphans, reasons};
 
 fn sweep_three_at_once(account: &Account) {
     account.begin_round();
@@ -26,11 +17,11 @@ fn sweep_three_at_once(account: &Account) {
 }
 
 /// Makes each call of this operation take time.
-fn slow_down(account: &std::rc::Rc<Account>, slow: &'static str, seconds: i64) {
-    let weak = std::rc::Rc::downgrade(account);
-    account.world.set_troubles(move |operation| {
-        let clock = &weak.upgrade().filter(|_| operation == slow)?.world.clock;
-        clock.set(clock.get() + SignedDuration::from_secs(seconds));
+fn slow_down(account: &Rc<Account>, slow: &'static str, seconds: i64) {
+    account.meanwhile(move |account, operation| {
+        if operation == slow {
+            account.world.advance(SignedDuration::from_secs(seconds));
+        }
         None
     });
 }
@@ -113,7 +104,7 @@ fn an_unreadable_record_holds_back_only_its_own_volume() {
 
 #[test]
 fn a_history_too_long_for_one_sweep_is_read_over_several() {
-    let account = std::rc::Rc::new(Account::new());
+    let account = Rc::new(Account::new());
     let (volume, busy, instance) = (account.volume(&[CLEANUP]), account.volume(&[]), account.instance(&[]));
     account.sweep();
     for _ in 0..24 * 7 * 12 {
@@ -132,7 +123,7 @@ fn a_history_too_long_for_one_sweep_is_read_over_several() {
 
 #[test]
 fn a_listing_too_long_for_one_sweep_reaches_its_tail() {
-    let account = std::rc::Rc::new(Account::new());
+    let account = Rc::new(Account::new());
     for _ in 0..90 {
         account.volume(&[]);
     }

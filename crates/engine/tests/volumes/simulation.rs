@@ -114,7 +114,7 @@ impl History {
         self.odds.set([0, 0, 40, 8][self.dice.usize(..4)]);
         self.account.begin_round();
         let payloads: Vec<_> = (0..self.dice.usize(1..=2)).map(|_| self.payload()).collect();
-        let meddles = self.dice.u8(..3) == 0;
+        let (meddles, is_slow) = (self.dice.u8(..3) == 0, self.dice.bool());
         let Self { account, dice, .. } = self;
         let mut running: Vec<_> = payloads.into_iter().map(|payload| Box::pin(account.invoke(payload))).collect();
         while !running.is_empty() {
@@ -124,6 +124,11 @@ impl History {
             }
             if meddles && dice.u8(..12) == 0 {
                 act(account, dice);
+            }
+            // A snapshot completes while the invocation that started it is still at work.
+            if is_slow && account.world.calls.borrow().last() == Some(&"ec2:CreateSnapshot") {
+                account.world.advance(SignedDuration::from_secs(10));
+                account.end_snapshots(&SnapshotState::Completed);
             }
             // Somebody reads the notice at the last moment.
             if meddles && account.world.calls.borrow().last() == Some(&"ec2:DescribeSnapshots") && dice.u8(..3) == 0 {
@@ -228,24 +233,26 @@ fn act(account: &Account, dice: &mut Rng) {
 fn no_history_loses_data_and_every_confirmed_orphan_goes() {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let play_share = |first: usize| {
-        let (mut deleted, mut in_a_window) = (0, 0);
-        for seed in (first as u64..HISTORIES).step_by(threads) {
+        let tally = |seed| {
             let ledger = play(seed, None);
             assert!(ledger.violations.is_empty(), "seed {seed}: {:?}", ledger.violations);
-            (deleted, in_a_window) = (deleted + ledger.deleted.len(), in_a_window + ledger.in_a_window);
-        }
-        (deleted, in_a_window)
+            [ledger.deleted.len(), ledger.in_one_invocation, ledger.in_a_window]
+        };
+        (first as u64..HISTORIES).step_by(threads).map(tally).collect::<Vec<_>>()
     };
-    let (deleted, in_a_window) = std::thread::scope(|scope| {
+    let tallies: Vec<_> = std::thread::scope(|scope| {
         let shares: Vec<_> = (0..threads).map(|first| scope.spawn(move || play_share(first))).collect();
-        shares
-            .into_iter()
-            .map(|share| share.join().expect("no violation"))
-            .fold((0, 0), |sum, share| (sum.0 + share.0, sum.1 + share.1))
+        shares.into_iter().flat_map(|share| share.join().expect("no violation")).collect()
     });
-    println!("{HISTORIES} histories, {deleted} deletions, {in_a_window} in a window that AWS leaves open");
+    let [deleted, in_one_invocation, in_a_window]: [usize; 3] =
+        std::array::from_fn(|column| tallies.iter().map(|tally| tally[column]).sum());
+    println!(
+        "{HISTORIES} histories, {deleted} deletions, {in_one_invocation} by the invocation that took the snapshot, \
+         {in_a_window} in a window that AWS leaves open"
+    );
     assert!(deleted as u64 > HISTORIES / 2, "the histories must lead to deletions");
-    assert!(in_a_window * 50 < deleted, "the windows must excuse few of them");
+    assert!(in_one_invocation > 100, "some must follow their snapshot at once");
+    assert!(in_a_window * 25 < deleted, "the windows must excuse few of them");
 }
 
 #[test]

@@ -72,8 +72,7 @@ impl Agenda {
 
     /// With every record, for a sweep.
     pub(super) async fn load(run: &Run<'_, impl VolumesApi>, voice: Voice) -> Result<Self, Fault> {
-        let (resizes, marks) = futures_util::try_join!(run.store.list(), run.store.list())?;
-        Ok(Self { resizes, marks, ..Self::new(voice) })
+        Ok(Self { resizes: run.store.list().await?, marks: run.store.list().await?, ..Self::new(voice) })
     }
 
     /// Adds one volume's records, for an event.

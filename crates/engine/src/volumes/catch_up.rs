@@ -1,0 +1,59 @@
+//! Deletes the volumes whose snapshots complete while the same invocation is still starting others.
+//!
+//! EC2 limits snapshots and deletions apart, so a backlog clears in the time of one and not of both. Nothing here
+//! waits: a round begins only when another snapshot has, and what is left goes at its event or the next sweep.
+
+use std::cell::{Cell, RefCell};
+
+use jiff::{SignedDuration, Timestamp};
+use remediator_core::volumes::orphan::Move;
+
+use super::VolumesApi;
+use super::queue::Queue;
+use super::recheck::Recheck;
+use super::settle::Candidate;
+use super::tell::Voice;
+use crate::{Fault, Run};
+
+/// From the start of one round to the next. A round makes two lookups in CloudTrail or more, and we have one a second.
+const ROUND: SignedDuration = SignedDuration::from_secs(10);
+
+pub(super) struct CatchUp {
+    voice: Voice,
+    waiting: RefCell<Vec<Candidate>>,
+    /// `None` during a round, and after one that has failed.
+    next_round: Cell<Option<Timestamp>>,
+}
+
+impl CatchUp {
+    pub(super) fn new(now: Timestamp, voice: Voice) -> Self {
+        Self { voice, waiting: RefCell::default(), next_round: Cell::new(Some(now + ROUND)) }
+    }
+
+    /// Takes in a volume whose snapshot has just begun, and makes a round if it is time for one.
+    pub(super) async fn add(&self, run: &Run<'_, impl VolumesApi>, begun: Candidate) {
+        self.waiting.borrow_mut().push(begun);
+        let now = run.now();
+        if self.next_round.get().is_none_or(|next| now < next) || run.out_of_time() {
+            return;
+        }
+        self.next_round.set(None);
+        let ended = run.or_fail(self.round(run).await).await;
+        self.next_round.set(ended.map(|()| now + ROUND));
+    }
+
+    /// A deletion here passes the same checks as any other, all read after its snapshot was seen complete.
+    async fn round(&self, run: &Run<'_, impl VolumesApi>) -> Result<(), Fault> {
+        let mut waiting = self.waiting.take();
+        let queue = Queue::read(run, &waiting).await?;
+        let is_ready =
+            |each: &mut Candidate| matches!(queue.next_move(run, &each.id, &each.stored.value), Some(Move::Delete(_)));
+        let ready: Vec<_> = waiting.extract_if(.., is_ready).collect();
+        self.waiting.borrow_mut().extend(waiting);
+        if !ready.is_empty() {
+            let (recheck, looks) = Recheck::read(run, ready, &queue, self.voice).await?;
+            run.side_by_side(looks, async |look| recheck.step(run, look).await.map(drop)).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! The checks before a snapshot or a deletion: CloudTrail, then a fresh read. Nothing else leads to either.
+
+use jiff::Timestamp;
+use remediator_core::volumes::evidence::Evidence;
+use remediator_core::volumes::model::{Instances, Volume, VolumeState};
+use remediator_core::volumes::orphan::{Move, Step};
+use remediator_core::volumes::watch::Watch;
+
+use super::budget::Grants;
+use super::look::{Look, instances_named, look_up};
+use super::queue::Queue;
+use super::settle::{Candidate, Scene, plan, record, save};
+use super::tell::{Voice, hold, tell};
+use super::{VolumesApi, delete, history, snapshot};
+use crate::{Fault, Run, Stored};
+
+/// A volume that has just passed every check but the last look.
+pub(super) struct Cleared<'a> {
+    pub volume: &'a Volume,
+    pub stored: &'a Stored<Watch>,
+    /// The record as it should now be. It has a clock.
+    pub watch: Watch,
+    pub cause: String,
+    pub grants: &'a Grants,
+}
+
+/// What was read once for a batch of volumes.
+pub(super) struct Recheck<'a> {
+    queue: &'a Queue,
+    evidence: Evidence,
+    instances: Instances,
+    at: Timestamp,
+    voice: Voice,
+}
+
+impl<'a> Recheck<'a> {
+    /// Also gives the fresh look at each volume, with its ARN.
+    pub(super) async fn read(
+        run: &Run<'_, impl VolumesApi>,
+        batch: Vec<Candidate>,
+        queue: &'a Queue,
+        voice: Voice,
+    ) -> Result<(Self, Vec<(String, Look)>), Fault> {
+        let evidence = history::read(run, &batch).await?;
+        let at = run.now();
+        let looks = look_up(run, batch.into_iter().map(|each| (each.id, Some(each.stored))).collect()).await?;
+        let instances = run.aws.instances(&instances_named(&looks)).await?;
+        let looks = looks.into_iter().map(|look| (look.id.arn(&run.scope), look)).collect();
+        Ok((Self { queue, evidence, instances, at, voice }, looks))
+    }
+
+    /// Plans a volume again, and makes its next move if it is still due. Gives it back if that began a snapshot.
+    pub(super) async fn step(&self, run: &Run<'_, impl VolumesApi>, look: Look) -> Result<Option<Candidate>, Fault> {
+        let Self { queue, evidence, instances, at, voice } = self;
+        let scene = Scene { instances, survey: None, evidence, at: *at, can_check: true, voice: *voice };
+        let Look { id, stored, volume } = look;
+        let (Some(volume), Some(stored)) = (volume.filter(|volume| volume.state != VolumeState::Gone), &stored) else {
+            return delete::gone(run, &id, stored, *voice).await.map(|()| None);
+        };
+
+        let plan = plan(run, &volume, Some(&stored.value), scene).await?;
+        let next = queue.next_move(run, &id, &plan.watch);
+        let (Step::Due { consent, cleared: true }, Some(next)) = (&plan.step, next) else {
+            record(run, &volume, Some(stored), &plan).await?;
+            return tell(run, &volume, Some(&stored.value), &plan, scene).await.map(|()| None);
+        };
+        if let Some(outcome) = queue.holds(run, &id, &plan.watch) {
+            save(run, &id, Some(stored), plan.watch.clone()).await?;
+            return hold(run, outcome, &plan.watch).await.map(|()| None);
+        }
+
+        let cause = format!("unattached through its grace, and {consent}");
+        let cleared = Cleared { volume: &volume, stored, watch: plan.watch, cause, grants: &queue.grants };
+        match next {
+            Move::TakeSnapshot => {
+                let begun = snapshot::take(run, cleared).await?;
+                Ok(begun.map(|stored| Candidate { id, stored, due: true, wants_check: false }))
+            }
+            Move::Retry(snapshot, why) => snapshot::failed(run, cleared, &snapshot, &why).await.map(|()| None),
+            Move::Delete(snapshot) => delete::delete(run, cleared, snapshot).await.map(|()| None),
+            Move::Claimed | Move::Await(_) => Err(Fault::Contended),
+        }
+    }
+}
