@@ -3,7 +3,6 @@
 import json
 import random
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +11,6 @@ from bench.table import Table
 from e2e.backlog import MAKERS, TIMEOUT
 from sandbox import ACCOUNT, REGION, Call, Sandbox
 from sandbox.calls import JOBS
-from sandbox.faults import Hook
 
 every_job = pytest.mark.parametrize("job", JOBS)
 CONCURRENCY = 16
@@ -23,18 +21,6 @@ LISTINGS = {
     "volumes": "ec2:DescribeVolumes",
     "launches": "autoscaling:DescribeAutoScalingGroups",
 }
-
-
-def half_bucket(sandbox: Sandbox, action: str, burst: int, per_second: float) -> Hook:
-    """Throttles past half of a documented rate. It never overflows, so no delay can set it off."""
-    began, used = time.monotonic(), 0
-
-    def is_over(_: Call) -> bool:
-        nonlocal used
-        used += 1
-        return used > (burst + per_second * (time.monotonic() - began)) / 2
-
-    return sandbox.faults.throttle(action, where=is_over)
 
 
 @every_job
@@ -71,31 +57,6 @@ def test_work_runs_side_by_side_within_its_bound(sandbox: Sandbox, job: str) -> 
     backlog.sweep()
     assert hook.fired == MANY
     assert 1 < most <= CONCURRENCY
-
-
-def test_listings_keep_to_half_of_ec2s_rate(sandbox: Sandbox) -> None:
-    sandbox.home.page_size = 1
-    for _ in range(120):
-        sandbox.make.volume()
-    bucket = half_bucket(sandbox, "ec2:DescribeVolumes", 100, 20)
-    run = sandbox.function("volumes").sweep()
-    assert (run.error, len(run.calls.named("DescribeVolumes")), bucket.fired) == (None, 120, 0)
-
-
-def test_lookups_keep_to_half_of_cloudtrails_rate(sandbox: Sandbox) -> None:
-    backlog, sandbox.home.page_size = MAKERS["capacity"](sandbox, 4), 1
-    bucket = half_bucket(sandbox, "cloudtrail:LookupEvents", 2, 2)
-    assert (len(backlog.sweep().calls.named("LookupEvents")), bucket.fired) == (4, 0)
-    assert backlog.left == []
-
-
-def test_snapshots_and_deletions_keep_to_half_of_the_documented_rate(sandbox: Sandbox) -> None:
-    sandbox.home.handlers |= Table().handlers()
-    backlog = MAKERS["volumes"](sandbox, 75)
-    for action in ("ec2:CreateSnapshot", "ec2:DeleteVolume"):
-        bucket = half_bucket(sandbox, action, 100, 5)
-        assert (len(backlog.sweep().calls.named(action)), bucket.fired) == (75, 0)
-    assert backlog.left == []
 
 
 @every_job

@@ -63,4 +63,15 @@ mod tests {
         assert_eq!(rates.reserve("ec2:CreateSnapshot", now), Duration::ZERO);
         assert_eq!(rates.reserve("ec2:DeleteVolume", now + Duration::from_secs(2)), Duration::ZERO);
     }
+
+    #[test]
+    fn a_token_that_was_waited_for_is_good_for_one_call_of_its_operation_in_its_invocation() {
+        let rates = Rates::default();
+        rates.prepay("ec2:DeleteVolume");
+        assert!(!rates.redeem("ec2:CreateSnapshot"));
+        assert_eq!([rates.redeem("ec2:DeleteVolume"), rates.redeem("ec2:DeleteVolume")], [true, false]);
+        rates.prepay("ec2:DeleteVolume");
+        rates.forfeit_prepaid();
+        assert!(!rates.redeem("ec2:DeleteVolume"));
+    }
 }
