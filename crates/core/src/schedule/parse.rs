@@ -124,7 +124,7 @@ impl Parser<'_> {
         if from.minute == DAY {
             return Err(SyntaxError::new(from_place, "a window opens at 00:00 of the next day, not at 24:00"));
         }
-        let ends_early = last_day.is_none() && to.minute < from.minute && from.minute < 13 * 60;
+        let ends_early = to.minute < from.minute && from.minute < 13 * 60;
         let unclear = match (from, to) {
             (_, Time { is_bare: true, .. }) if ends_early || from.has_meridiem => Some(to_place),
             (Time { is_bare: true, .. }, Time { has_meridiem: true, .. }) if from.minute + DAY / 2 < to.minute => {
@@ -139,7 +139,7 @@ impl Parser<'_> {
         let length = match (last_day, &days[..]) {
             (None, _) if to.minute > from.minute => to.minute - from.minute,
             (None, _) => (to.minute + DAY - from.minute) % DAY,
-            (Some(6), [0]) if (from.minute, to.minute) == (0, DAY) => WEEK,
+            (Some(last), [first]) if (last + 1) % 7 == *first && (from.minute, to.minute) == (0, DAY) => WEEK,
             (Some(last), [first]) => (last * DAY + to.minute + WEEK - first * DAY - from.minute) % WEEK,
             (Some(_), _) => {
                 return Err(SyntaxError::new(

@@ -47,6 +47,7 @@ fn what_is_ambiguous_or_wrong_is_refused_with_its_place_marked() {
         ("Mon-Fri 09:00-19:00 >>+09:00<<", "not an IANA"),
         ("Mon-Fri >>9<<-5 UTC", "24-hour clock"),
         ("Mon-Fri 9:00->>5:00<< UTC", "morning or afternoon"),
+        ("Mon 9:00-Fri >>5:00<< UTC", "morning or afternoon"),
         ("Mon-Fri >>2:00<<-5pm UTC", "morning or afternoon"),
         ("Mon-Fri >>09:00-09:00<< UTC", "never or always"),
         ("Mon-Fri 09:00->>25:00<< UTC", "not a time"),
@@ -83,6 +84,8 @@ fn the_hours_asleep_count_each_minute_once() {
         ("Mon 08:00-Fri 20:00", 60),
         ("Fri 20:00-Mon 08:00", 108),
         ("Mon 00:00-Sun 24:00", 0),
+        ("Sun 00:00-Sat 24:00", 0),
+        ("Mon 9:00-Fri 05:00", 76),
         ("daily 00:00-24:00", 0),
     ] {
         assert_eq!(calendar(&format!("{text} UTC"), "").schedule.minutes_asleep(), hours * 60, "{text}");
