@@ -12,8 +12,7 @@ impl FromStr for Schedule {
 
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
         let text = text.trim_end();
-        let name = text.rsplit(char::is_whitespace).next().unwrap_or_default();
-        let body = &text[..text.len() - name.len()];
+        let (body, name) = text.split_at(zone_start(text));
         if lacks_zone(text, name) {
             // Another fault may come before that one.
             windows(text)?;
@@ -26,9 +25,20 @@ impl FromStr for Schedule {
     }
 }
 
+/// The zone is the last word, or the last two of a misspelling such as `America/New York`.
+fn zone_start(text: &str) -> usize {
+    let last_word = |text: &str| text.trim_end().trim_end_matches(|c: char| !c.is_whitespace()).len();
+    let last = last_word(text);
+    let previous = last_word(&text[..last]);
+    if text[previous..last].contains('/') && windows(&text[..previous]).is_ok() { previous } else { last }
+}
+
 /// Whether the last word is still part of a window. An offset such as `+09:00` or `UTC+9` is a try at a zone.
 fn lacks_zone(text: &str, last_word: &str) -> bool {
-    last_word.is_empty() || last_word.starts_with(|c: char| c.is_ascii_digit()) || windows(text).is_ok()
+    match last_word.chars().next() {
+        None | Some('0'..='9') => true,
+        Some(first) => (first.is_alphabetic() && lex(last_word).is_ok()) || windows(text).is_ok(),
+    }
 }
 
 fn windows(text: &str) -> Result<Vec<Window>, SyntaxError> {
