@@ -13,19 +13,21 @@ pub(super) fn equivalent(actions: &[(&str, bool)], zone: &str) -> Option<String>
     let mut firings = BTreeMap::new();
     for (cron, starts) in actions {
         for minute in weekly(cron)? {
-            if firings.insert(minute, *starts) == Some(!starts) {
+            let clashes = firings.insert(minute, *starts) == Some(!starts);
+            if clashes {
                 return None;
             }
         }
     }
-    let firings: Vec<_> = firings.into_iter().collect();
+    // A start after a start changes nothing, nor a stop after a stop. The week's last firing comes before its first.
+    let mut is_up = *firings.values().next_back()?;
+    firings.retain(|_, starts| std::mem::replace(&mut is_up, *starts) != *starts);
+    let edges: Vec<_> = firings.into_iter().collect();
+
+    // Windows shorter than a day are gathered by their hours, each with its days.
     let (mut daily, mut spans) = (BTreeMap::<_, Vec<u32>>::new(), Vec::new());
-    for (n, &(start, _)) in firings.iter().enumerate().filter(|(_, (_, starts))| *starts) {
-        let mut round = firings.iter().cycle().skip(n + firings.len() - 1).take(firings.len() + 1);
-        if round.next().is_some_and(|(_, was_started)| *was_started) {
-            continue;
-        }
-        let &(stop, _) = round.find(|(_, starts)| !starts)?;
+    for (n, &(start, _)) in edges.iter().enumerate().filter(|(_, (_, starts))| *starts) {
+        let (stop, _) = edges[(n + 1) % edges.len()];
         if (stop + WEEK - start) % WEEK < DAY {
             daily.entry((start % DAY, stop % DAY)).or_default().push(start / DAY);
         } else {
@@ -52,7 +54,7 @@ fn weekly(cron: &str) -> Option<Vec<u32>> {
     Some(minutes)
 }
 
-/// In Auto Scaling's cron 1 is Monday, and Sunday is 0 or 7.
+/// The day as Auto Scaling's cron numbers it: 1 is Monday, and Sunday is 0 or 7.
 fn weekday(text: &str) -> Option<u32> {
     let named = || (0..7).find(|day| name(*day).eq_ignore_ascii_case(text)).map(|day| day + 1);
     text.parse().ok().filter(|day| *day <= 7).or_else(named)
@@ -66,6 +68,7 @@ fn clock(minute: u32) -> String {
     format!("{:02}:{:02}", minute % DAY / 60, minute % 60)
 }
 
+/// Sorted days as `Mon Wed-Fri`.
 fn days(days: &[u32]) -> String {
     let run = |run: &[u32]| match *run {
         [0, .., 6] => "daily".to_owned(),

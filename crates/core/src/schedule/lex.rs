@@ -46,7 +46,9 @@ pub(super) enum Token {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Time {
+    /// From midnight.
     pub minute: u32,
+    /// Written with `am` or `pm`.
     pub has_meridiem: bool,
     /// Written as `5:00`, which some mean as the afternoon.
     pub is_bare: bool,
@@ -72,17 +74,9 @@ pub(super) fn lex(text: &str) -> Result<Vec<Placed>, SyntaxError> {
             _ if is_dash(c) => (Ok(Some(Token::Dash)), next),
             '+' => (Ok(Some(Token::Plus)), next),
             '0'..='9' => {
-                let digits = run(text, start, |c| c.is_ascii_digit() || c == ':' || c == '.');
-                let letters = run(text, digits, char::is_whitespace);
-                let end = run(text, letters, char::is_alphabetic);
-                let afternoon = ["am", "pm"]
-                    .iter()
-                    .position(|half| text[letters..end].eq_ignore_ascii_case(half))
-                    .map(|half| half == 1);
-                (
-                    time(&text[start..digits], afternoon).map(|time| Some(Token::Time(time))),
-                    if afternoon.is_some() { end } else { digits },
-                )
+                let digits_end = run(text, start, |c| c.is_ascii_digit() || c == ':' || c == '.');
+                let (afternoon, end) = meridiem(text, digits_end);
+                (time(&text[start..digits_end], afternoon).map(|time| Some(Token::Time(time))), end)
             }
             _ if c.is_alphabetic() => {
                 let end = run(text, start, char::is_alphabetic);
@@ -90,12 +84,25 @@ pub(super) fn lex(text: &str) -> Result<Vec<Placed>, SyntaxError> {
             }
             _ => (Err("this character has no meaning in a schedule".to_owned()), next),
         };
-        tokens.extend(token.map_err(|problem| SyntaxError::new(start..end, problem))?.map(|token| (token, start..end)));
+        let token = token.map_err(|problem| SyntaxError::new(start..end, problem))?;
+        tokens.extend(token.map(|token| (token, start..end)));
         start = end;
     }
     Ok(tokens)
 }
 
+/// If `am` or `pm` comes next, whether it is `pm`; and where the time then ends.
+fn meridiem(text: &str, digits_end: usize) -> (Option<bool>, usize) {
+    let start = run(text, digits_end, char::is_whitespace);
+    let end = run(text, start, char::is_alphabetic);
+    match text[start..end].to_ascii_lowercase().as_str() {
+        "am" => (Some(false), end),
+        "pm" => (Some(true), end),
+        _ => (None, digits_end),
+    }
+}
+
+/// `None` for a word that adds nothing. A day may be plural, or cut to any start that no other day has.
 fn word(word: &str) -> Result<Option<Token>, String> {
     Ok(Some(match word {
         "every" | "and" => return Ok(None),

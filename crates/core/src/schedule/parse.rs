@@ -1,4 +1,10 @@
 //! Reads `Mon-Fri 09:00-19:00 + Sat 10:00-14:00 Asia/Tokyo`.
+//!
+//! ```text
+//! schedule = window ("+" window)* zone
+//! window   = days+ time "-" [day] time
+//! days     = day ["-" day] | "weekdays" | "weekends" | "daily"
+//! ```
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -6,6 +12,8 @@ use std::str::FromStr;
 use super::lex::{Placed, SyntaxError, Time, Token, lex};
 use super::week::{DAY, Schedule, WEEK, Window};
 use super::zone;
+
+const UNCLEAR: &str = "this could be morning or afternoon; write it as 05:00 or 17:00";
 
 impl FromStr for Schedule {
     type Err = SyntaxError;
@@ -46,9 +54,7 @@ fn windows(text: &str) -> Result<Vec<Window>, SyntaxError> {
     let mut parser = Parser { rest: &tokens, end: text.trim_end().len() };
     let mut windows = parser.window()?;
     while !parser.rest.is_empty() {
-        parser.expect("expected ` + ` before another window, or the time zone", |token| {
-            (token == Token::Plus).then_some(())
-        })?;
+        parser.expect("expected ` + ` before another window, or the time zone", plus)?;
         windows.extend(parser.window()?);
     }
     windows.sort();
@@ -58,6 +64,7 @@ fn windows(text: &str) -> Result<Vec<Window>, SyntaxError> {
 
 struct Parser<'a> {
     rest: &'a [Placed],
+    /// Where the text ends, which is the place of whatever is missing.
     end: usize,
 }
 
@@ -65,8 +72,16 @@ fn day(token: Token) -> Option<u32> {
     if let Token::Day(day) = token { Some(day) } else { None }
 }
 
+fn named_days(token: Token) -> Option<(u32, u32)> {
+    if let Token::Days(first, last) = token { Some((first, last)) } else { None }
+}
+
 fn time(token: Token) -> Option<Time> {
     if let Token::Time(time) = token { Some(time) } else { None }
+}
+
+fn plus(token: Token) -> Option<()> {
+    (token == Token::Plus).then_some(())
 }
 
 fn dash(token: Token) -> Option<()> {
@@ -88,38 +103,34 @@ impl Parser<'_> {
         self.take(pick).ok_or_else(|| SyntaxError::new(self.place(), problem))
     }
 
-    fn days(&mut self) -> Result<Vec<u32>, SyntaxError> {
-        let mut days = Vec::new();
-        loop {
-            let start = self.place().start;
-            let (first, last) = if let Some(first) = self.take(day) {
-                if self.take(dash).is_some() {
-                    let place = start..self.place().end;
-                    match self.expect("expected the last day of the range", day)? {
-                        last if last == first => {
-                            return Err(SyntaxError::new(
-                                place,
-                                "this could be one day or all seven; write the day once, or daily",
-                            ));
-                        }
-                        last => (first, last),
-                    }
-                } else {
-                    (first, first)
-                }
-            } else if let Some(range) =
-                self.take(|token| if let Token::Days(first, last) = token { Some((first, last)) } else { None })
-            {
-                range
-            } else if days.is_empty() {
-                return Err(SyntaxError::new(self.place(), "expected the days first, such as Mon-Fri or daily"));
-            } else {
-                return Ok(days);
-            };
-            days.extend((0..=(last + 7 - first) % 7).map(|n| (first + n) % 7));
+    /// The first and last of `Mon`, `Mon-Fri` or `weekdays`, if one of those comes next.
+    fn day_range(&mut self) -> Result<Option<(u32, u32)>, SyntaxError> {
+        let start = self.place().start;
+        let Some(first) = self.take(day) else { return Ok(self.take(named_days)) };
+        if self.take(dash).is_none() {
+            return Ok(Some((first, first)));
         }
+        let place = start..self.place().end;
+        let last = self.expect("expected the last day of the range", day)?;
+        if last == first {
+            return Err(SyntaxError::new(place, "this could be one day or all seven; write the day once, or daily"));
+        }
+        Ok(Some((first, last)))
     }
 
+    fn days(&mut self) -> Result<Vec<u32>, SyntaxError> {
+        let mut days = Vec::new();
+        while let Some((first, last)) = self.day_range()? {
+            // A range such as `Fri-Mon` runs over the end of the week.
+            days.extend((0..=(last + 7 - first) % 7).map(|n| (first + n) % 7));
+        }
+        if days.is_empty() {
+            return Err(SyntaxError::new(self.place(), "expected the days first, such as Mon-Fri or daily"));
+        }
+        Ok(days)
+    }
+
+    /// One window as it is written, which is a [`Window`] for each of its days.
     fn window(&mut self) -> Result<Vec<Window>, SyntaxError> {
         let days = self.days()?;
         let from_place = self.place();
@@ -130,37 +141,42 @@ impl Parser<'_> {
         let to_place = self.place();
         let to = self.expect("expected the closing time, such as 19:00", time)?;
 
-        let both = from_place.start..to_place.end;
         if from.minute == DAY {
             return Err(SyntaxError::new(from_place, "a window opens at 00:00 of the next day, not at 24:00"));
         }
-        let ends_early = to.minute < from.minute && from.minute < 13 * 60;
-        let unclear = match (from, to) {
-            (_, Time { is_bare: true, .. }) if ends_early || from.has_meridiem => Some(to_place),
-            (Time { is_bare: true, .. }, Time { has_meridiem: true, .. }) if from.minute + DAY / 2 < to.minute => {
-                Some(from_place)
-            }
-            _ => None,
-        };
-        if let Some(place) = unclear {
-            return Err(SyntaxError::new(place, "this could be morning or afternoon; write it as 05:00 or 17:00"));
+        if closing_is_unclear(from, to) {
+            return Err(SyntaxError::new(to_place, UNCLEAR));
         }
-
+        if opening_is_unclear(from, to) {
+            return Err(SyntaxError::new(from_place, UNCLEAR));
+        }
         let length = match (last_day, &days[..]) {
-            (None, _) if to.minute > from.minute => to.minute - from.minute,
-            (None, _) => (to.minute + DAY - from.minute) % DAY,
-            (Some(last), [first]) if (last + 1) % 7 == *first && (from.minute, to.minute) == (0, DAY) => WEEK,
-            (Some(last), [first]) => (last * DAY + to.minute + WEEK - first * DAY - from.minute) % WEEK,
+            (None, _) => minutes_between(from.minute, to.minute, DAY),
+            (Some(last), [first]) => minutes_between(from.minute, (last + 7 - first) % 7 * DAY + to.minute, WEEK),
             (Some(_), _) => {
-                return Err(SyntaxError::new(
-                    day_place,
-                    "a window that names its closing day opens on one day, as in Mon 08:00-Fri 20:00",
-                ));
+                let problem = "a window that names its closing day opens on one day, as in Mon 08:00-Fri 20:00";
+                return Err(SyntaxError::new(day_place, problem));
             }
         };
         if length == 0 {
-            return Err(SyntaxError::new(both, "this could be never or always; a whole day is 00:00-24:00"));
+            let problem = "this could be never or always; a whole day is 00:00-24:00";
+            return Err(SyntaxError::new(from_place.start..to_place.end, problem));
         }
         Ok(days.iter().flat_map(|day| Window::span(day * DAY + from.minute, length)).collect())
     }
+}
+
+/// As in `9:00-5:00` and `9am-5:00`. After an opening from 13:00 on, as in `18:00-2:00`, the clock has 24 hours.
+fn closing_is_unclear(from: Time, to: Time) -> bool {
+    to.is_bare && (from.has_meridiem || (to.minute < from.minute && from.minute < 13 * 60))
+}
+
+/// As in `2:00-5pm`, where the `pm` could be meant for both.
+fn opening_is_unclear(from: Time, to: Time) -> bool {
+    from.is_bare && to.has_meridiem && from.minute + DAY / 2 < to.minute
+}
+
+/// A closing that comes before its opening is in the next day or week, which is `cycle` minutes long.
+fn minutes_between(from: u32, to: u32, cycle: u32) -> u32 {
+    if to < from { to + cycle - from } else { to - from }
 }

@@ -89,6 +89,8 @@ fn the_hours_asleep_count_each_minute_once() {
         ("Mon 00:00-Sun 24:00", 0),
         ("Sun 00:00-Sat 24:00", 0),
         ("Mon 9:00-Fri 05:00", 76),
+        ("Mon 20:00-Mon 08:00", 12),
+        ("Tue 08:00-Mon 24:00", 8),
         ("daily 00:00-24:00", 0),
     ] {
         assert_eq!(calendar(&format!("{text} UTC"), "").schedule.minutes_asleep(), hours * 60, "{text}");
@@ -137,6 +139,8 @@ fn native_actions_become_the_same_hours_as_a_tag() {
         ("0 23 * * 0-4", "0 10 * * 1-5", Some("Mon-Thu Sun 23:00-10:00 UTC")),
         ("0 8 * * 1-5", "0 20 * * 5", Some("Mon 08:00-Fri 20:00 UTC")),
         ("0 9 * * *", "0 0 * * *", Some("daily 09:00-00:00 UTC")),
+        ("0 9 * * *", "0 9 * * 8", None),
+        ("0 22 * * 0", "0 6 * * *", Some("Sun 22:00-06:00 UTC")),
         ("0 9 1 * *", "0 19 * * *", None),
         ("0 */2 * * *", "0 19 * * *", None),
         ("0 9 * * *", "0 9 * * 1", None),
