@@ -65,6 +65,22 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// `a`, `a and b`, `a, b and c`.
+pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    let mut words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match words.pop() {
+        Some(last) if !words.is_empty() => format!("{} and {last}", words.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}
+
+/// As [`list`], but of a long list only enough to act on: `a, b, c, d, e and 2 more`.
+pub fn short_list(items: &[impl ToString]) -> String {
+    const SHOWN: usize = 5;
+    let more = (items.len() > SHOWN).then(|| format!("{} more", items.len() - SHOWN));
+    list(items.iter().take(SHOWN).map(ToString::to_string).chain(more))
+}
+
 /// Thirty-two hex digits that stand for these parts, the same in every release. Fit for a client token.
 pub fn digest(parts: &[&str]) -> String {
     let mut hash = Sha256::new();
@@ -90,6 +106,12 @@ mod tests {
     #[test]
     fn terraform_does_not_interpolate_a_name() {
         assert_eq!(hcl(r#"${file("x")} %{if}"#), r#""$${file(\"x\")} %%{if}""#);
+    }
+
+    #[test]
+    fn a_long_list_ends_with_a_count_of_the_rest() {
+        let shown = [0, 1, 2, 5, 7].map(|n| short_list(&Vec::from_iter(1..=n)));
+        assert_eq!(shown, ["", "1", "1 and 2", "1, 2, 3, 4 and 5", "1, 2, 3, 4, 5 and 2 more"]);
     }
 
     #[test]

@@ -16,7 +16,6 @@ mod wish;
 pub use by_hand::{plan_scale, plan_undo};
 pub use follow::{End, Progress, progress};
 pub use group::{Asg, Group, GroupId, Instance, Nodegroup, State, Update, UpdateStatus};
-pub(crate) use plan::listed;
 pub use plan::{Need, PATIENCE, Plan, Situation};
 pub use policy::{Consent, Policy};
 pub use record::{GroupRecord, Mark, Pending, Purpose, Repair, Resize, Saved};

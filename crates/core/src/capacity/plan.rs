@@ -7,13 +7,11 @@ use crate::outcome::Outcome;
 use crate::reason::Reason;
 use crate::scope::Job;
 use crate::settings::{MAX_NODES_ADDED, Settings};
-use crate::text;
+use crate::text::{self, short_list};
 use crate::time::show_time;
 
 /// How long a request stays good, and how long a busy group is waited for before a person is told.
 pub const PATIENCE: SignedDuration = SignedDuration::from_hours(1);
-/// Enough of a list to act on.
-const LISTED: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Situation<'a> {
@@ -70,7 +68,7 @@ impl Situation<'_> {
         match self.group.health_issues.as_slice() {
             [] => String::new(),
             issues => {
-                format!(" EKS reports health issues: {}.", text::clip(listed(issues).trim_end_matches('.'), 1024))
+                format!(" EKS reports health issues: {}.", text::clip(short_list(issues).trim_end_matches('.'), 1024))
             }
         }
     }
@@ -117,7 +115,7 @@ impl Situation<'_> {
             (kept_instances.as_ref().ok_or(Need::KeptInstances)?, "remediator:keep")
         };
         Ok((!ids.is_empty()).then(|| {
-            let message = format!("The group stays at {sizes}, not {after}: {guard} is set on {}.", listed(ids));
+            let message = format!("The group stays at {sizes}, not {after}: {guard} is set on {}.", short_list(ids));
             self.outcome(reason::INSTANCE_GUARDED, message)
                 .with_fix(format!("Remove {guard} from those instances, or move them out of the group."))
         }))
@@ -137,13 +135,5 @@ impl Situation<'_> {
     /// The nodes with which to start from zero.
     pub(crate) fn start(&self) -> Option<u32> {
         self.record.saved.map(|saved| saved.desired).or(self.policy.desired.clone().ok().flatten())
-    }
-}
-
-pub(crate) fn listed(items: &[impl ToString]) -> String {
-    let shown = items.iter().take(LISTED).map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    match items.len().saturating_sub(LISTED) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
     }
 }

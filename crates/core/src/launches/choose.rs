@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::fit::{accelerators, misfits};
-use super::{Catalog, InstanceType, Misfit, Offerings, TypeName, Wants, Zone, list};
+use super::{Catalog, InstanceType, Misfit, Offerings, TypeName, Wants, Zone};
+use crate::text::list;
 
 /// Enough to show what stands in the way, and few enough to read.
 const NEAR_MISSES: usize = 8;

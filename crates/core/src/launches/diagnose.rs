@@ -2,11 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Applied, Attempt, Ending, Gap, Group, Hint, Offerings, Repair, TypeName, Zone, list, reason};
+use super::{Applied, Attempt, Ending, Gap, Group, Hint, Offerings, Repair, TypeName, Zone, reason};
 use crate::outcome::Outcome;
 use crate::reason::Reason;
 use crate::scope::Job;
-use crate::text;
+use crate::text::{self, list};
 use crate::time::{days, show_time};
 
 /// A failure older than this is no ground for changing a group that is at its size.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Blueprint, Feature, Image, InstanceType, Offerings, TypeName, Zone, list};
+use super::{Blueprint, Feature, Image, InstanceType, Offerings, TypeName, Zone};
+use crate::text::list;
 
 /// What a substitute has to do.
 #[derive(Clone, Copy, Debug)]

@@ -27,11 +27,4 @@ pub use group::{
 pub use prescribe::{Prescription, Slot, Supplies, prescribe};
 pub use record::{Applied, Pending, REPAIR_ACTION, Repair, Swap, UNDO_ACTION, UNDO_HOLD};
 
-/// `a`, `a and b`, `a, b and c`.
-pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    let mut words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    match words.pop() {
-        Some(last) if !words.is_empty() => format!("{} and {last}", words.join(", ")),
-        last => last.unwrap_or_default(),
-    }
-}
+pub use crate::text::list;

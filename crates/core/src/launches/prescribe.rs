@@ -3,11 +3,12 @@
 use super::draft::{Draft, MAX_SUBSTITUTES};
 use super::{
     Applied, Blueprint, Catalog, Consent, Distribution, Facts, Feature, Image, NearMiss, Need, NodeGroup, Override,
-    Owner, Policy, Source, Swap, Trouble, UNDO_HOLD, edit, list, reason,
+    Owner, Policy, Source, Swap, Trouble, UNDO_HOLD, edit, reason,
 };
 use crate::outcome::Outcome;
 use crate::reason::{KEPT, NOT_OPTED_IN, Reason};
 use crate::scope::Job;
+use crate::text::list;
 use crate::time::show_time;
 
 /// In a day. Beyond this we would only be fighting the group's owner.

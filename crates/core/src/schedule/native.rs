@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::cron;
-use crate::capacity::{Request, Situation, fix, listed, reason};
+use crate::capacity::{Request, Situation, fix, reason};
 use crate::ids::AsgName;
 use crate::outcome::Outcome;
 use crate::tags::{DESIRED, SCHEDULE};
@@ -48,8 +48,9 @@ pub fn findings(at: &Situation<'_>, actions: &[Action], thorough: bool) -> Vec<O
         return Vec::new();
     }
     let actions: Vec<_> = actions.iter().filter(|action| action.will_run(now)).collect();
-    let names =
-        |actions: &[&Action]| listed(&actions.iter().map(|action| text::quoted(&action.name)).collect::<Vec<_>>());
+    let names = |actions: &[&Action]| {
+        text::short_list(&actions.iter().map(|action| text::quoted(&action.name)).collect::<Vec<_>>())
+    };
     if policy.calendar().is_some() {
         let conflict = || {
             let message = format!(

@@ -1,9 +1,10 @@
 //! Makes a repair: claim, update, resume, announce, record. Whoever finds a lapsed claim finishes it.
 
 use remediator_core::change::{Change, ChangeState};
-use remediator_core::launches::{Applied, Consent, Group, Need, Pending, REPAIR_ACTION, Repair, list, reason};
+use remediator_core::launches::{Applied, Consent, Group, Need, Pending, REPAIR_ACTION, Repair, reason};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::CHANGE_STARTED;
+use remediator_core::text::list;
 use serde_json::json;
 
 use super::LaunchesApi;

@@ -2,10 +2,11 @@
 
 use remediator_core::change::{Change, ChangeState};
 use remediator_core::ids::{AsgName, ChangeId};
-use remediator_core::launches::{Policy, REPAIR_ACTION, Repair, Source, UNDO_ACTION, UNDO_HOLD, list, reason};
+use remediator_core::launches::{Policy, REPAIR_ACTION, Repair, Source, UNDO_ACTION, UNDO_HOLD, reason};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::{GONE, KEPT};
 use remediator_core::scope::short_name;
+use remediator_core::text::list;
 use remediator_core::time::show_time;
 use serde_json::json;
 
