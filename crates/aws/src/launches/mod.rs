@@ -8,7 +8,7 @@ mod templates;
 use jiff::Timestamp;
 use remediator_core::ids::AsgName;
 use remediator_core::launches::{
-    Attempt, Blueprint, Catalog, Group, Image, NodeGroup, Offerings, Source, Taint, Template, Zone,
+    Attempt, Blueprint, Catalog, Group, Image, NodegroupSettings, Offerings, Source, Taint, Template, Zone,
 };
 use remediator_engine::AwsError;
 use remediator_engine::launches::{LaunchesApi, TemplateVersion};
@@ -53,7 +53,7 @@ impl LaunchesApi for Aws {
         catalog::subnet_zones(self, subnets).await
     }
 
-    async fn nodegroup_settings(&self, cluster: &str, name: &str) -> Result<NodeGroup, AwsError> {
+    async fn nodegroup_settings(&self, cluster: &str, name: &str) -> Result<NodegroupSettings, AwsError> {
         const OPERATION: &str = "eks:DescribeNodegroup";
         let request = self.eks().describe_nodegroup().cluster_name(cluster).nodegroup_name(name);
         let reply = self.call(OPERATION, name, || request.clone().send()).await?;
@@ -64,7 +64,7 @@ impl LaunchesApi for Aws {
             value: taint.value().unwrap_or_default().to_owned(),
             effect: taint.effect().map(ToString::to_string).unwrap_or_default(),
         });
-        Ok(NodeGroup {
+        Ok(NodegroupSettings {
             role: group.node_role().unwrap_or_default().to_owned(),
             subnets: group.subnets().to_vec(),
             typed_by_template: group.instance_types().is_empty(),

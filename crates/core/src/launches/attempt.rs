@@ -27,7 +27,7 @@ pub struct Attempt {
 
 /// What a `StatusMessage` suggests. The offerings decide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hint {
+pub(super) enum Hint {
     NotOffered,
     CheckOfferings,
     Shortage,
@@ -55,11 +55,11 @@ const HINTS: &[(&str, Hint)] = &[
 ];
 
 impl Attempt {
-    pub fn failed(&self) -> bool {
+    pub(super) fn failed(&self) -> bool {
         self.ending == Ending::Failed
     }
 
-    pub fn hint(&self) -> Hint {
+    pub(super) fn hint(&self) -> Hint {
         let message = self.message.to_lowercase();
         HINTS.iter().find(|(text, _)| message.contains(text)).map_or(Hint::Unknown, |(_, hint)| *hint)
     }

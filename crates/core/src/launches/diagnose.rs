@@ -2,7 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Applied, Attempt, Ending, Gap, Group, Hint, Offerings, Repair, TypeName, Zone, reason};
+use super::attempt::Hint;
+use super::{Applied, Attempt, Ending, Gap, Group, Offerings, Repair, TypeName, Zone, reason};
 use crate::outcome::Outcome;
 use crate::reason::Reason;
 use crate::scope::Job;

@@ -3,7 +3,7 @@
 use super::Feature::Spot;
 use super::{
     Facts, InstanceType, NearMiss, Need, Override, Owner, Slot, Source, Supplies, Swap, Trouble, TypeName, Wants,
-    choose,
+    allowed_types, choose,
 };
 
 /// For one fault. When this many have failed, the type is not what is wrong.
@@ -81,7 +81,7 @@ impl Draft {
         if matches!(supplies.source, Source::Mixed(policy) if policy.distribution.uses_spot()) {
             blueprint.features.insert(Spot);
         }
-        let allowed = facts.group.allowed_types().ok().flatten();
+        let allowed = allowed_types(&facts.group.tags).ok().flatten();
         let kops = matches!(facts.group.owner(), Owner::Kops { .. });
         let wants =
             Wants { zones: &facts.group.zones, image, blueprint: &blueprint, kops, allowed: allowed.as_deref() };

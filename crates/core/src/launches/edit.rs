@@ -1,10 +1,7 @@
 //! The edits to the user's own files that make a repair last.
 
-use super::{Group, NodeGroup, Override, Owner, Source, TypeName};
+use super::{Group, Override, Owner, Source, TypeName};
 use crate::{tags, text};
-
-/// The longest name that EKS takes for a node group.
-const NODEGROUP_NAME_CHARS: usize = 63;
 
 /// The edit of a kops instance group. With more than one type, or `mixed`, it sets the mixed policy too.
 pub fn kops(instance_group: &str, cluster: Option<&str>, types: &[TypeName], mixed: bool) -> String {
@@ -28,7 +25,8 @@ pub fn instance_types(types: &[TypeName]) -> String {
     format!("instance_types = {}", strings(types, text::hcl))
 }
 
-fn strings<T: ToString>(items: &[T], quote: fn(&str) -> String) -> String {
+/// `["a", "b"]`.
+pub(super) fn strings<T: ToString>(items: &[T], quote: fn(&str) -> String) -> String {
     format!("[{}]", items.iter().map(|item| quote(&item.to_string())).collect::<Vec<_>>().join(", "))
 }
 
@@ -99,51 +97,4 @@ pub fn opt_in(group: &Group) -> String {
         }
         _ => format!("To have it repaired, tag the group: {}", tags::assignment(tags::LAUNCH.key, value)),
     }
-}
-
-/// The node group that is to replace a managed one.
-pub(super) fn nodegroup(cluster: &str, name: &str, old: Option<&NodeGroup>, types: &[TypeName]) -> String {
-    let stem: String = name.chars().take(NODEGROUP_NAME_CHARS - "-2".len()).collect();
-    let mut lines = vec![
-        format!("cluster_name = {}", text::hcl(cluster)),
-        format!("node_group_name = {}", text::hcl(&format!("{stem}-2"))),
-        instance_types(types),
-    ];
-    match old {
-        Some(old) => lines.extend(nodegroup_settings(old)),
-        None => lines.push("# The old node group could not be read. Copy its other arguments here.".to_owned()),
-    }
-    let body = lines.join("\n").replace('\n', "\n  ");
-    format!(
-        "Create this node group, then drain and delete {}:\nresource \"aws_eks_node_group\" \"replacement\" {{\n  {body}\n}}",
-        text::hcl(name),
-    )
-}
-
-fn nodegroup_settings(old: &NodeGroup) -> Vec<String> {
-    let set = |key: &str, value: &str| format!("{key} = {}", text::hcl(value));
-    let block = |name: &str, lines: &[String]| format!("{name} {{\n  {}\n}}", lines.join("\n  "));
-    let mut lines = vec![set("node_role_arn", &old.role), format!("subnet_ids = {}", strings(&old.subnets, text::hcl))];
-    lines.extend(old.ami_type.as_deref().filter(|kind| *kind != "CUSTOM").map(|kind| set("ami_type", kind)));
-    lines.extend(old.capacity_type.as_deref().map(|kind| set("capacity_type", kind)));
-    lines.extend(old.disk_size.map(|size| format!("disk_size = {size}")));
-    let [min, desired, max] = old.sizes;
-    let sizes =
-        [format!("min_size = {min}"), format!("desired_size = {desired}"), format!("max_size = {}", max.max(1))];
-    lines.push(block("scaling_config", &sizes));
-    if let Some(template) = &old.template {
-        if old.typed_by_template {
-            lines.push("# EKS takes the type from one place: name a version of the template that has none.".to_owned());
-        }
-        let key = if template.name.is_some() { "name" } else { "id" };
-        lines.push(block("launch_template", &[set(key, template.label()), set("version", &template.version)]));
-    }
-    if !old.labels.is_empty() {
-        let labels: Vec<_> = old.labels.iter().map(|(key, value)| tags::assignment(key, value)).collect();
-        lines.push(block("labels =", &labels));
-    }
-    for taint in &old.taints {
-        lines.push(block("taint", &[set("key", &taint.key), set("value", &taint.value), set("effect", &taint.effect)]));
-    }
-    lines
 }

@@ -6,25 +6,28 @@
 mod attempt;
 mod catalog;
 mod choose;
+mod consent;
 mod diagnose;
 mod draft;
 pub mod edit;
 mod fit;
 mod group;
+mod nodegroup;
 mod prescribe;
 pub mod reason;
 mod record;
+mod source;
 
-pub use attempt::{Attempt, Ending, Hint};
+pub use attempt::{Attempt, Ending};
 pub use catalog::{Accelerator, Catalog, Feature, Image, InstanceType, Offerings, TypeName, Zone};
 pub use choose::{Choice, Gap, NearMiss, choose};
+pub use consent::{Consent, allowed_types};
 pub use diagnose::{Diagnosis, Facts, Need, Trouble, diagnose};
 pub use fit::{Misfit, Wants};
-pub use group::{
-    Blueprint, Consent, Distribution, Group, Member, NodeGroup, Override, Owner, Policy, Source, Suspension, Taint,
-    Template, allowed_types,
-};
+pub use group::{Group, Member, Owner, Suspension};
+pub use nodegroup::{NodegroupSettings, Taint};
 pub use prescribe::{Prescription, Slot, Supplies, prescribe};
 pub use record::{Applied, Pending, REPAIR_ACTION, Repair, Swap, UNDO_ACTION, UNDO_HOLD};
+pub use source::{Blueprint, Distribution, Override, Policy, Source, Template};
 
 pub use crate::text::list;

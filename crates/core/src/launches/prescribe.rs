@@ -2,8 +2,8 @@
 
 use super::draft::{Draft, MAX_SUBSTITUTES};
 use super::{
-    Applied, Blueprint, Catalog, Consent, Distribution, Facts, Feature, Image, NearMiss, Need, NodeGroup, Override,
-    Owner, Policy, Source, Swap, Trouble, UNDO_HOLD, edit, reason,
+    Applied, Blueprint, Catalog, Consent, Distribution, Facts, Feature, Image, NearMiss, Need, NodegroupSettings,
+    Override, Owner, Policy, Source, Swap, Trouble, UNDO_HOLD, allowed_types, edit, nodegroup, reason,
 };
 use crate::outcome::Outcome;
 use crate::reason::{KEPT, NOT_OPTED_IN, Reason};
@@ -30,7 +30,7 @@ pub struct Supplies<'a> {
     pub source: &'a Source,
     pub slots: &'a [Slot],
     pub catalog: &'a Catalog,
-    pub nodegroup: Option<&'a NodeGroup>,
+    pub nodegroup: Option<&'a NodegroupSettings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +69,7 @@ pub fn prescribe(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>) -> Pre
         return report(
             reason::REPLACE_NODEGROUP,
             message,
-            edit::nodegroup(cluster, nodegroup, supplies.nodegroup, &types),
+            nodegroup::replacement(cluster, nodegroup, supplies.nodegroup, &types),
         );
     }
     let lasting = edit::lasting(group, original, &draft.overrides);
@@ -207,7 +207,7 @@ fn nothing_fits(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>, draft: 
         let message = format!("EC2 does not describe {name}, so no substitute can be measured against it.");
         return (reason::NO_SUBSTITUTE, message, "Correct the type's name, or choose its successor.".to_owned());
     }
-    let (limit, advice) = match facts.group.allowed_types() {
+    let (limit, advice) = match allowed_types(&facts.group.tags) {
         Ok(Some(_)) => ("in remediator:types", "Add a type that fits to remediator:types."),
         _ => (
             "within twice the vCPUs and 2.5 times the memory",

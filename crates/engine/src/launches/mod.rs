@@ -10,7 +10,7 @@ mod visit;
 use jiff::Timestamp;
 use remediator_core::ids::AsgName;
 use remediator_core::launches::{
-    Attempt, Blueprint, Catalog, Group, Image, NodeGroup, Offerings, Source, Template, Zone,
+    Attempt, Blueprint, Catalog, Group, Image, NodegroupSettings, Offerings, Source, Template, Zone,
 };
 
 pub use self::advice::{Advice, Question, Shortfall};
@@ -48,7 +48,7 @@ pub trait LaunchesApi: Platform {
     /// Those of the subnets that exist, each with its zone.
     async fn subnet_zones(&self, subnets: &[String]) -> Result<Vec<(String, Zone)>, AwsError>;
 
-    async fn nodegroup_settings(&self, cluster: &str, name: &str) -> Result<NodeGroup, AwsError>;
+    async fn nodegroup_settings(&self, cluster: &str, name: &str) -> Result<NodegroupSettings, AwsError>;
 
     /// The ARN of an instance profile's role.
     async fn profile_role(&self, profile: &str) -> Result<Option<String>, AwsError>;

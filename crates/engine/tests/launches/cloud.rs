@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use remediator_core::ids::AsgName;
 use remediator_core::launches::{
-    Attempt, Blueprint, Catalog, Group, Image, NodeGroup, Offerings, Source, Template, Zone,
+    Attempt, Blueprint, Catalog, Group, Image, NodegroupSettings, Offerings, Source, Template, Zone,
 };
 use remediator_engine::AwsError;
 use remediator_engine::launches::{LaunchesApi, TemplateVersion};
@@ -109,11 +109,11 @@ impl LaunchesApi for Process<'_, Cloud> {
         self.read("ec2:DescribeSubnets", |_| known.collect()).await
     }
 
-    async fn nodegroup_settings(&self, _cluster: &str, _name: &str) -> Result<NodeGroup, AwsError> {
-        self.read("eks:DescribeNodegroup", |_| NodeGroup {
+    async fn nodegroup_settings(&self, _cluster: &str, _name: &str) -> Result<NodegroupSettings, AwsError> {
+        self.read("eks:DescribeNodegroup", |_| NodegroupSettings {
             role: ROLE.into(),
             sizes: [1, 1, 3],
-            ..NodeGroup::default()
+            ..NodegroupSettings::default()
         })
         .await
     }
