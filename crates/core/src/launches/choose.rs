@@ -101,6 +101,7 @@ fn rank(
     (name, candidate): (&TypeName, &InstanceType),
     (was, original): (&TypeName, &InstanceType),
 ) -> impl Ord + use<> {
+    // A ratio in thousandths, so that half and double are equally far.
     let apart = |a: u64, b: u64| 1000 * a.max(b).max(1) / a.min(b).max(1);
     let size = apart(candidate.vcpus.into(), original.vcpus.into())
         + apart(candidate.memory_mib, original.memory_mib)

@@ -100,6 +100,7 @@ pub fn diagnose(facts: &Facts<'_>) -> Diagnosis {
     }
 }
 
+/// Ties the outcome to the repair: its entry in the history, and the edit that makes it last.
 fn about(applied: &Applied, outcome: Outcome) -> Outcome {
     Outcome { change_id: applied.changes.last().cloned(), ..outcome.with_fix(&applied.fix) }
 }
@@ -146,6 +147,7 @@ fn follow(facts: &Facts<'_>, applied: &Applied, since: &[&Attempt]) -> Diagnosis
     }
 }
 
+/// Judges a group that has no repair under way.
 fn examine(facts: &Facts<'_>, attempts: &[&Attempt]) -> Diagnosis {
     let Facts { group, types, offerings, .. } = *facts;
     let below = group.is_below_desired();
@@ -154,6 +156,7 @@ fn examine(facts: &Facts<'_>, attempts: &[&Attempt]) -> Diagnosis {
     let recent = || attempts.iter().filter(|attempt| attempt.failed() && facts.is_recent(attempt));
 
     let gaps = Gap::find(types, &group.zones, offerings);
+    // In a bare zone none of the group's types can launch.
     let is_bare = |zone: &Zone| {
         !gaps.is_empty() && offerings.knows(zone) && !types.iter().any(|name| offerings.offers(zone, name))
     };
@@ -193,6 +196,7 @@ fn examine(facts: &Facts<'_>, attempts: &[&Attempt]) -> Diagnosis {
 }
 
 fn shortage(facts: &Facts<'_>, last: &Attempt, attempts: &[&Attempt]) -> Diagnosis {
+    // A launch, a start from zero or an hour with no attempt ends a series of failures.
     let unbroken = attempts.windows(2).take_while(|pair| {
         let (later, earlier) = (pair[0], pair[1]);
         earlier.failed() && !later.from_zero && earlier.at + RECENT > later.at

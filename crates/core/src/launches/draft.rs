@@ -5,6 +5,7 @@ use super::{
     Facts, InstanceType, NearMiss, Need, Override, Owner, Slot, Source, Supplies, Swap, Trouble, TypeName, Wants,
     allowed_types, choose,
 };
+use crate::text::count;
 
 /// For one fault. When this many have failed, the type is not what is wrong.
 pub(super) const MAX_SUBSTITUTES: usize = 3;
@@ -28,7 +29,7 @@ impl Draft {
         let mut draft =
             Self { overrides: supplies.slots.iter().map(|slot| slot.entry.clone()).collect(), ..Self::default() };
         // Instance requirements cannot be written back, so a policy that has any is not touched.
-        if supplies.source.overrides().iter().any(|entry| entry.instance_type.is_none()) {
+        if supplies.source.has_requirements() {
             return draft;
         }
         let ours = facts.record.applied.as_ref().map_or(&[][..], |applied| &applied.swaps);
@@ -102,8 +103,9 @@ fn notes((from, original): (&TypeName, &InstanceType), (to, substitute): (&TypeN
     if has == 0 && had > 0 {
         notes.push(format!("{to} has no instance store, so the {had} GB that {from} has is lost."));
     } else if has < had || substitute.store_disks < original.store_disks {
-        let (disks, before) = (substitute.store_disks, original.store_disks);
-        notes.push(format!("The instance store of {to} is {has} GB on {disks}, not {had} GB on {before} disks."));
+        let (disks, before) =
+            (count(substitute.store_disks as usize, "disk"), count(original.store_disks as usize, "disk"));
+        notes.push(format!("The instance store of {to} is {has} GB on {disks}, not {had} GB on {before}."));
     }
     if original.hypervisor.as_deref() == Some("xen") && substitute.hypervisor.as_deref() != Some("xen") {
         notes.push(format!("{to} needs NVMe drivers, and EC2 does not say whether an image has them."));

@@ -1,5 +1,6 @@
 //! The edits to the user's own files that make a repair last.
 
+use super::source::types_of;
 use super::{Group, Override, Owner, Source, TypeName};
 use crate::{tags, text};
 
@@ -32,7 +33,7 @@ pub(super) fn strings<T: ToString>(items: &[T], quote: fn(&str) -> String) -> St
 
 /// The edit that gives the group these overrides in place of what the user wrote, `original`.
 pub(super) fn lasting(group: &Group, original: &Source, overrides: &[Override]) -> String {
-    let types: Vec<_> = overrides.iter().filter_map(|entry| entry.instance_type.clone()).collect();
+    let types = types_of(overrides);
     let mixed = !original.overrides().is_empty();
     if let Owner::Kops { cluster, instance_group } = group.owner() {
         return kops(instance_group, cluster, &types, mixed);

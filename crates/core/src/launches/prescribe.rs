@@ -1,9 +1,10 @@
 //! Turns a group's need into the overrides to write, or into the reason why a person must act.
 
 use super::draft::{Draft, MAX_SUBSTITUTES};
+use super::source::types_of;
 use super::{
     Applied, Blueprint, Catalog, Consent, Distribution, Facts, Feature, Image, NearMiss, Need, NodegroupSettings,
-    Override, Owner, Policy, Source, Swap, Trouble, UNDO_HOLD, allowed_types, edit, nodegroup, reason,
+    Override, Owner, Policy, Source, Swap, Template, Trouble, UNDO_HOLD, allowed_types, edit, nodegroup, reason,
 };
 use crate::outcome::Outcome;
 use crate::reason::{KEPT, NOT_OPTED_IN, Reason};
@@ -13,7 +14,6 @@ use crate::time::show_time;
 
 /// In a day. Beyond this we would only be fighting the group's owner.
 const MAX_REVERTS: usize = 3;
-const LAUNCH_CONFIGURATION: &str = "A launch configuration cannot be edited, and takes no overrides.";
 
 /// One type that the group launches, and what it launches it with.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,53 +41,75 @@ pub enum Prescription {
 }
 
 pub fn prescribe(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>) -> Prescription {
-    let (group, earlier) = (facts.group, facts.record.applied.as_ref());
+    let group = facts.group;
     let report = |reason, message: String, fix: String| {
         Prescription::Report(facts.outcome(reason, format!("{} {message}", need.why)).with_fix(fix))
     };
     if let Consent::Unreadable(error) = group.consent() {
         return Prescription::Report(error.outcome(Job::Launches, &group.arn));
     }
-    let unconfirmed = earlier.filter(|applied| !applied.confirmed);
-    let spent = unconfirmed.is_some_and(|applied| applied.fallbacks || applied.tries as usize >= MAX_SUBSTITUTES);
+    // Fallbacks are added all at once, so when they fail no substitute is left to try.
+    let spent = facts
+        .record
+        .unconfirmed()
+        .is_some_and(|applied| applied.fallbacks || applied.tries as usize >= MAX_SUBSTITUTES);
     let draft = if spent { Draft::default() } else { Draft::new(facts, need, supplies) };
     if draft.added.is_empty() {
         let (reason, message, fix) = nothing_fits(facts, need, supplies, &draft);
         return report(reason, message, fix);
     }
 
-    // After an edit of the user's that kept our types, there is no older state to go back to.
-    let chain = earlier.filter(|applied| applied.source.launches_as(supplies.source));
-    let original = chain.map_or(supplies.source, |applied| &applied.original);
     let substitutes = list(draft.added.iter().map(|swap| &swap.to));
     let notes: String = draft.notes.iter().map(|note| format!(" {note}")).collect();
-    if let Owner::Eks { cluster, nodegroup } = group.owner() {
-        let types: Vec<_> = draft.overrides.iter().filter_map(|entry| entry.instance_type.clone()).collect();
-        let message = format!(
-            "EKS cannot change the types of the node group {nodegroup}. A new one can use {substitutes}.{notes}"
-        );
-        return report(
-            reason::REPLACE_NODEGROUP,
-            message,
-            nodegroup::replacement(cluster, nodegroup, supplies.nodegroup, &types),
-        );
+    if let Owner::Eks { cluster, nodegroup: name } = group.owner() {
+        let message =
+            format!("EKS cannot change the types of the node group {name}. A new one can use {substitutes}.{notes}");
+        let fix = nodegroup::replacement(cluster, name, supplies.nodegroup, &types_of(&draft.overrides));
+        return report(reason::REPLACE_NODEGROUP, message, fix);
     }
+    let original = continued(facts, supplies).map_or(supplies.source, |applied| &applied.original);
     let lasting = edit::lasting(group, original, &draft.overrides);
     let passed_over = near_misses("Passed over", &draft.near_misses);
-    let template = match (obstacle(facts, need, supplies), supplies.source.template()) {
-        (None, Some(template)) => template.clone(),
-        (obstacle, _) => {
-            let (reason, because) = obstacle.unwrap_or((reason::NO_SAFE_CHANGE, LAUNCH_CONFIGURATION.to_owned()));
+    let template = match template_to_override(facts, need, supplies) {
+        Ok(template) => template.clone(),
+        Err((reason, because)) => {
             let opt_in =
                 if reason == reason::LAUNCH_TAG_MISSING { format!("\n{}", edit::opt_in(group)) } else { String::new() };
-            return report(
-                reason,
-                format!("{substitutes} would fit. {because}{notes}"),
-                format!("{lasting}{opt_in}{passed_over}"),
-            );
+            let message = format!("{substitutes} would fit. {because}{notes}");
+            return report(reason, message, format!("{lasting}{opt_in}{passed_over}"));
         }
     };
 
+    let (reason, action) = match need.trouble {
+        Trouble::Shortage => (reason::FALLBACKS_ADDED, format!("add {substitutes} behind {}", list(facts.types))),
+        _ => (reason::TYPE_REPLACED, format!("launch {substitutes} in place of {}", list(&draft.removed))),
+    };
+    let suspension = match (group.launch_suspended_by_person(), group.suspended_by_aws()) {
+        (true, _) => " A person has suspended the group's launches, and that stays.".to_owned(),
+        (false, processes) if processes.is_empty() => String::new(),
+        (false, processes) => format!(" It also resumes {}, which AWS suspended.", list(processes)),
+    };
+    let message = format!("{} Repair: {action}, in this group alone.{notes}{suspension}", need.why);
+    let fix = format!("{lasting}\n{}", edit::warning(group));
+    let outcome = facts.outcome(reason, message).with_fix(format!("{fix}{passed_over}"));
+    Prescription::Apply(Box::new(applied(facts, need, supplies, draft, template, fix)), outcome)
+}
+
+/// The earlier repair that this one goes on from. After an edit of the user's that kept our types there is none,
+/// since there is no older state to go back to.
+fn continued<'a>(facts: &Facts<'a>, supplies: &Supplies<'_>) -> Option<&'a Applied> {
+    facts.record.applied.as_ref().filter(|applied| applied.source.launches_as(supplies.source))
+}
+
+/// The draft as it is written to the group and remembered.
+fn applied(
+    facts: &Facts<'_>,
+    need: &Need,
+    supplies: &Supplies<'_>,
+    draft: Draft,
+    template: Template,
+    fix: String,
+) -> Applied {
     let distribution = match supplies.source {
         Source::Mixed(policy) => policy.distribution.clone(),
         // What a plain template buys.
@@ -98,56 +120,47 @@ pub fn prescribe(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>) -> Pre
             ..Distribution::default()
         },
     };
-    let fallbacks = need.trouble == Trouble::Shortage;
-    let (reason, action) = match fallbacks {
-        true => (reason::FALLBACKS_ADDED, format!("add {substitutes} behind {}", list(facts.types))),
-        false => (reason::TYPE_REPLACED, format!("launch {substitutes} in place of {}", list(&draft.removed))),
-    };
-    let suspension = match (group.launch_suspended_by_person(), group.suspended_by_aws()) {
-        (true, _) => " A person has suspended the group's launches, and that stays.".to_owned(),
-        (false, processes) if processes.is_empty() => String::new(),
-        (false, processes) => format!(" It also resumes {}, which AWS suspended.", list(processes)),
-    };
-    let message = format!("{} Repair: {action}, in this group alone.{notes}{suspension}", need.why);
-    let fix = format!("{lasting}\n{}", edit::warning(group));
-    let outcome = facts.outcome(reason, message).with_fix(format!("{fix}{passed_over}"));
-
-    let (ours_out, kept): (Vec<Swap>, Vec<Swap>) = earlier
-        .into_iter()
-        .flat_map(|applied| applied.swaps.clone())
-        .partition(|swap| draft.removed.contains(&swap.to));
+    let (continued, unconfirmed) = (continued(facts, supplies), facts.record.unconfirmed());
+    let earlier_swaps = facts.record.applied.iter().flat_map(|applied| applied.swaps.clone());
+    let (taken_out, kept): (Vec<Swap>, Vec<Swap>) = earlier_swaps.partition(|swap| draft.removed.contains(&swap.to));
     let failed_before = unconfirmed.into_iter().flat_map(|applied| applied.failed.clone());
-    let applied = Applied {
+    Applied {
         at: facts.now,
-        original: original.clone(),
+        original: continued.map_or(supplies.source, |applied| &applied.original).clone(),
         source: Source::Mixed(Policy { template, overrides: draft.overrides, distribution }),
         swaps: kept.into_iter().chain(draft.added).collect(),
-        fallbacks,
-        failed: failed_before.chain(ours_out.into_iter().map(|swap| swap.to)).collect(),
+        fallbacks: need.trouble == Trouble::Shortage,
+        failed: failed_before.chain(taken_out.into_iter().map(|swap| swap.to)).collect(),
         tries: unconfirmed.map_or(0, |applied| applied.tries) + 1,
         seen: Applied::seen_at(facts.now, facts.attempts),
         confirmed: false,
-        changes: chain.map(|applied| applied.changes.clone()).unwrap_or_default(),
+        changes: continued.map(|applied| applied.changes.clone()).unwrap_or_default(),
         fix,
-    };
-    Prescription::Apply(Box::new(applied), outcome)
+    }
 }
 
-/// Why we may not write the overrides ourselves.
-fn obstacle(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>) -> Option<(Reason, String)> {
+/// The template that the overrides go on, or why we may not write them ourselves.
+fn template_to_override<'a>(
+    facts: &Facts<'_>,
+    need: &Need,
+    supplies: &Supplies<'a>,
+) -> Result<&'a Template, (Reason, String)> {
     let Facts { group, record, now, .. } = *facts;
     let any = |test: fn(&Blueprint) -> bool| supplies.slots.iter().any(|slot| test(&slot.blueprint));
     let is_plain = matches!(supplies.source, Source::Template(_));
     let consent = group.consent();
     let held_until = record.undone_at.map(|at| at + UNDO_HOLD).filter(|until| *until > now);
 
-    let (reason, because) = if consent == Consent::Kept {
-        (KEPT, "The group has remediator:keep.".to_owned())
-    } else if consent == Consent::Refused {
-        (NOT_OPTED_IN, "The tag remediator:launch refuses a repair.".to_owned())
-    } else if supplies.source.template().is_none() {
-        (reason::NO_SAFE_CHANGE, LAUNCH_CONFIGURATION.to_owned())
-    } else if let Some(operator) = &group.operator {
+    match consent {
+        Consent::Kept => return Err((KEPT, "The group has remediator:keep.".to_owned())),
+        Consent::Refused => return Err((NOT_OPTED_IN, "The tag remediator:launch refuses a repair.".to_owned())),
+        _ => {}
+    }
+    let Some(template) = supplies.source.template() else {
+        let because = "A launch configuration cannot be edited, and takes no overrides.";
+        return Err((reason::NO_SAFE_CHANGE, because.to_owned()));
+    };
+    Err(if let Some(operator) = &group.operator {
         (reason::NO_SAFE_CHANGE, format!("Only {operator} may change the group."))
     } else if is_plain && any(|blueprint| blueprint.features.contains(&Feature::Spot)) {
         (reason::NO_SAFE_CHANGE, "A template that asks for Spot Instances cannot be used with overrides.".to_owned())
@@ -164,9 +177,8 @@ fn obstacle(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>) -> Option<(
     } else if !need.pressing {
         (reason::TYPE_NOT_OFFERED, "The group is at its size, so it is changed only once a launch fails.".to_owned())
     } else {
-        return None;
-    };
-    Some((reason, because))
+        return Ok(template);
+    })
 }
 
 fn nothing_fits(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>, draft: &Draft) -> (Reason, String, String) {
@@ -186,7 +198,7 @@ fn nothing_fits(facts: &Facts<'_>, need: &Need, supplies: &Supplies<'_>, draft: 
         let fix = format!("Choose a type or a zone yourself.{undo}{rejected}");
         return (reason::SUBSTITUTES_FAILED, format!("No more are tried after {tried}."), fix);
     }
-    if supplies.slots.is_empty() || supplies.source.overrides().iter().any(|entry| entry.instance_type.is_none()) {
+    if supplies.slots.is_empty() || supplies.source.has_requirements() {
         let message = "The group chooses its types by instance requirements, which we do not edit.";
         return (
             reason::NO_SAFE_CHANGE,

@@ -110,6 +110,11 @@ impl Repair {
         self.pending.as_ref().and_then(|pending| pending.claim).is_some_and(|claim| claim.is_live(now))
     }
 
+    /// The repair that no instance has come up since.
+    pub(super) fn unconfirmed(&self) -> Option<&Applied> {
+        self.applied.as_ref().filter(|applied| !applied.confirmed)
+    }
+
     pub fn note_revert(&mut self, now: Timestamp) {
         self.applied = None;
         self.reverts.retain(|at| *at + REVERT_WINDOW > now);

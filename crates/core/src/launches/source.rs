@@ -30,6 +30,10 @@ pub struct Override {
     pub image_id: Option<String>,
 }
 
+pub(super) fn types_of(overrides: &[Override]) -> Vec<TypeName> {
+    overrides.iter().filter_map(|entry| entry.instance_type.clone()).collect()
+}
+
 /// A policy's purchase options. We carry them over and never change them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Distribution {
@@ -81,7 +85,12 @@ impl Source {
 
     /// The types that the overrides name, in order.
     pub fn override_types(&self) -> Vec<TypeName> {
-        self.overrides().iter().filter_map(|entry| entry.instance_type.clone()).collect()
+        types_of(self.overrides())
+    }
+
+    /// Whether an override gives instance requirements in place of a type.
+    pub(super) fn has_requirements(&self) -> bool {
+        self.overrides().iter().any(|entry| entry.instance_type.is_none())
     }
 
     /// Equal but for the purchase options, whose defaults Auto Scaling fills in.

@@ -1,5 +1,7 @@
 //! Makes a repair: claim, update, resume, announce, record. Whoever finds a lapsed claim finishes it.
 
+use std::collections::BTreeSet;
+
 use remediator_core::change::{Change, ChangeState};
 use remediator_core::launches::{Applied, Consent, Group, Need, Pending, REPAIR_ACTION, Repair, reason};
 use remediator_core::outcome::Outcome;
@@ -150,8 +152,7 @@ impl<A: LaunchesApi> Visit<'_, '_, A> {
     async fn roles(&self) -> Result<Vec<String>, Fault> {
         let Some(source) = &self.group.source else { return Ok(vec![]) };
         let slots = self.reads.slots(source).await?;
-        let profiles: std::collections::BTreeSet<_> =
-            slots.into_iter().filter_map(|slot| slot.blueprint.profile).collect();
+        let profiles: BTreeSet<_> = slots.into_iter().filter_map(|slot| slot.blueprint.profile).collect();
         let mut roles = Vec::new();
         for profile in profiles {
             let role = self.run.aws.profile_role(&profile).await.ok().flatten();

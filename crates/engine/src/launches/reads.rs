@@ -10,7 +10,7 @@ use remediator_core::launches::{
 };
 
 use super::LaunchesApi;
-use crate::AwsError;
+use crate::{AwsError, ErrorKind};
 
 /// With more groups than this, a listing of all templates takes fewer calls than a read of each.
 const READ_SINGLY: usize = 4;
@@ -125,7 +125,7 @@ impl<'a, A: LaunchesApi> Reads<'a, A> {
     async fn image_by_alias(&self, template: &Template) -> Result<Option<Image>, AwsError> {
         match self.aws.launch_template(template, true).await {
             Ok(Some(Blueprint { image: Some(id), .. })) if id.starts_with("ami-") => self.image(&id).await,
-            Err(error) if error.kind == crate::ErrorKind::Retry => Err(error),
+            Err(error) if error.kind == ErrorKind::Retry => Err(error),
             _ => Ok(None),
         }
     }

@@ -53,8 +53,8 @@ pub async fn undo(run: &Run<'_, impl LaunchesApi>, change: &Change) -> Result<()
     let record = &visit.record;
     let repairs = || record.pending.iter().map(|pending| &pending.repair).chain(&record.applied);
     let series: Vec<_> = repairs().filter(|repair| repair.changes.contains(&change.id)).collect();
-    let mut undone: Vec<ChangeId> = series.iter().flat_map(|repair| &repair.changes).cloned().collect();
-    undone.retain(|id| *id != change.id);
+    let mut others: Vec<ChangeId> = series.iter().flat_map(|repair| &repair.changes).cloned().collect();
+    others.retain(|id| *id != change.id);
     let live = visit.group.source.clone();
     let is_back = live.as_ref().is_some_and(|live| live.launches_as(&before));
     let is_ours =
@@ -69,8 +69,7 @@ pub async fn undo(run: &Run<'_, impl LaunchesApi>, change: &Change) -> Result<()
     }
 
     // An undo that was cut short has left its time, and so keeps its entry in the history.
-    let earlier_hold = record.undone_at;
-    let begun = earlier_hold.filter(|at| *at >= change.at && *at + UNDO_HOLD > run.now());
+    let begun = record.undone_at.filter(|at| *at >= change.at && *at + UNDO_HOLD > run.now());
     let at = begun.unwrap_or_else(|| run.now());
     let hold = format!(
         "The function leaves it alone until {}; remove remediator:launch to stop it for good.",
@@ -98,32 +97,51 @@ pub async fn undo(run: &Run<'_, impl LaunchesApi>, change: &Change) -> Result<()
         after: json!(before),
         ..Change::new(run.job, &change.resource, UNDO_ACTION, at)
     };
-    visit.record.undone_at = Some(at);
-    visit.save().await?;
-    if let Some(target) = &target {
-        run.store.record(&entry).await?;
-        if let Err(error) = run.aws.set_launch_source(&name, target).await {
-            if error.kind != ErrorKind::Retry {
-                run.store.record(&Change { state: ChangeState::Failed, ..entry }).await?;
-                visit.record.undone_at = earlier_hold;
-                visit.save().await?;
-            }
-            return Err(error.into());
-        }
-    }
+    hold_and_restore(&mut visit, &entry, target.as_ref()).await?;
     if changes_group {
         entry.state = ChangeState::Done;
         run.store.record(&entry).await?;
     }
-    let forget =
-        |record: Option<&Repair>| record.map(|record| Repair { pending: None, applied: None, ..record.clone() });
-    for id in &undone {
-        mark_undone(run, id).await?;
-    }
-    run.store.update(name.as_str(), forget).await?;
-    mark_undone(run, &change.id).await?;
+    forget(run, &name, &others, &change.id).await?;
     run.report(if changes_group { result.with_change(entry.id) } else { result });
     Ok(())
+}
+
+/// The hold is written first, so that the function cannot repair the group again in between.
+async fn hold_and_restore(
+    visit: &mut Visit<'_, '_, impl LaunchesApi>,
+    entry: &Change,
+    target: Option<&Source>,
+) -> Result<(), Fault> {
+    let run = visit.run;
+    let earlier_hold = visit.record.undone_at.replace(entry.at);
+    visit.save().await?;
+    let Some(target) = target else { return Ok(()) };
+    run.store.record(entry).await?;
+    let Err(error) = run.aws.set_launch_source(&visit.group.name, target).await else { return Ok(()) };
+    // A call that may be tried again may also have had its effect, so then the hold stays.
+    if error.kind != ErrorKind::Retry {
+        run.store.record(&Change { state: ChangeState::Failed, ..entry.clone() }).await?;
+        visit.record.undone_at = earlier_hold;
+        visit.save().await?;
+    }
+    Err(error.into())
+}
+
+/// The change that was `asked` for is marked last, so that an undo which is cut short can be run again.
+async fn forget(
+    run: &Run<'_, impl LaunchesApi>,
+    name: &AsgName,
+    others: &[ChangeId],
+    asked: &ChangeId,
+) -> Result<(), Fault> {
+    for id in others {
+        mark_undone(run, id).await?;
+    }
+    let cleared =
+        |record: Option<&Repair>| record.map(|record| Repair { pending: None, applied: None, ..record.clone() });
+    run.store.update(name.as_str(), cleared).await?;
+    mark_undone(run, asked).await
 }
 
 async fn mark_undone(run: &Run<'_, impl LaunchesApi>, id: &ChangeId) -> Result<(), Fault> {

@@ -18,6 +18,7 @@ const LOOK_BACK: SignedDuration = SignedDuration::from_hours(2);
 
 /// Whether an event or a person named this group, and so gets an outcome even if all is well.
 pub(super) enum Asked {
+    /// With the failure that an event tells of.
     Yes(Option<Attempt>),
     No,
 }
@@ -63,6 +64,7 @@ impl<'v, 'a, A: LaunchesApi> Visit<'v, 'a, A> {
             None => vec![],
         };
         let offerings = self.reads.offerings().await?;
+        // The attempts cost a call for each group, so a sweep reads them only where something may be wrong.
         let is_asked = matches!(asked, Asked::Yes(_));
         let has_gap = !Gap::find(&types, &self.group.zones, &offerings).is_empty();
         let is_followed =
