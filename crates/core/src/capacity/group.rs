@@ -28,7 +28,7 @@ impl GroupId {
     pub fn parse(text: &str) -> Option<Self> {
         let name = short_name(text);
         let nodegroup = || name.split_once('/').and_then(|(cluster, name)| Self::nodegroup(cluster, name));
-        let asg = || (1..=255).contains(&name.len()).then(|| Self::Asg(name.into()));
+        let asg = || (1..=255).contains(&name.chars().count()).then(|| Self::Asg(name.into()));
         match text.strip_prefix("arn:") {
             None => nodegroup().or_else(asg),
             Some(arn) if arn.contains(":autoScalingGroupName/") => asg(),

@@ -81,6 +81,7 @@ fn a_group_is_named_by_its_arn_or_its_short_name() {
         ("arn:aws:autoscaling:us-east-1:1:autoScalingGroup:0a:autoScalingGroupName/dev/web", asg("dev/web")),
         ("nodes.example.com", asg("nodes.example.com")),
         ("arn:aws:ec2:us-east-1:1:volume/vol-1", None),
+        (&"é".repeat(255), asg(&"é".repeat(255))),
         ("", None),
     ] {
         assert_eq!(GroupId::parse(text), id, "{text}");

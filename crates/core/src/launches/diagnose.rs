@@ -229,7 +229,7 @@ fn blocked(facts: &Facts<'_>, failure: &Attempt, gaps: &[Gap]) -> Diagnosis {
     };
     let name = text::shell(facts.group.name.as_str());
     let fix = format!(
-        "{advice}\nTo see every attempt: aws autoscaling describe-scaling-activities --auto-scaling-group-name {name}"
+        "{advice}\nTo see every attempt: aws autoscaling describe-scaling-activities --auto-scaling-group-name={name}"
     );
     Diagnosis::Report(facts.outcome(reason::LAUNCH_BLOCKED, message).with_fix(fix))
 }

@@ -3,7 +3,7 @@
 use remediator_core::launches::Source;
 use serde_json::json;
 
-use crate::scene::{NOT_OFFERED, SHORT, Scene, expect, mixed, only};
+use crate::scene::{NOT_OFFERED, SHORT, Scene, expect, group, mixed, only};
 
 const CHECK_OFFERINGS: [&str; 2] =
     ["The requested configuration is currently not supported.", "The specified instance type is not valid"];
@@ -46,6 +46,16 @@ fn a_cause_that_no_type_will_cure_is_told_to_a_person_once() {
         expect(&only(scene.sweep()), "needs-person launch-blocked", &[cause]);
         assert_eq!((scene.updates(), scene.notices()), (0, 1), "{cause}");
     }
+}
+
+#[test]
+fn a_name_that_begins_with_a_dash_is_no_option_in_the_printed_command() {
+    let scene = Scene::offering("m5.large");
+    scene.failure("over your vCPU limit");
+    let attempts = scene.cloud().attempts.remove(&"web".into()).expect("an attempt");
+    scene.cloud().attempts.insert("-web".into(), attempts);
+    *scene.group() = group("-web");
+    expect(&only(scene.sweep()), "needs-person launch-blocked", &["--auto-scaling-group-name=-web"]);
 }
 
 #[test]
