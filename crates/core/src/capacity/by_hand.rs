@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::request::impossible;
+use super::request::{impossible, shrinks};
 use super::{Need, Plan, Purpose, Request, Situation, Sizes, fix, order, reason};
 use crate::change::{Change, ChangeState};
 use crate::outcome::Outcome;
@@ -18,9 +18,7 @@ pub fn plan_scale(at: &Situation<'_>, request: Request, may_shrink: bool, cause:
             at.outcome(reason::SIZES_ALREADY_SET, format!("The group is already at {live}."))
         }
         (_, Ok(after)) if after.desired() < live.desired() && !may_shrink => {
-            let message =
-                format!("Going from {live} to {after} ends nodes, whatever their pod disruption budgets say.");
-            at.outcome(reason::SHRINK_NOT_ALLOWED, message).with_fix(fix::scale(&at.group.id, after))
+            shrinks(at, after).with_fix(fix::scale(&at.group.id, after))
         }
         (_, Ok(after)) => return set(at, Purpose::Scale { wish: None }, after, "", cause),
     };

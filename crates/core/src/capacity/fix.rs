@@ -6,7 +6,8 @@ use crate::text::{hcl, shell};
 
 pub const PLAN_AGAIN: &str = "Once the node group is ACTIVE, plan again and apply the new plan. A saved plan holds the old sizes and will fail again.";
 
-pub const AVOID_NIGHT_FAILURE: &str = "To avoid this failure at night, set `min_size = 0`, or have Terraform ignore it:
+pub(super) const AVOID_NIGHT_FAILURE: &str =
+    "To avoid this failure at night, set `min_size = 0`, or have Terraform ignore it:
 lifecycle {
   ignore_changes = [scaling_config[0].desired_size, scaling_config[0].min_size]
 }";

@@ -180,7 +180,7 @@ impl Group {
         Some(GroupId::Nodegroup { cluster: self.tags.exact("eks:cluster-name").unwrap_or_default().to_owned(), name })
     }
 
-    pub fn is_control_plane(&self) -> bool {
+    pub(crate) fn is_control_plane(&self) -> bool {
         let by_role =
             ["k8s.io/role/master", "k8s.io/role/control-plane"].iter().any(|key| self.tags.exact(key).is_some());
         let name = self.tags.exact("kops.k8s.io/instancegroup").unwrap_or_default();

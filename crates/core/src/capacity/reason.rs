@@ -30,7 +30,7 @@ crate::reason::reasons! {
     REJECTION_UNTAGGED = NeedsPerson "rejection-untagged" "In `scan`: EKS rejected an update in the last hour, and no tag allows its repair.";
     NO_SIZE_TO_WAKE = NeedsPerson "no-size-to-wake" "The group is at zero in working hours, with no saved size and no `remediator:desired`.";
     WAKE_BLOCKED = NeedsPerson "wake-blocked" "A sleeping group is due to wake, and `remediator:keep`, a pause or observe mode prevents it.";
-    CANNOT_SLEEP = NeedsPerson "cannot-be-scheduled" "The Auto Scaling group belongs to a managed node group or a kops control plane.";
+    CANNOT_BE_SCHEDULED = NeedsPerson "cannot-be-scheduled" "The Auto Scaling group belongs to a managed node group or a kops control plane.";
     STOP_WITHOUT_START = NeedsPerson "stop-without-start" "A native scheduled action stops the group, or has stopped it, and none starts it.";
     ACTION_BREAKS_APPLY = NeedsPerson "action-breaks-apply" "A native scheduled action moves the desired size out of the bounds that Terraform will ask for.";
     SCHEDULE_CONFLICT = NeedsPerson "schedule-conflict" "The group has both `remediator:schedule` and native scheduled actions.";

@@ -44,7 +44,7 @@ impl GroupRecord {
         *self == Self::default()
     }
 
-    pub fn recent_repairs(&self, now: Timestamp) -> impl Iterator<Item = &Repair> {
+    pub(super) fn recent_repairs(&self, now: Timestamp) -> impl Iterator<Item = &Repair> {
         self.repairs.iter().filter(move |repair| now.duration_since(repair.at) < REPAIR_MEMORY)
     }
 

@@ -42,12 +42,7 @@ pub fn plan_untagged(at: &Situation<'_>, wish: &Wish) -> Option<Outcome> {
         let message =
             format!("EKS rejected {request} at {}, and the group is still at {}.", show_time(wish.at), group.sizes);
         let value = if after.desired() < group.sizes.desired() { "repair-and-shrink" } else { "repair" };
-        let fix = format!(
-            "{}\nOr make this one change:\n{}",
-            fix::tag(&group.id, CAPACITY.key, value),
-            fix::scale(&group.id, after)
-        );
-        at.outcome(reason::REJECTION_UNTAGGED, message).with_fix(fix)
+        at.outcome(reason::REJECTION_UNTAGGED, message).with_fix(tag_or_scale(at, value, after))
     })
 }
 
@@ -105,20 +100,16 @@ fn target(at: &Situation<'_>, wish: &Wish) -> Result<Result<Sizes, Outcome>, Nee
         Ok(after) => after,
         Err(error) => return Ok(Err(impossible(at, request, error))),
     };
-    let by_hand = fix::scale(&group.id, after);
+    // Only a start from zero with no size given or saved depends on `remediator:desired`.
     let starts = live.desired() == 0 && after.desired() > 0 && (is_rejection || request.desired.is_none());
 
     let objection = if let (true, None, Err(error)) = (starts, record.saved, &policy.desired) {
         Some(error.outcome(Job::Capacity, &group.arn))
     } else if after.desired() < live.desired() && policy.consent != Ok(Consent::RepairAndShrink) {
-        let message = format!("Going from {live} to {after} ends nodes, whatever their pod disruption budgets say.");
-        let allow = fix::tag(&group.id, CAPACITY.key, "repair-and-shrink");
-        Some(
-            at.outcome(reason::SHRINK_NOT_ALLOWED, message)
-                .with_fix(format!("{allow}\nOr make this one change:\n{by_hand}")),
-        )
+        Some(shrinks(at, after).with_fix(tag_or_scale(at, "repair-and-shrink", after)))
     } else if is_rejection && record.recent_repairs(now).count() >= REPAIRS_PER_DAY {
         let message = format!("The group has had {REPAIRS_PER_DAY} repairs in 24 hours: something keeps undoing them.");
+        let by_hand = fix::scale(&group.id, after);
         let fix = format!("Look for a scheduled action or an autoscaler that resets the sizes. Then:\n{by_hand}");
         Some(at.outcome(reason::TOO_MANY_REPAIRS, message).with_fix(fix))
     } else {
@@ -153,6 +144,18 @@ fn is_superseded(at: &Situation<'_>, wish: &Wish) -> Result<bool, Need> {
 pub(super) fn impossible(at: &Situation<'_>, request: Request, error: OrderError) -> Outcome {
     let message = format!("The request for {request} cannot be met at {}: {error}.", at.group.sizes);
     at.outcome(reason::IMPOSSIBLE_SIZES, message).with_fix("Ask for min <= desired <= max, with a max of 1 or more.")
+}
+
+pub(super) fn shrinks(at: &Situation<'_>, after: Sizes) -> Outcome {
+    let live = at.group.sizes;
+    let message = format!("Going from {live} to {after} ends nodes, whatever their pod disruption budgets say.");
+    at.outcome(reason::SHRINK_NOT_ALLOWED, message)
+}
+
+/// The value of `remediator:capacity` that would allow these sizes, and the command that sets them without it.
+fn tag_or_scale(at: &Situation<'_>, value: &str, after: Sizes) -> String {
+    let (tag, scale) = (fix::tag(&at.group.id, CAPACITY.key, value), fix::scale(&at.group.id, after));
+    format!("{tag}\nOr make this one change:\n{scale}")
 }
 
 fn carry_out(at: &Situation<'_>, wish: &Wish, after: Sizes) -> Plan {

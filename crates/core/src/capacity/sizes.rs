@@ -70,7 +70,7 @@ impl Request {
     }
 
     /// Whether EKS takes these sizes as they are. Those left out come from the live group.
-    pub fn is_accepted(self, live: Sizes) -> bool {
+    pub(super) fn is_accepted(self, live: Sizes) -> bool {
         let max = self.max.unwrap_or(live.max);
         max > 0 && Sizes::new(self.min.unwrap_or(live.min), self.desired.unwrap_or(live.desired), max).is_some()
     }

@@ -44,7 +44,7 @@ fn shift(time: Timestamp, by: SignedDuration) -> Timestamp {
 
 impl Calendar {
     /// `None` if there is no schedule, or its tag is `false`.
-    pub fn from_tags(tags: &Tags) -> Result<Option<Self>, TagError> {
+    pub(crate) fn from_tags(tags: &Tags) -> Result<Option<Self>, TagError> {
         fn marked<T>(value: &str, result: Result<T, SyntaxError>) -> Result<T, String> {
             result.map_err(|error| error.marked(value))
         }
@@ -93,7 +93,7 @@ impl Calendar {
     }
 
     /// When a group that is up is next put to sleep, which may be on a closed date.
-    pub fn next_closing(&self, after: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn next_closing(&self, after: Timestamp) -> Option<Timestamp> {
         let usual = Self { closed: Closed::default(), ..self.clone() };
         [self, &usual]
             .iter()
@@ -102,13 +102,18 @@ impl Calendar {
             .min()
     }
 
-    pub fn next_opening(&self, after: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn next_opening(&self, after: Timestamp) -> Option<Timestamp> {
         self.edges(after).find(|edge| edge.wakes).map(|edge| edge.at)
     }
 
     /// `Mon 2027-01-11 09:00 Asia/Tokyo`.
     pub fn show(&self, time: Timestamp) -> String {
         format!("{} {}", self.schedule.zone.to_datetime(time).strftime("%a %Y-%m-%d %H:%M"), self.schedule.zone_name())
+    }
+
+    /// A next closing or opening, to end a sentence: `on Mon 2027-01-11 09:00 Asia/Tokyo`.
+    pub(crate) fn when(&self, edge: Option<Timestamp>) -> String {
+        edge.map_or("at no time in the next two years".to_owned(), |time| format!("on {}", self.show(time)))
     }
 
     /// The open stretches in a period and a little beyond it, so that every edge within it is a true one.

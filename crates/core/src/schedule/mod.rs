@@ -14,7 +14,7 @@ mod zone;
 pub use calendar::{Calendar, Edge, Phase};
 pub use dates::{Closed, parse_moment};
 pub use lex::SyntaxError;
-pub use plan::{outlook, plan, wake_blocked};
+pub use plan::{plan, wake_blocked};
 pub use week::Schedule;
 
 #[cfg(test)]

@@ -48,79 +48,73 @@ pub fn findings(at: &Situation<'_>, actions: &[Action], thorough: bool) -> Vec<O
         return Vec::new();
     }
     let actions: Vec<_> = actions.iter().filter(|action| action.will_run(now)).collect();
-    let names = |actions: &[&Action]| {
-        text::short_list(&actions.iter().map(|action| text::quoted(&action.name)).collect::<Vec<_>>())
-    };
     if policy.calendar().is_some() {
-        let conflict = || {
-            let message = format!(
-                "Both {} and native scheduled actions set the group's sizes: {}.",
-                SCHEDULE.key,
-                names(&actions)
-            );
-            let same =
-                equivalent(&actions).map(|tag| format!("\nThey amount to this schedule: {tag}")).unwrap_or_default();
-            at.outcome(reason::SCHEDULE_CONFLICT, message).with_fix(format!("{}{same}", deletion(&actions)))
-        };
-        return (!actions.is_empty()).then(conflict).into_iter().collect();
+        return Vec::from_iter(conflict(at, &actions));
     }
+    stop_without_start(at, &actions, thorough).into_iter().chain(breaks_apply(at, &actions)).collect()
+}
 
-    let mut found = Vec::new();
-    let unanswered: Vec<_> = actions
-        .iter()
-        .copied()
-        .filter(|stop| stop.stops() && !actions.iter().any(|start| start.undoes(stop)))
-        .collect();
-    let is_stranded =
-        group.id.is_nodegroup() && group.sizes.max() == 0 && !actions.iter().any(|action| action.starts());
-    if !unanswered.is_empty() || (thorough && is_stranded) {
-        let message = match &unanswered[..] {
-            [] => format!("The group is stopped at {}, and no scheduled action starts it.", group.sizes),
-            stops => format!(
-                "The scheduled action {} stops the group, and none starts it. It is at {}.",
-                names(stops),
-                group.sizes
-            ),
-        };
-        let tag = fix::tag(&group.id, SCHEDULE.key, SCHEDULE.example);
-        let start = if group.sizes.desired() == 0 {
-            format!("\nAdd {} for its first start.", DESIRED.key)
-        } else {
-            String::new()
-        };
-        let fix = format!(
-            "Give the group a start action, or a schedule with your own hours.\n{tag}{start}\n{}",
-            deletion(&actions)
-        );
-        found.push(at.outcome(reason::STOP_WITHOUT_START, message).with_fix(fix.trim_end()));
+fn conflict(at: &Situation<'_>, actions: &[&Action]) -> Option<Outcome> {
+    if actions.is_empty() {
+        return None;
     }
+    let message =
+        format!("Both {} and native scheduled actions set the group's sizes: {}.", SCHEDULE.key, names(actions));
+    let same = equivalent(actions).map(|tag| format!("\nThey amount to this schedule: {tag}")).unwrap_or_default();
+    Some(at.outcome(reason::SCHEDULE_CONFLICT, message).with_fix(format!("{}{same}", deletion(actions))))
+}
 
-    // Terraform's bounds are not in AWS. The live ones, and the min that a start action sets, stand in for them.
-    let min = actions.iter().filter_map(|action| action.sizes.min).fold(group.sizes.min(), u32::max);
-    let max = Some(group.sizes.max()).filter(|max| *max >= min.max(1)).unwrap_or(u32::MAX);
-    let leaves_bounds = |action: &&Action| {
-        let Request { min: low, desired, max: high } = action.sizes;
-        desired.or(high).is_some_and(|most| most < min) || desired.or(low).is_some_and(|least| least > max)
+fn stop_without_start(at: &Situation<'_>, actions: &[&Action], thorough: bool) -> Option<Outcome> {
+    let (id, live) = (&at.group.id, at.group.sizes);
+    let is_unanswered = |stop: &&Action| stop.stops() && !actions.iter().any(|start| start.undoes(stop));
+    let stops: Vec<_> = actions.iter().copied().filter(is_unanswered).collect();
+    let is_stranded = id.is_nodegroup() && live.max() == 0 && !actions.iter().any(|action| action.starts());
+    let message = if !stops.is_empty() {
+        format!("The scheduled action {} stops the group, and none starts it. It is at {live}.", names(&stops))
+    } else if thorough && is_stranded {
+        format!("The group is stopped at {live}, and no scheduled action starts it.")
+    } else {
+        return None;
     };
-    let breaking: Vec<_> = actions.iter().copied().filter(leaves_bounds).collect();
-    if let Some(first) = breaking.first().filter(|_| group.id.is_nodegroup()) {
-        let bound = if first.sizes.desired.or(first.sizes.min) > Some(max) {
-            format!("max_size = {max}")
-        } else {
-            format!("min_size = {min}")
-        };
-        let message = format!(
-            "The scheduled action {} sets {} without EKS. After it, EKS rejects a Terraform apply that has {bound}.",
-            names(&breaking[..1]),
-            first.sizes,
-        );
-        let fix = match equivalent(&actions) {
-            Some(tag) => format!("{}\n{}", fix::tag(&group.id, SCHEDULE.key, &tag), deletion(&actions)),
-            None => "Keep each action's desired size within Terraform's min_size and max_size.".to_owned(),
-        };
-        found.push(at.outcome(reason::ACTION_BREAKS_APPLY, message).with_fix(fix));
+    let tag = fix::tag(id, SCHEDULE.key, SCHEDULE.example);
+    let start = if live.desired() == 0 { format!("\nAdd {} for its first start.", DESIRED.key) } else { String::new() };
+    let fix = format!(
+        "Give the group a start action, or a schedule with your own hours.\n{tag}{start}\n{}",
+        deletion(actions)
+    );
+    Some(at.outcome(reason::STOP_WITHOUT_START, message).with_fix(fix.trim_end()))
+}
+
+fn breaks_apply(at: &Situation<'_>, actions: &[&Action]) -> Option<Outcome> {
+    let (id, live) = (&at.group.id, at.group.sizes);
+    if !id.is_nodegroup() {
+        return None;
     }
-    found
+    // Terraform's bounds are not in AWS. The live ones, and the min that a start action sets, stand in for them.
+    let min = actions.iter().filter_map(|action| action.sizes.min).fold(live.min(), u32::max);
+    let max = if live.max() >= min.max(1) { live.max() } else { u32::MAX };
+    let (action, bound) = actions.iter().find_map(|action| {
+        // An action with no desired size still drags it within the bounds that it sets.
+        let Request { min: low, desired, max: high } = action.sizes;
+        if desired.or(low).is_some_and(|least| least > max) {
+            return Some((action, format!("max_size = {max}")));
+        }
+        desired.or(high).is_some_and(|most| most < min).then(|| (action, format!("min_size = {min}")))
+    })?;
+    let message = format!(
+        "The scheduled action {} sets {} without EKS. After it, EKS rejects a Terraform apply that has {bound}.",
+        text::quoted(&action.name),
+        action.sizes,
+    );
+    let fix = match equivalent(actions) {
+        Some(tag) => format!("{}\n{}", fix::tag(id, SCHEDULE.key, &tag), deletion(actions)),
+        None => "Keep each action's desired size within Terraform's min_size and max_size.".to_owned(),
+    };
+    Some(at.outcome(reason::ACTION_BREAKS_APPLY, message).with_fix(fix))
+}
+
+fn names(actions: &[&Action]) -> String {
+    text::short_list(&actions.iter().map(|action| text::quoted(&action.name)).collect::<Vec<_>>())
 }
 
 /// The tag that does what the actions do, if they only start and stop, each week alike and in one zone.

@@ -5,10 +5,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Calendar, Phase};
 use crate::capacity::{Group, GroupRecord, Mark, Need, Plan, Purpose, Saved, Situation, Sizes, fix, reason};
 use crate::outcome::Outcome;
-use crate::reason as shared;
 use crate::scope::Job;
 use crate::settings::Mode;
-use crate::tags::{CAPACITY, DESIRED, SCHEDULE};
+use crate::tags::{DESIRED, SCHEDULE};
 use crate::text;
 
 pub fn plan(at: &Situation<'_>) -> Result<Plan, Need> {
@@ -27,14 +26,14 @@ pub fn plan(at: &Situation<'_>) -> Result<Plan, Need> {
     let last = at.record.mark.filter(|mark| mark.enforced || !enforced).map(|mark| Mark { enforced, ..mark });
     // A closing that is put off is still owed, so it happens if `awake-until` is withdrawn.
     let marked_at = phase.put_off.map_or(at.now, |closing| closing - SignedDuration::from_secs(1));
-    let day = Day { at, calendar, phase, last, next: Mark { at: marked_at, awake: phase.awake, enforced } };
+    let tick = Tick { at, calendar, phase, last, next: Mark { at: marked_at, awake: phase.awake, enforced } };
     match at.record.saved {
         Some(saved) if phase.awake && (!saved.by_hand || phase.since > Some(saved.since)) => {
-            Ok(restore(at, saved, Some(day.next), phase.since.unwrap_or(at.now), "its schedule says that it is awake"))
+            Ok(restore(at, saved, Some(tick.next), phase.since.unwrap_or(at.now), "its schedule says that it is awake"))
         }
         _ if at.group.keep => Ok(Plan::quiet(unscheduled())),
-        _ if phase.awake => Ok(day.open()),
-        _ => day.closed(),
+        _ if phase.awake => Ok(tick.open()),
+        _ => tick.closed(),
     }
 }
 
@@ -43,10 +42,10 @@ fn objection(at: &Situation<'_>) -> Option<Outcome> {
     if let Some(owner) = at.group.owner() {
         let message = format!("The group belongs to the managed node group {owner}, and must be sized through EKS.");
         let fix = format!("Move {} from this Auto Scaling group to the node group or its cluster.", SCHEDULE.key);
-        return Some(at.outcome(reason::CANNOT_SLEEP, message).with_fix(fix));
+        return Some(at.outcome(reason::CANNOT_BE_SCHEDULED, message).with_fix(fix));
     }
     at.group.is_control_plane().then(|| {
-        at.outcome(reason::CANNOT_SLEEP, "The group runs a kops control plane, which is never put to sleep.")
+        at.outcome(reason::CANNOT_BE_SCHEDULED, "The group runs a kops control plane, which is never put to sleep.")
             .with_fix(format!("Set {} in the `cloudLabels` of the worker instance groups only.", SCHEDULE.key))
     })
 }
@@ -57,6 +56,7 @@ fn awake_sizes(live: Sizes, min: u32, desired: u32) -> Sizes {
     Sizes::around(min, desired.min(max).max(live.desired()), max)
 }
 
+/// Brings back the saved size, which has been `due` since then.
 fn restore(at: &Situation<'_>, saved: Saved, mark: Option<Mark>, due: Timestamp, why: &str) -> Plan {
     let after = awake_sizes(at.group.sizes, saved.min, saved.desired);
     let record = at.record.clone();
@@ -85,7 +85,8 @@ pub fn wake_blocked(group: &Group, after: Sizes, obstacle: &str, remedy: &str) -
     Outcome::new(Job::Capacity, &group.arn, reason::WAKE_BLOCKED, message).with_fix(format!("{remedy}{by_hand}"))
 }
 
-struct Day<'a> {
+/// One sweep's look at a group whose schedule can be followed.
+struct Tick<'a> {
     at: &'a Situation<'a>,
     calendar: &'a Calendar,
     phase: Phase,
@@ -95,13 +96,9 @@ struct Day<'a> {
     next: Mark,
 }
 
-impl Day<'_> {
+impl Tick<'_> {
     fn record(&self, mark: Option<Mark>) -> GroupRecord {
         GroupRecord { mark, ..self.at.record.clone() }
-    }
-
-    fn when(&self, time: Option<Timestamp>) -> String {
-        when(self.calendar, time)
     }
 
     /// Working hours, with no saved size to restore.
@@ -111,24 +108,23 @@ impl Day<'_> {
         if last.is_some_and(|last| last.awake && phase.since <= Some(last.at)) {
             return Plan::quiet(self.record(last));
         }
-        let outcome = match &at.policy.desired {
-            _ if live.desired() > 0 || at.record.saved.is_some() => return Plan::quiet(self.record(Some(next))),
+        if live.desired() > 0 || at.record.saved.is_some() {
+            return Plan::quiet(self.record(Some(next)));
+        }
+        let outcome = match at.policy.desired {
             Ok(Some(0)) => return Plan::quiet(self.record(Some(next))),
             // A bad tag is reported by itself.
             Err(_) => return Plan::quiet(self.record(last)),
-            Ok(None) => at
-                .outcome(
-                    reason::NO_SIZE_TO_WAKE,
-                    format!("The group is at {live} in working hours, and no size was saved for it."),
-                )
-                .with_fix(format!(
-                    "{}\nWrite 0 if the group may begin the day empty.",
-                    fix::tag(&at.group.id, DESIRED.key, DESIRED.example)
-                )),
+            Ok(None) => {
+                let message = format!("The group is at {live} in working hours, and no size was saved for it.");
+                let tag = fix::tag(&at.group.id, DESIRED.key, DESIRED.example);
+                at.outcome(reason::NO_SIZE_TO_WAKE, message)
+                    .with_fix(format!("{tag}\nWrite 0 if the group may begin the day empty."))
+            }
             Ok(Some(desired)) => {
-                let after = awake_sizes(live, 0, *desired);
-                let Some(outcome) = at.busy("its wake", phase.since.unwrap_or(at.now)).or_else(|| at.over_cap(after))
-                else {
+                let after = awake_sizes(live, 0, desired);
+                let obstacle = at.busy("its wake", phase.since.unwrap_or(at.now)).or_else(|| at.over_cap(after));
+                let Some(outcome) = obstacle else {
                     let purpose = Purpose::Wake { mark: Some(next), restores: false };
                     let why = ", to start the group from remediator:desired in working hours";
                     return Plan::resize(self.record(last), at.resize(purpose, after, why, SCHEDULE.key));
@@ -140,6 +136,7 @@ impl Day<'_> {
         Plan::say(self.record(last.or(Some(Mark { awake: false, ..next }))), outcome)
     }
 
+    /// Outside working hours.
     fn closed(&self) -> Result<Plan, Need> {
         let Self { at, calendar, phase, last, next } = *self;
         let (live, hold) = (at.group.sizes, at.record.hold_until);
@@ -147,6 +144,7 @@ impl Day<'_> {
             let message = format!("A repair woke the group. It goes back to sleep at {}.", calendar.show(until));
             return Ok(Plan::say(self.record(last), at.outcome(reason::HELD_AWAKE, message)));
         }
+        // With no closing in sight, as deep into a long holiday, one is owed if the group was last seen by day.
         let is_due =
             hold.is_some() || last.is_some_and(|last| phase.since.map_or(last.awake, |closing| closing > last.at));
         if is_due {
@@ -161,14 +159,14 @@ impl Day<'_> {
                 *disturbed = true;
                 let message = format!(
                     "Somebody woke the group to {live}. It is left up, and next sleeps {}.",
-                    self.when(calendar.next_closing(at.now))
+                    calendar.when(calendar.next_closing(at.now))
                 );
                 Some(at.outcome(reason::WOKEN_BY_OTHERS, message))
             }
             None => {
                 let message = format!(
                     "The group is at {live} outside working hours. It sleeps at the next closing, {}.",
-                    self.when(calendar.next_closing(at.now))
+                    calendar.when(calendar.next_closing(at.now))
                 );
                 Some(at.outcome(reason::AWAITING_CLOSING, message))
             }
@@ -200,55 +198,13 @@ impl Day<'_> {
             Saved { min, desired, by_hand: false, ..earlier }
         });
         let nodes = text::count(saved.desired as usize, "node");
-        let why =
-            format!(", to put the group to sleep. It wakes with {nodes} {}", self.when(calendar.next_opening(at.now)));
+        let why = format!(
+            ", to put the group to sleep. It wakes with {nodes} {}",
+            calendar.when(calendar.next_opening(at.now))
+        );
         Ok(Plan::resize(
             GroupRecord { saved: Some(saved), ..self.record(last) },
             at.resize(Purpose::Sleep, after, &why, SCHEDULE.key),
         ))
-    }
-}
-
-fn when(calendar: &Calendar, time: Option<Timestamp>) -> String {
-    time.map_or("at no time in the next two years".to_owned(), |time| format!("on {}", calendar.show(time)))
-}
-
-/// What will happen to a group, for `explain`, when nothing is due.
-pub fn outlook(at: &Situation<'_>) -> Outcome {
-    let Situation { group, policy, record, now, .. } = *at;
-    let live = group.sizes;
-    let mode = if at.settings.mode == Mode::Observe { " In observe mode this is only reported." } else { "" };
-    match (policy.calendar(), group.owner()) {
-        _ if group.keep => at.outcome(shared::KEPT, format!("The group has remediator:keep, so it stays at {live}.")),
-        (Some(calendar), _) => {
-            let (closing, opening) =
-                (when(calendar, calendar.next_closing(now)), when(calendar, calendar.next_opening(now)));
-            let message = match record.saved {
-                Some(Saved { min, desired, .. }) => {
-                    format!("The group is at {live}. It wakes to min {min} and desired {desired} {opening}.")
-                }
-                None if live.desired() > 0 => {
-                    format!("The group is at {live}. It next sleeps {closing}, and next wakes {opening}.")
-                }
-                None => format!("The group is at {live}, with no saved size. remediator:desired starts it {opening}."),
-            };
-            at.outcome(reason::ON_SCHEDULE, message + mode)
-        }
-        _ if policy.allows_repair() => {
-            let message =
-                format!("The group is at {live}. If EKS rejects an update for its sizes, they are put in order.");
-            at.outcome(reason::NO_REJECTION, message + mode)
-        }
-        (_, Some(owner)) => {
-            at.outcome(shared::NOT_OPTED_IN, format!("Its sizes are set through the node group {owner}."))
-        }
-        _ => {
-            let tag = if group.id.is_nodegroup() { CAPACITY } else { SCHEDULE };
-            at.outcome(
-                shared::NOT_OPTED_IN,
-                format!("The group is at {live}, and no tag allows us to change its sizes."),
-            )
-            .with_fix(fix::tag(&group.id, tag.key, tag.example))
-        }
     }
 }

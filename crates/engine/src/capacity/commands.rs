@@ -1,11 +1,12 @@
 //! What the CLI asks of the job.
 
 use jiff::Timestamp;
-use remediator_core::capacity::{Group, GroupId, GroupRecord, Purpose, Request, fix, plan_scale, plan_undo, reason};
+use remediator_core::capacity::{
+    Group, GroupId, GroupRecord, Purpose, Request, fix, outlook, plan_scale, plan_undo, reason,
+};
 use remediator_core::change::Change;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::{GONE, Status};
-use remediator_core::schedule::outlook;
 
 use super::visit::{REQUEST, Topic, Visit};
 use super::{CapacityApi, observe, sweep};
