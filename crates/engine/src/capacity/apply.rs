@@ -10,19 +10,20 @@ use remediator_core::schedule::wake_blocked;
 use remediator_core::settings::Mode;
 
 use super::CapacityApi;
-use super::visit::{REQUEST, ROUNDS, Reading, Topic, Visit};
+use super::visit::{About, REQUEST, ROUNDS, Reading, Visit};
 use crate::{AwsError, ErrorKind, Fault, Gate};
 
 /// Longer than two calls with all their retries, and shorter than the time between sweeps, so that a crash
 /// delays a wake by one sweep at most.
 const LONGEST_CLAIM: SignedDuration = SignedDuration::from_mins(2);
+/// A subject of notices.
 const UPDATE: &str = "update";
 
 impl<A: CapacityApi> Visit<'_, '_, A> {
     pub async fn apply(
         &mut self,
         Plan { record, resize, outcome }: Plan,
-        topic: Topic<'_>,
+        about: About<'_>,
     ) -> Result<Option<Outcome>, Fault> {
         let (record, outcome) = match resize {
             None => (record, outcome),
@@ -40,12 +41,13 @@ impl<A: CapacityApi> Visit<'_, '_, A> {
             self.store(record.clone()).await?;
         }
         if let Some(outcome) = &outcome {
-            self.tell(outcome, topic).await?;
+            self.tell(outcome, about).await?;
         }
         self.store(record).await?;
         Ok(outcome)
     }
 
+    /// What to say in place of the resize, if the gate is shut.
     fn withheld(&self, gate: &Gate, resize: &Resize) -> Option<Outcome> {
         let blocked = |obstacle, remedy| Some(wake_blocked(&self.group, resize.after, obstacle, remedy));
         match (gate, &resize.purpose) {
@@ -90,7 +92,7 @@ impl<A: CapacityApi> Visit<'_, '_, A> {
                     return Err(error.into());
                 }
                 let outcome = resize.turned_away(&self.situation(), &error.message);
-                self.tell(&outcome, Topic::on(UPDATE)).await.map(|()| Some(outcome))
+                self.tell(&outcome, About::on(UPDATE)).await.map(|()| Some(outcome))
             }
         }
     }
@@ -120,11 +122,11 @@ impl<A: CapacityApi> Visit<'_, '_, A> {
             self.chronicle(resize, end).await?;
         }
         if let Some(outcome) = &outcome {
-            let topic = match &resize.purpose {
-                Purpose::Repair { wish, .. } => Topic { state: wish, ..Topic::on(REQUEST) },
-                _ => Topic::on(UPDATE),
+            let about = match &resize.purpose {
+                Purpose::Repair { wish, .. } => About { state: wish, ..About::on(REQUEST) },
+                _ => About::on(UPDATE),
             };
-            self.tell(outcome, topic).await?;
+            self.tell(outcome, about).await?;
         }
         if let Some(end) = end {
             self.rewrite(resize, |record| record.after(end)).await?;
@@ -133,6 +135,7 @@ impl<A: CapacityApi> Visit<'_, '_, A> {
         Ok(outcome)
     }
 
+    /// Writes the resize's end to the history.
     async fn chronicle(&self, resize: &Resize, end: End) -> Result<(), Fault> {
         let (store, arn) = (&self.run.store, &self.group.arn);
         if end != End::Made {

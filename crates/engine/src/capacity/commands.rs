@@ -8,7 +8,7 @@ use remediator_core::change::Change;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::{GONE, Status};
 
-use super::visit::{REQUEST, Topic, Visit};
+use super::visit::{About, REQUEST, Visit};
 use super::{CapacityApi, observe, sweep};
 use crate::{Fault, Platform, Role, Run, Store};
 
@@ -69,7 +69,7 @@ pub async fn scale(
         } else {
             visit.reload().await?;
             visit.follow().await?;
-            visit.carry_out(Topic::on(REQUEST), |at| plan_scale(at, *request, *may_shrink, cause)).await?
+            visit.carry_out(About::on(REQUEST), |at| plan_scale(at, *request, *may_shrink, cause)).await?
         };
         let outcome = outcome.ok_or(Fault::Contended)?;
         is_sent = outcome.change_id.is_some();
@@ -103,7 +103,7 @@ pub async fn undo(run: &Run<'_, impl CapacityApi>, change: &Change) -> Result<()
     if outcome.is_none() {
         let latest =
             run.store.get::<Change>(change.id.as_str()).await?.map_or_else(|| change.clone(), |stored| stored.value);
-        outcome = visit.carry_out(Topic::on(REQUEST), |at| plan_undo(at, &latest)).await?;
+        outcome = visit.carry_out(About::on(REQUEST), |at| plan_undo(at, &latest)).await?;
     }
     run.report(outcome.ok_or(Fault::Contended)?);
     Ok(())

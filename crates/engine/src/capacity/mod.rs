@@ -1,7 +1,7 @@
 //! The `capacity` job: repairs rejected node group updates, and sleeps and wakes groups.
 //!
 //! Every way in ends in a visit to one group, which follows our last change, then takes up a request for sizes,
-//! then follows the schedule.
+//! then follows the schedule. A request is a [`Wish`]: a call that EKS rejected, or a `scale` action.
 
 mod apply;
 mod commands;
@@ -83,7 +83,7 @@ fn rejection(run: &Run<'_, impl CapacityApi>, event: &Event) -> Result<Option<(G
     Ok(asked)
 }
 
-/// Sets `arn` once the group's own is known.
+/// Takes one wish to its group. Sets `arn`, under which a fault is reported, once the group's own is known.
 async fn grant(run: &Run<'_, impl CapacityApi>, id: &GroupId, wish: &Wish, arn: &mut String) -> Result<(), Fault> {
     let Some(group) = AwsError::optional(observe::glance(run.aws, id).await)?.flatten() else {
         run.report(Outcome::new(run.job, &*arn, GONE, format!("There is no node group {id}.")));
@@ -98,6 +98,7 @@ async fn grant(run: &Run<'_, impl CapacityApi>, id: &GroupId, wish: &Wish, arn: 
     }
     let is_under_way =
         visit.record.pending.as_ref().is_some_and(|pending| pending.resize.purpose.wish() == Some(&wish.id));
+    // A repeat of the event that began our update gets that update's progress, and no second answer.
     if visit.follow().await?.is_none() || !is_under_way {
         visit.take_up(wish, false).await?;
     }

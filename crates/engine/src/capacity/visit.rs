@@ -12,6 +12,10 @@ use crate::{Fault, Role, Run, Stored};
 /// A plan is made again after each extra read and each lost race. More rounds than this mean a fight.
 pub(super) const ROUNDS: usize = 12;
 
+/// Subjects of notices.
+pub(super) const REQUEST: &str = "request";
+const SCHEDULE: &str = "schedule";
+
 /// How far the group in hand can be trusted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reading {
@@ -25,14 +29,14 @@ pub(super) enum Reading {
 
 /// What an outcome is about, so that each change of state is announced once.
 #[derive(Clone, Copy)]
-pub(super) struct Topic<'a> {
+pub(super) struct About<'a> {
     pub subject: &'a str,
     pub state: &'a str,
-    /// A `skipped` outcome is no news.
+    /// A `skipped` outcome is left out, even from the log.
     pub hushed: bool,
 }
 
-impl<'a> Topic<'a> {
+impl<'a> About<'a> {
     pub const fn on(subject: &'a str) -> Self {
         Self { subject, state: "", hushed: false }
     }
@@ -62,6 +66,7 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
         Situation { group, policy, record, settings: &run.settings, now: run.now() }
     }
 
+    /// Reads the group again.
     pub async fn refresh(&mut self) -> Result<(), Fault> {
         match observe::by_arn(self.run.aws, &self.group.arn).await? {
             Some(group) => (self.policy, self.group) = (Policy::of(&group), group),
@@ -71,6 +76,7 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
         Ok(())
     }
 
+    /// Reads the record again, after which the group must be read again too.
     pub async fn reload(&mut self) -> Result<(), Fault> {
         self.stored = self.run.store.get(&self.group.arn).await?;
         self.record = self.stored.as_ref().map(|stored| stored.value.clone()).unwrap_or_default();
@@ -91,15 +97,15 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
     }
 
     /// Routine sleeps and wakes are logged. What needs a person, and what became of a repair, is announced too.
-    pub async fn tell(&self, outcome: &Outcome, topic: Topic<'_>) -> Result<(), Fault> {
+    pub async fn tell(&self, outcome: &Outcome, about: About<'_>) -> Result<(), Fault> {
         let is_news = outcome.status >= Status::NeedsPerson
             || [reason::REPAIRED, reason::WOKEN_BY_OTHERS].contains(&outcome.reason)
-            || (topic.subject == REQUEST && outcome.reason == reason::UPDATE_IN_PROGRESS);
-        if self.silent || (topic.hushed && outcome.status == Status::Skipped) {
+            || (about.subject == REQUEST && outcome.reason == reason::UPDATE_IN_PROGRESS);
+        if self.silent || (about.hushed && outcome.status == Status::Skipped) {
             return Ok(());
         }
         if is_news {
-            return self.run.announce(outcome.clone(), topic.subject, topic.state).await.map(drop);
+            return self.run.announce(outcome.clone(), about.subject, about.state).await.map(drop);
         }
         self.run.report(outcome.clone());
         Ok(())
@@ -108,7 +114,7 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
     /// Plans, and does what the plan says. A listing is enough to mark an edge that needs nothing, and no more.
     pub async fn carry_out(
         &mut self,
-        topic: Topic<'_>,
+        about: About<'_>,
         planner: impl Fn(&Situation<'_>) -> Result<Plan, Need>,
     ) -> Result<Option<Outcome>, Fault> {
         for _ in 0..ROUNDS {
@@ -119,12 +125,13 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
             let only_marks = planned.as_ref().is_ok_and(|plan| {
                 plan.resize.is_none() && plan.record == GroupRecord { mark: plan.record.mark, ..self.record.clone() }
             });
-            let result = match planned {
+            // `Some` once the plan is applied. After a further read it is `None`, and the plan is made again.
+            let applied = match planned {
                 _ if !only_marks && self.reading != Reading::Fresh => self.refresh().await.map(|()| None),
                 Err(need) => observe::supply(self.run, &mut self.group, need).await.map(|()| None),
-                Ok(plan) => self.apply(plan, topic).await.map(Some),
+                Ok(plan) => self.apply(plan, about).await.map(Some),
             };
-            match result {
+            match applied {
                 Ok(Some(outcome)) => return Ok(outcome),
                 Ok(None) => {}
                 Err(Fault::Contended) => self.reload().await?,
@@ -135,7 +142,7 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
     }
 
     pub async fn take_up(&mut self, wish: &Wish, hushed: bool) -> Result<Option<Outcome>, Fault> {
-        self.carry_out(Topic { subject: REQUEST, state: &wish.id, hushed }, |at| plan_wish(at, wish)).await
+        self.carry_out(About { subject: REQUEST, state: &wish.id, hushed }, |at| plan_wish(at, wish)).await
     }
 
     /// All that a sweep does for a group, given its latest rejection. Says whether anything was due.
@@ -144,22 +151,17 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
         if self.record.pending.is_none() {
             let waiting = self.record.wish.clone();
             let is_newer = |found: &&Wish| waiting.as_ref().is_none_or(|waiting| found.at > waiting.at);
-            let found = rejection.filter(is_newer).filter(|_| self.policy.allows_repair());
-            for (wish, hushed) in [(found, true), (waiting.as_ref(), false)] {
-                // Trouble with a request must not keep the group from waking.
-                match wish {
-                    Some(wish) if hushed || self.record.wish.as_ref() == Some(wish) => {
-                        match self.take_up(wish, hushed).await {
-                            Ok(outcome) => spoke |= outcome.is_some_and(|outcome| outcome.status != Status::Skipped),
-                            Err(fault) => self.run.fail(&self.group.arn, fault).await,
-                        }
-                    }
-                    _ => {}
-                }
+            if let Some(found) = rejection.filter(is_newer).filter(|_| self.policy.allows_repair()) {
+                // Each sweep finds the same rejection again for an hour, hence the hush.
+                spoke |= self.try_wish(found, true).await;
+            }
+            // The newer one may just have taken its place.
+            if let Some(waiting) = waiting.filter(|waiting| self.record.wish.as_ref() == Some(waiting)) {
+                spoke |= self.try_wish(&waiting, false).await;
             }
         }
         if self.record.pending.is_none() && self.group.state != State::Deleting {
-            let outcome = self.carry_out(Topic::on(SCHEDULE), schedule::plan).await?;
+            let outcome = self.carry_out(About::on(SCHEDULE), schedule::plan).await?;
             if outcome.as_ref().is_none_or(|outcome| outcome.status == Status::Done) {
                 self.run.clear(&self.group.arn, SCHEDULE).await?;
             }
@@ -168,13 +170,24 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
         Ok(spoke)
     }
 
+    /// Says whether the request came to more than a skip. Trouble with it must not keep the group from waking.
+    async fn try_wish(&mut self, wish: &Wish, hushed: bool) -> bool {
+        match self.take_up(wish, hushed).await {
+            Ok(outcome) => outcome.is_some_and(|outcome| outcome.status != Status::Skipped),
+            Err(fault) => {
+                self.run.fail(&self.group.arn, fault).await;
+                false
+            }
+        }
+    }
+
     /// Reports bad tags, and the faults of the native scheduled actions if those could be read.
     pub async fn inspect(&self, actions: Option<&[Action]>) -> Result<(), Fault> {
         let (run, arn) = (self.run, &self.group.arn);
         for tag in [tags::CAPACITY, tags::DESIRED, tags::SCHEDULE, tags::CLOSED, tags::AWAKE_UNTIL] {
             match self.policy.errors().find(|error| error.key == tag.key) {
                 Some(error) => {
-                    self.tell(&error.outcome(run.job, arn), Topic { state: &error.value, ..Topic::on(tag.key) }).await?
+                    self.tell(&error.outcome(run.job, arn), About { state: &error.value, ..About::on(tag.key) }).await?
                 }
                 None => run.clear(arn, tag.key).await?,
             }
@@ -183,13 +196,10 @@ impl<'r, 'a, A: CapacityApi> Visit<'r, 'a, A> {
         let findings = native::findings(&self.situation(), actions, run.role == Role::Preview);
         for fault in [reason::SCHEDULE_CONFLICT, reason::STOP_WITHOUT_START, reason::ACTION_BREAKS_APPLY] {
             match findings.iter().find(|finding| finding.reason == fault) {
-                Some(finding) => self.tell(finding, Topic::on(fault.code)).await?,
+                Some(finding) => self.tell(finding, About::on(fault.code)).await?,
                 None => run.clear(arn, fault.code).await?,
             }
         }
         Ok(())
     }
 }
-
-pub(super) const REQUEST: &str = "request";
-const SCHEDULE: &str = "schedule";
