@@ -23,6 +23,9 @@ pub const SHRINK: (&str, &str) = ("remediator:capacity", "repair-and-shrink");
 pub const OFFICE: (&str, &str) = ("remediator:schedule", "Mon-Fri 09:00-19:00 Asia/Tokyo");
 pub const KEEP: (&str, &str) = ("remediator:keep", "");
 
+pub const SLEPT: &str = "done put-to-sleep";
+pub const WOKEN: &str = "done woken";
+
 pub fn sizes(text: &str) -> Sizes {
     serde_json::from_value(request(text, ["min", "desired", "max"])).expect("sizes in order")
 }
@@ -73,7 +76,7 @@ impl Account {
     pub fn asleep() -> Self {
         let mut account = Self::nodegroup("2/3/4", &[OFFICE]);
         account.sweep();
-        assert_eq!(account.sweep_at("Mon 19:00"), "done put-to-sleep");
+        assert_eq!(account.sweep_at("Mon 19:00"), SLEPT);
         account
     }
 

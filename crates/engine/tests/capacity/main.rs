@@ -7,6 +7,7 @@ mod account;
 mod by_hand;
 mod cloud;
 mod native;
+mod obstacles;
 mod repairs;
 mod schedules;
 mod sweeps;

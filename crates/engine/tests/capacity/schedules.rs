@@ -1,14 +1,9 @@
 //! Nights and mornings.
 
-use remediator_core::capacity::{Instance, UpdateStatus};
 use remediator_core::settings::Mode;
 use remediator_engine::{ErrorKind, Role, capacity};
 
-use crate::account::{Account, KEEP, OFFICE};
-use crate::support::Trouble;
-
-const SLEPT: &str = "done put-to-sleep";
-const WOKEN: &str = "done woken";
+use crate::account::{Account, OFFICE, SLEPT, WOKEN};
 
 #[test]
 fn a_group_sleeps_at_closing_and_gets_its_sizes_back_in_the_morning() {
@@ -46,44 +41,6 @@ fn restoring_a_saved_size_is_exempt_from_the_cap_and_a_first_start_is_not() {
     assert_eq!(account.sweep_at("Tue 09:00"), WOKEN);
     let mut account = Account::nodegroup("0/0/0", &[OFFICE, ("remediator:desired", "21")]);
     assert_eq!(account.sweep(), "needs-person too-many-nodes");
-}
-
-#[test]
-fn trouble_at_any_call_of_a_closing_or_an_opening_loses_nothing() {
-    let troubles = [Trouble::CrashBefore, Trouble::CrashAfter, Trouble::ErrorBefore, Trouble::ErrorAfter];
-    for (make, trouble) in
-        [Account::nodegroup, Account::asg].into_iter().flat_map(|make| troubles.map(|trouble| (make, trouble)))
-    {
-        for nth in 0..30 {
-            let mut account = make("2/3/4", &[OFFICE]);
-            account.sweep();
-            for (when, expected) in
-                [("Mon 19:00", "0/0/4"), ("Tue 09:00", "2/3/4"), ("Tue 19:00", "0/0/4"), ("Wed 09:00", "2/3/4")]
-            {
-                let mut calls = 0..;
-                account.world.set_troubles(move |_| (calls.next() == Some(nth)).then_some(trouble));
-                account.sweep_at(when);
-                account.world.set_troubles(|_| None);
-                account.wait(5);
-                account.sweep();
-                assert_eq!(account.live(), expected, "{trouble:?} at call {nth} on {when}");
-            }
-            assert_eq!(account.writes(), "0/0/4 2/3/4 0/0/4 2/3/4");
-        }
-    }
-}
-
-#[test]
-fn an_autoscaler_that_moves_right_after_a_crashed_closing_does_not_replace_the_saved_size() {
-    let mut account = Account::nodegroup("0/3/4", &[OFFICE]);
-    account.sweep();
-    account.world.set_troubles(|call| (call == "eks:UpdateNodegroupConfig").then_some(Trouble::CrashAfter));
-    account.sweep_at("Mon 19:00");
-    account.world.set_troubles(|_| None);
-    account.resize("0/1/4");
-    account.sweep_at("Mon 19:05");
-    account.sweep_at("Tue 09:00");
-    assert_eq!(account.live(), "0/3/4");
 }
 
 #[test]
@@ -134,32 +91,6 @@ fn a_sleeping_group_is_woken_when_its_tag_goes_or_cannot_be_read() {
             ("needs-person bad-tag", "2/3/4")
         );
     }
-}
-
-#[test]
-fn a_wake_that_is_blocked_needs_a_person_and_keeps_the_saved_size() {
-    let blocks: [fn(&mut Account); 3] =
-        [|account| account.tag(KEEP), Account::pause, |account| account.settings.mode = Mode::Observe];
-    for block in blocks {
-        let mut account = Account::asleep();
-        block(&mut account);
-        assert_eq!(account.sweep_at("Mon 23:00"), "");
-        assert_eq!(account.sweep_at("Tue 09:00"), "needs-person wake-blocked");
-        account.sweep_at("Tue 09:05");
-        assert_eq!((account.live().as_str(), account.notices()), ("0/0/4", 1));
-        account.untag(KEEP);
-        account.resume();
-        account.settings.mode = Mode::Enforce;
-        assert_eq!((account.sweep_at("Tue 09:10").as_str(), account.live().as_str()), (WOKEN, "2/3/4"));
-    }
-}
-
-#[test]
-fn a_kept_group_is_not_put_to_sleep() {
-    let mut account = Account::nodegroup("2/3/4", &[OFFICE]);
-    account.sweep();
-    account.tag(KEEP);
-    assert_eq!((account.sweep_at("Mon 19:00").as_str(), account.writes().as_str()), ("", ""));
 }
 
 #[test]
@@ -248,49 +179,6 @@ fn awake_until_wakes_a_group_and_puts_off_its_closing() {
     assert_eq!(account.sweep_at("Mon 23:30"), WOKEN);
     account.untag(until);
     assert_eq!(account.sweep_at("Mon 23:35"), SLEPT);
-}
-
-#[test]
-fn an_auto_scaling_group_that_must_not_sleep_needs_a_person() {
-    for (tag, protected, kept, reason) in [
-        (("eks:nodegroup-name", "web"), false, false, "cannot-be-scheduled"),
-        (("k8s.io/role/master", "1"), false, false, "cannot-be-scheduled"),
-        (("k8s.io/role/control-plane", "1"), false, false, "cannot-be-scheduled"),
-        (("team", "web"), true, false, "instance-guarded"),
-        (("team", "web"), false, true, "instance-guarded"),
-    ] {
-        let mut account = Account::asg("1/1/1", &[OFFICE, tag]);
-        account.group().instances.push(Instance { id: "i-1".into(), protected });
-        account.cloud().kept_instances.extend(kept.then(|| "i-1".into()));
-        account.sweep();
-        assert_eq!((account.sweep_at("Mon 19:00"), account.writes().as_str()), (format!("needs-person {reason}"), ""));
-    }
-}
-
-#[test]
-fn a_group_stays_up_when_its_instances_cannot_be_read() {
-    let mut account = Account::asg("1/1/1", &[OFFICE]);
-    account.group().instances.push(Instance { id: "i-1".into(), protected: false });
-    account.cloud().refusals.insert("ec2:DescribeInstances", ErrorKind::Denied);
-    account.sweep();
-    assert_eq!((account.sweep_at("Mon 19:00").as_str(), account.writes().as_str()), ("failed access-denied", ""));
-}
-
-#[test]
-fn a_wake_waits_for_a_busy_group_and_is_tried_again_if_it_fails() {
-    let mut account = Account::asleep();
-    account.group().busy = true;
-    assert_eq!(account.sweep_at("Tue 09:00"), "waiting group-busy");
-    assert_eq!(account.sweep_at("Tue 10:05"), "needs-person group-stuck");
-    account.group().busy = false;
-    account.cloud().slow = true;
-    assert_eq!(account.sweep_at("Tue 10:10"), "waiting update-in-progress");
-    account.group().end_update(UpdateStatus::Failed("no capacity".into()));
-    account.cloud().slow = false;
-    assert_eq!(
-        (account.sweep_at("Tue 10:15").as_str(), account.live().as_str()),
-        ("failed update-failed, done woken", "2/3/4")
-    );
 }
 
 #[test]
