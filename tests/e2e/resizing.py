@@ -1,16 +1,16 @@
 """What the tests of size tags and of `with-instance` have in common."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sandbox import Invocation, Json, Sandbox
+from sandbox import Invocation, Sandbox
 
 SIZE = "remediator:size:sdf"
 CLEANUP = "remediator:cleanup"
 KEEP = {"remediator:keep": ""}
 WITH_INSTANCE = {CLEANUP: "with-instance"}
+STARTED = ("done", "resize-started")
 
 
 @dataclass
@@ -69,24 +69,19 @@ def sweep(sandbox: Sandbox, **settings: Any) -> Invocation:
     return sandbox.function("volumes", **settings).sweep()
 
 
-def stored(sandbox: Sandbox, kind: str) -> list[Json]:
-    items = (item for item in sandbox.records() if item["pk"]["S"].endswith(f"#{kind}"))
-    return [json.loads(item["data"]["S"]) for item in items]
-
-
 def history(sandbox: Sandbox) -> list[tuple[str, str]]:
     """Each change's action and state, oldest first."""
-    changes = sorted(stored(sandbox, "change"), key=lambda change: change["at"])
+    changes = sorted(sandbox.stored("change"), key=lambda change: change["at"])
     return [(change["action"], change["state"]) for change in changes]
 
 
 def gib_granted(sandbox: Sandbox) -> int:
-    return sum(gib for budget in stored(sandbox, "budget") for _, gib in budget["grants"])
+    return sum(gib for budget in sandbox.stored("budget") for _, gib in budget["grants"])
 
 
 def emails(sandbox: Sandbox) -> str:
     """The notices since the last call."""
-    return "".join(json.loads(notice.message)["email"] for notice in sandbox.notices())
+    return "".join(notice.email for notice in sandbox.notices())
 
 
 def crashes(sandbox: Sandbox, arrange: Callable[[], Disk]) -> Iterator[Disk]:

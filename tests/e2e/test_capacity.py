@@ -3,18 +3,18 @@
 import itertools
 import json
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
 from demo.scenes.capacity import NODE_GROUP
 from sandbox import AwsError, Json, NodeGroup, Sandbox
 from sandbox.builders import Sizes
+from sandbox.programs import ROOT
 
 REPAIR = {"remediator:capacity": "repair"}
 REPAIRED = [("done", "sizes-repaired")]
 UPDATE = "eks:UpdateNodegroupConfig"
-EVENTS = Path(__file__).parents[2] / "events" / "capacity"
+EVENTS = ROOT / "events/capacity"
 
 
 def rejected(sandbox: Sandbox, group: NodeGroup, *sizes: int | None) -> Json:

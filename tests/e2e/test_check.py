@@ -86,7 +86,7 @@ def test_a_kops_master_whose_zone_lacks_its_type_gets_substitutes_and_the_edit(
 def test_offline_makes_no_call(sandbox: Sandbox) -> None:
     run = check(sandbox, KOPS, "--offline")
     assert (run.code, run.calls.names) == (0, [])
-    assert {it["reason"] for it in run.outcomes} == {"offline"}
+    assert set(run.reasons) == {"offline"}
 
 
 def test_a_group_whose_zones_offer_its_type_passes(sandbox: Sandbox) -> None:
@@ -142,7 +142,7 @@ def test_a_denied_read_is_named_and_the_other_findings_are_still_shown(sandbox: 
     sandbox.faults.deny("ec2:DescribeInstanceTypeOfferings")
     run = check(sandbox, plan)
     assert run.code == 2
-    assert [it["reason"] for it in run.outcomes] == ["access-denied", "update-will-be-rejected"]
+    assert run.reasons == ["access-denied", "update-will-be-rejected"]
     assert "ec2:DescribeInstanceTypeOfferings" in run.outcomes[0]["message"]
 
 
@@ -202,7 +202,7 @@ def test_nothing_that_aws_says_of_a_sensitive_group_is_printed(sandbox: Sandbox)
     sandbox.faults.run("eks:DescribeUpdate", lambda _: sandbox.eks.finish_updates(), nth=2)
     runs.append(sandbox.cli("check", "-", "--fix", stdin=json.dumps(plan)))
     assert group.sizes == (77, 77, 100)
-    assert [it["reason"] for it in runs[0].outcomes] == ["aws-refused", "zone-lacks-type"]
+    assert runs[0].reasons == ["aws-refused", "zone-lacks-type"]
     assert "waiting for EKS" in runs[1].stderr
     for run in runs:
         printed = [line for line in (run.stdout + run.stderr).splitlines() if "change:" not in line]

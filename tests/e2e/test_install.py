@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from plans import FIXTURES
-from sandbox.programs import ROOT
+from sandbox.programs import ROOT, TARGET
 
 
 def borrow_dependencies(built: Path, scratch: Path) -> None:
@@ -21,9 +21,8 @@ def borrow_dependencies(built: Path, scratch: Path) -> None:
 
 
 def test_the_cli_runs_anywhere_after_cargo_install_from_git(tmp_path: Path) -> None:
-    target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-    with tempfile.TemporaryDirectory(dir=target) as scratch:
-        borrow_dependencies(target / "debug", Path(scratch, "debug"))
+    with tempfile.TemporaryDirectory(dir=TARGET) as scratch:
+        borrow_dependencies(TARGET / "debug", Path(scratch, "debug"))
         source = ["--locked", "--git", ROOT.as_uri(), "remediator"]
         places = ["--debug", "--target-dir", scratch, "--root", tmp_path]
         subprocess.run(["cargo", "install", *source, *places], cwd=tmp_path, check=True)

@@ -315,6 +315,5 @@ def test_killed_at_each_call_in_turn_the_next_sweep_reaches_the_same_end(sandbox
         where = f"killed at call {number + 1}, {names[number]}"
         assert (running(asg), asg["SuspendedProcesses"]) == ([("c4.large", ZONE)], []), where
         assert len(sandbox.calls.named(UPDATE).by("launches")) == 1, where
-        changes = [item for item in sandbox.records() if item["pk"]["S"].endswith("#change")]
-        assert [json.loads(item["data"]["S"])["state"] for item in changes] == ["done"], where
+        assert [change["state"] for change in sandbox.stored("change")] == ["done"], where
         assert sandbox.notices(), where

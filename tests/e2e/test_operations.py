@@ -9,9 +9,9 @@ from moto.scheduler.models import scheduler_backends
 from moto.sns.models import sns_backends
 
 from infra.sam import HERE, Stack
-from infra.system import ROOT
 from sandbox import ACCOUNT, REGION, AwsError, CliRun, Json, NodeGroup, Sandbox
 from sandbox.calls import JOBS
+from sandbox.programs import ROOT
 
 SAMPLES = sorted(ROOT.glob("events/*/*.json"))
 TOPIC = f"arn:aws:sns:{HERE}:remediator-notices"

@@ -2,10 +2,9 @@
 
 import pytest
 
-from e2e.resizing import KEEP, SIZE, Disk, deliver, emails, gib_granted, history, stored, sweep
+from e2e.resizing import KEEP, SIZE, STARTED, Disk, deliver, emails, gib_granted, history, sweep
 from sandbox import Sandbox
 
-STARTED = ("done", "resize-started")
 GROWN = ("done", "volume-grown")
 
 
@@ -45,7 +44,7 @@ def test_a_modification_is_followed_to_its_end_with_one_notice_for_each_step(
 
     disk.move("completed")
     assert deliver(sandbox).verdicts == [GROWN]
-    assert (sweep(sandbox).verdicts, stored(sandbox, "resize")) == ([], [])
+    assert (sweep(sandbox).verdicts, sandbox.stored("resize")) == ([], [])
     assert emails(sandbox).count("volume-grown") == 1
     [listed] = sandbox.cli("history", disk.volume, "--format", "json").outcomes
     assert listed["reason"] == "change-made"
@@ -195,7 +194,7 @@ def test_a_modification_is_followed_whatever_becomes_of_its_tag(
     sandbox.function("volumes").deliver()
     disk.move("completed")
     assert GROWN in deliver(sandbox).verdicts
-    assert (history(sandbox), stored(sandbox, "resize")) == ([("grow-volume", "done")], [])
+    assert (history(sandbox), sandbox.stored("resize")) == ([("grow-volume", "done")], [])
 
 
 def test_a_volume_deleted_during_its_modification_leaves_no_record(sandbox: Sandbox) -> None:
@@ -203,7 +202,7 @@ def test_a_volume_deleted_during_its_modification_leaves_no_record(sandbox: Sand
     sweep(sandbox)
     sandbox.make.terminate(instance)
     sweep(sandbox)
-    assert (history(sandbox), stored(sandbox, "resize")) == ([("grow-volume", "failed")], [])
+    assert (history(sandbox), sandbox.stored("resize")) == ([("grow-volume", "failed")], [])
 
 
 def test_explain_and_scan_say_what_would_happen_and_record_nothing(sandbox: Sandbox) -> None:
@@ -211,7 +210,7 @@ def test_explain_and_scan_say_what_would_happen_and_record_nothing(sandbox: Sand
     disk, before = Disk.make(sandbox, {SIZE: "16"}), sandbox.records()
     for command in (["explain", disk.volume], ["explain", disk.instance], ["scan"]):
         run = sandbox.cli(*command, "--format", "json")
-        assert ("planned", "resize-started") in [(o["status"], o["reason"]) for o in run.outcomes]
+        assert ("planned", "resize-started") in run.verdicts
         assert (run.code, run.calls.writes, sandbox.records()) == (1, [], before)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from e2e.resizing import Disk, deliver, emails, sweep
 from sandbox import Sandbox
+from sandbox.programs import ROOT
 
 GIB = 2**30
 PROGRAMS = {
@@ -63,7 +64,7 @@ class Commands:
 
 def test_shellcheck_finds_nothing_in_the_commands(sandbox: Sandbox) -> None:
     *_, script = shlex.split(Commands.of_notice(sandbox).text)
-    with_tools = Path(__file__).parents[2] / "scripts/with-tools"
+    with_tools = ROOT / "scripts/with-tools"
     command = [str(with_tools), "--need", "shellcheck", "shellcheck", "--shell=sh", "-"]
     done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -5,18 +5,17 @@ import pytest
 from e2e.resizing import (
     KEEP,
     SIZE,
+    STARTED,
     Disk,
     crashes,
     deliver,
     emails,
     gib_granted,
     history,
-    stored,
     sweep,
 )
 from sandbox import Sandbox
 
-STARTED = ("done", "resize-started")
 CAPPED = ("waiting", "growth-cap-reached")
 
 
@@ -145,6 +144,6 @@ def test_a_crash_at_any_call_ends_as_a_clean_run_does(sandbox: Sandbox, step: st
             disk.move("completed")
             sweep(sandbox)
         assert sandbox.calls.by("volumes").writes.names == ["ec2:ModifyVolume"]
-        assert (disk.size, gib_granted(sandbox), stored(sandbox, "resize")) == (16, 8, [])
+        assert (disk.size, gib_granted(sandbox), sandbox.stored("resize")) == (16, 8, [])
         assert history(sandbox) == [("grow-volume", "done")]
         assert "resize2fs" in emails(sandbox)

@@ -14,7 +14,6 @@ from e2e.resizing import (
     deliver,
     emails,
     history,
-    stored,
     sweep,
 )
 from sandbox import Sandbox
@@ -42,7 +41,7 @@ def test_the_volume_goes_with_its_instance_and_leaves_no_record(sandbox: Sandbox
     assert disk.volume not in sandbox.ebs.volumes
     sandbox.clock.advance(hours=1)
     sweep(sandbox)
-    assert stored(sandbox, "with-instance") == []
+    assert sandbox.stored("with-instance") == []
     assert history(sandbox) == [("set-delete-on-termination", "done")]
 
 
@@ -117,7 +116,7 @@ def test_ours_is_unset_at_the_event_that_ends_the_consent(
     else:
         sandbox.make.untag(disk.volume, CLEANUP)
     assert UNSET in deliver(sandbox).verdicts
-    assert (disk.flagged, history(sandbox), stored(sandbox, "with-instance")) == (
+    assert (disk.flagged, history(sandbox), sandbox.stored("with-instance")) == (
         False,
         TAKEN_BACK,
         [],
@@ -176,15 +175,15 @@ def test_an_unset_that_is_blocked_needs_a_person_until_the_printed_call_is_made(
     )
     sandbox.clock.advance(hours=1)
     assert {status for status, _ in sweep(sandbox, mode=mode).verdicts} <= {"done"}
-    assert (disk.flagged, stored(sandbox, "with-instance")) == (False, [])
+    assert (disk.flagged, sandbox.stored("with-instance")) == (False, [])
 
 
 def test_undo_unsets_it_until_the_volume_is_tagged_anew(sandbox: Sandbox) -> None:
     disk = flagged_by_us(sandbox)
-    [change] = stored(sandbox, "change")
+    [change] = sandbox.stored("change")
     for reason in (UNSET[1], "volume-change-gone"):
         undo = sandbox.cli("undo", change["id"], "--yes", "--format", "json")
-        assert (undo.code, [outcome["reason"] for outcome in undo.outcomes]) == (0, [reason])
+        assert (undo.code, undo.reasons) == (0, [reason])
     assert sweep(sandbox).verdicts == [("skipped", "delete-on-termination-undone")]
     assert (disk.flagged, history(sandbox)) == (False, TAKEN_BACK)
     sandbox.make.untag(disk.volume, CLEANUP)
@@ -234,7 +233,7 @@ def test_after_a_crash_at_any_call_of_the_unset_it_is_unset(sandbox: Sandbox) ->
 
     for disk in crashes(sandbox, arrange):
         sweep(sandbox)
-        assert (disk.flagged, history(sandbox), stored(sandbox, "with-instance")) == (
+        assert (disk.flagged, history(sandbox), sandbox.stored("with-instance")) == (
             False,
             TAKEN_BACK,
             [],

@@ -6,26 +6,10 @@ from datetime import timedelta
 import pytest
 from botocore.exceptions import ClientError
 
+from demo.scenes.capacity import NODE_GROUP
 from sandbox import AwsError, Sandbox
 
 NAMES = {"clusterName": "prod", "nodegroupName": "workers"}
-NODE_GROUP = """
-variable "subnets" { type = list(string) }
-
-resource "aws_eks_node_group" "workers" {
-  cluster_name    = "prod"
-  node_group_name = "workers"
-  node_role_arn   = "arn:aws:iam::123456789012:role/node"
-  subnet_ids      = var.subnets
-  tags            = { "remediator:capacity" = "repair" }
-  scaling_config {
-    min_size     = 1
-    desired_size = 1
-    max_size     = 3
-  }
-  lifecycle { ignore_changes = [scaling_config[0].desired_size] }
-}
-"""
 
 
 def test_terraform_cannot_wake_a_group_that_was_stopped_through_its_asg(sandbox: Sandbox) -> None:

@@ -153,7 +153,7 @@ def test_a_denied_read_is_named_and_the_rest_is_shown(sandbox: Sandbox, operatio
     assert failed
     assert all(operation in it["message"] for it in failed)
     assert len(volumes(run)) == 4
-    assert sum(it["reason"] == "unattached-untagged" for it in run.outcomes) == 2
+    assert run.reasons.count("unattached-untagged") == 2
     for form in ("text", "html"):
         assert "This scan is incomplete" in scan(sandbox, form=form).stdout
 

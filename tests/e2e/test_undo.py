@@ -1,14 +1,14 @@
 """`history`, `explain` and `undo`, for volumes."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from sandbox import Json, Sandbox
+from sandbox.programs import ROOT
 
-FIXTURES = Path(__file__).parents[2] / "crates" / "core" / "tests" / "fixtures"
+FIXTURES = ROOT / "crates/core/tests/fixtures"
 CLEANUP = {"remediator:cleanup": "true"}
 KEY = "arn:aws:kms:us-east-1:123456789012:key/11111111-2222-4333-8444-555555555555"
 SHAPE = ("AvailabilityZone", "Size", "VolumeType", "Iops", "Throughput", "KmsKeyId", "Encrypted")

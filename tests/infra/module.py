@@ -14,7 +14,6 @@ from infra.system import (
     KEY,
     PUBLIC_ACCESS,
     RETRY,
-    ROOT,
     SELECTOR,
     TRAIL,
     System,
@@ -24,6 +23,7 @@ from infra.system import (
     statements,
 )
 from sandbox import Json, Sandbox
+from sandbox.programs import ROOT
 
 #: What these hold is compared as a part of the resource that they belong to.
 FOLDED = (

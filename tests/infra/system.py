@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from sandbox import Json
 
-ROOT = Path(__file__).resolve().parents[2]
 #: Stand-ins for the names that AWS generates.
 KEY, BUCKET = "generated-key", "generated-bucket"
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from infra.iam import GROUP, INSTANCE, NODEGROUP, SNAPSHOT, TABLE, VOLUME, Policy, Request
-from infra.system import ROOT
 from sandbox import ACCOUNT, REGION
 from sandbox.calls import JOBS, READS
+from sandbox.programs import ROOT
 
 OURS = {"aws:ResourceTag/remediator:snapshot": "token"}
 VOLUME_CHANGES = ("ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume")

@@ -12,8 +12,9 @@ import pytest
 
 from infra import sam
 from infra.module import Module, lay_out_release, system_of
-from infra.system import ROOT, pascal
+from infra.system import pascal
 from sandbox import ACCOUNT, Json, Sandbox
+from sandbox.programs import ROOT
 
 EVERYTHING = {
     "name": "ops",

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from sandbox import Sandbox, Terraform
+from sandbox.programs import ROOT
 
 HERE = Path(__file__).parent
-FIXTURES = HERE.parents[1] / "crates/cli/tests/fixtures"
+FIXTURES = ROOT / "crates/cli/tests/fixtures"
 
 
 def configure(sandbox: Sandbox, name: str) -> Terraform:

@@ -1,6 +1,7 @@
 """The `Sandbox`: one AWS account on loopback, with the table and the topic deployed."""
 
 import contextlib
+import json
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,6 +30,11 @@ class Notice:
     subject: str | None
     message: str
     attributes: dict[str, str]
+
+    @property
+    def email(self) -> str:
+        """The text that email subscribers get."""
+        return str(json.loads(self.message)["email"])
 
 
 class Sandbox:
@@ -151,6 +157,11 @@ class Sandbox:
         """The table's items, in DynamoDB's own notation."""
         pages = self.client("dynamodb").get_paginator("scan").paginate(TableName=self.table)
         return [item for page in pages for item in page["Items"]]
+
+    def stored(self, kind: str) -> list[Json]:
+        """The data of the records of one kind, such as `change`."""
+        items = (item for item in self.records() if item["pk"]["S"].endswith(f"#{kind}"))
+        return [json.loads(item["data"]["S"]) for item in items]
 
     def expire_records(self) -> None:
         """Deletes the items whose time to live has passed, as DynamoDB does sooner or later."""

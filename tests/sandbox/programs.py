@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sandbox.calls import Caller, Calls, Json
+from sandbox.outcomes import HasOutcomes
 
 ROOT = Path(__file__).resolve().parents[2]
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
 
 
 def binary(name: str) -> Path:
     """From $REMEDIATOR_BIN_DIR, which may be laid out as dist/ is, or else the debug build."""
-    target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-    path = Path(os.environ.get("REMEDIATOR_BIN_DIR") or target / "debug").resolve() / name
+    path = Path(os.environ.get("REMEDIATOR_BIN_DIR") or TARGET / "debug").resolve() / name
     path = path / "bootstrap" if path.is_dir() else path
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist: build it, or set REMEDIATOR_BIN_DIR")
@@ -29,16 +30,8 @@ def reap(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def only_outcome(outcomes: list[Json], resource: str) -> Json:
-    found = [each for each in outcomes if resource in each["resource"]]
-    if len(found) != 1:
-        shown = json.dumps(outcomes, indent=2)
-        raise AssertionError(f"expected one outcome for {resource or 'anything'}, got {shown}")
-    return found[0]
-
-
 @dataclass
-class CliRun:
+class CliRun(HasOutcomes):
     code: int
     stdout: str
     stderr: str
@@ -50,9 +43,6 @@ class CliRun:
         if not self.stdout:
             raise AssertionError(f"the CLI exited with {self.code} and no output: {self.stderr}")
         return list(json.loads(self.stdout)["outcomes"])
-
-    def outcome(self, resource: str = "") -> Json:
-        return only_outcome(self.outcomes, resource)
 
 
 def run_cli(

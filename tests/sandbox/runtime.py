@@ -18,13 +18,14 @@ from typing import Any, Self
 from sandbox.calls import Caller, Calls, Json
 from sandbox.clock import Clock
 from sandbox.listener import Listener, Request, Response
-from sandbox.programs import only_outcome, reap
+from sandbox.outcomes import HasOutcomes
+from sandbox.programs import reap
 
 TIMEOUT = 60.0
 
 
 @dataclass
-class Invocation:
+class Invocation(HasOutcomes):
     reply: Any  # None if it failed
     error: Json | None  # errorType and errorMessage
     output: str  # standard output and error
@@ -37,19 +38,9 @@ class Invocation:
 
     @property
     def outcomes(self) -> list[Json]:
-        """Those of the reply. Fails, showing why, if there was no reply."""
         if self.error:
             raise AssertionError(f"the invocation failed: {self.error}\n{self.output}")
         return list(self.reply["outcomes"])
-
-    def outcome(self, resource: str = "") -> Json:
-        """The only outcome, or the only one whose resource contains this text."""
-        return only_outcome(self.outcomes, resource)
-
-    @property
-    def verdicts(self) -> list[tuple[str, str]]:
-        """Each outcome's status and reason."""
-        return [(each["status"], each["reason"]) for each in self.outcomes]
 
     @property
     def logs(self) -> list[Json]:

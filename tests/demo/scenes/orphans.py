@@ -1,7 +1,5 @@
 """A volume that outlives its instance."""
 
-import json
-
 from demo.narrator import Narrator
 from sandbox import Sandbox
 
@@ -28,7 +26,7 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
     runs = volumes.deliver()
     say.outcome(runs[-1].outcome(etcd))
     say.note("The notice, as email:")
-    say.quote(json.loads(sandbox.notices()[0].message)["email"])
+    say.quote(sandbox.notices()[0].email)
 
     say.step("Seven days later nobody has objected, and CloudTrail shows no use of it.")
     sandbox.clock.advance(days=7, hours=1)
