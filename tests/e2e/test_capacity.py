@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 
 from demo.scenes.capacity import NODE_GROUP
-from sandbox import AwsError, Json, NodeGroup, Sandbox
+from e2e.rejecting import rejected, stopped
+from sandbox import Sandbox
 from sandbox.builders import Sizes
 from sandbox.programs import ROOT
 
@@ -15,17 +16,6 @@ REPAIR = {"remediator:capacity": "repair"}
 REPAIRED = [("done", "sizes-repaired")]
 UPDATE = "eks:UpdateNodegroupConfig"
 EVENTS = ROOT / "events/capacity"
-
-
-def rejected(sandbox: Sandbox, group: NodeGroup, *sizes: int | None) -> Json:
-    with pytest.raises(AwsError):
-        group.update(*sizes)
-    return sandbox.events.take("UpdateNodegroupConfig")[-1]
-
-
-def stopped(sandbox: Sandbox) -> tuple[NodeGroup, Json]:
-    group = sandbox.make.nodegroup(sizes=(0, 0, 0), tags=REPAIR)
-    return group, rejected(sandbox, group, 1, 0, 3)
 
 
 def test_a_failed_terraform_apply_passes_after_the_repair(sandbox: Sandbox) -> None:

@@ -3,9 +3,9 @@
 import pytest
 from botocore.exceptions import ClientError
 
+from e2e.launching import FAILED
 from sandbox import AwsError, Sandbox
 
-FAILED = "EC2 Instance Launch Unsuccessful"
 SERVER = """
 variable "image" { type = string }
 variable "subnet" { type = string }

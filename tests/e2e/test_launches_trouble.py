@@ -1,0 +1,121 @@
+"""`launches` under shortages, suspensions, denials, storms of events, undo and crashes."""
+
+import copy
+from typing import Any
+
+import pytest
+
+from e2e.launching import (
+    FAILED,
+    UPDATE,
+    ZONE,
+    group,
+    master,
+    on_failure,
+    running,
+    weighted,
+)
+from sandbox import ACCOUNT, Json, Sandbox
+
+
+def overrides(asg: Json) -> list[str]:
+    listed = asg["MixedInstancesPolicy"]["LaunchTemplate"]["Overrides"]
+    return [each["InstanceType"] for each in listed]
+
+
+def launch_settings(asg: Json) -> Json:
+    return copy.deepcopy({key: asg.get(key) for key in ("LaunchTemplate", "MixedInstancesPolicy")})
+
+
+def test_a_shortage_gets_fallbacks_after_fifteen_minutes(sandbox: Sandbox) -> None:
+    sandbox.launcher.block("m5.large")
+    asg = group(sandbox, sandbox.make.template("m5.large"))
+    assert on_failure(sandbox).verdicts == [("waiting", "capacity-short")]
+    sandbox.clock.advance(minutes=16)
+    sandbox.launcher.retry("web")
+    assert on_failure(sandbox).verdicts == [("done", "fallbacks-added")]
+    assert (overrides(asg)[0], len(overrides(asg))) == ("m5.large", 4)
+    assert running(asg) == [(overrides(asg)[1], ZONE)]
+
+
+def test_a_substitute_that_fails_gives_way_to_the_next(sandbox: Sandbox) -> None:
+    sandbox.launcher.block("c4.large")
+    asg = master(sandbox)
+    assert [on_failure(sandbox).verdicts for _ in range(2)] == [[("done", "type-replaced")]] * 2
+    assert running(asg) == [("m4.large", ZONE)]
+
+
+def test_a_suspension_by_aws_is_resumed_and_a_persons_stays(sandbox: Sandbox) -> None:
+    asg = master(sandbox)
+    sandbox.autoscaling.suspend("web")
+    sandbox.call(
+        "autoscaling:SuspendProcesses", AutoScalingGroupName="web", ScalingProcesses=["AZRebalance"]
+    )
+    sandbox.clock.advance(days=3)
+    run = sandbox.function("launches").sweep()
+    assert run.calls.writes.names == [UPDATE, "autoscaling:ResumeProcesses"]
+    assert [each["ProcessName"] for each in asg["SuspendedProcesses"]] == ["AZRebalance"]
+    assert running(asg) == [("c4.large", ZONE)]
+
+
+def test_a_role_that_may_not_be_passed_is_named_by_its_arn(sandbox: Sandbox) -> None:
+    iam = sandbox.client("iam")
+    iam.create_role(RoleName="master-role", Path="/kops/", AssumeRolePolicyDocument="{}")
+    profile = iam.create_instance_profile(InstanceProfileName="masters", Path="/kops/")
+    iam.add_role_to_instance_profile(InstanceProfileName="masters", RoleName="master-role")
+    named = {"Arn": profile["InstanceProfile"]["Arn"]}
+    group(sandbox, sandbox.make.template("m3.medium", IamInstanceProfile=named))
+    sandbox.faults.fail(
+        UPDATE, "AccessDenied", "You are not authorized to use launch template: lt-1", 403
+    )
+    run = on_failure(sandbox)
+    assert run.verdicts == [("needs-person", "role-not-passable")]
+    assert f"arn:aws:iam::{ACCOUNT}:role/kops/master-role" in run.outcome()["fix"]
+
+
+def test_a_storm_of_events_makes_one_repair_and_one_notice(sandbox: Sandbox) -> None:
+    master(sandbox)
+    for _ in range(3):
+        sandbox.launcher.retry("web")
+    runs = sandbox.function("launches").together(*sandbox.events.take(FAILED))
+    assert {status for run in runs for status, _ in run.verdicts} <= {"done", "waiting", "skipped"}
+    assert sandbox.calls.by("launches").writes.names == [UPDATE]
+    assert len(sandbox.notices()) == 1
+
+
+@pytest.mark.parametrize("make", [master, weighted])
+def test_undo_puts_the_group_back_and_replaces_no_instance(sandbox: Sandbox, make: Any) -> None:
+    asg = make(sandbox)
+    before = launch_settings(asg)
+    change = on_failure(sandbox).outcome()["change_id"]
+    repaired = running(asg)
+    undo = sandbox.cli("undo", change, "--yes", "--format", "json")
+    assert (undo.code, undo.outcome()["reason"]) == (0, "types-restored")
+    assert (launch_settings(asg), running(asg)) == (before, repaired)
+    assert sandbox.cli("undo", change, "--yes").calls.writes == []
+    assert sandbox.function("launches").sweep().verdicts == [("waiting", "launch-repair-held")]
+
+
+def test_killed_at_each_call_in_turn_the_next_sweep_reaches_the_same_end(sandbox: Sandbox) -> None:
+    def incident() -> Json:
+        sandbox.reset()
+        asg = master(sandbox)
+        sandbox.autoscaling.suspend("web")
+        return asg
+
+    incident()
+    names = on_failure(sandbox).calls.names
+    # The later pages of a listing are all alike.
+    pages = ("ec2:DescribeInstanceTypes", "ec2:DescribeInstanceTypeOfferings")
+    calls = [n for n, name in enumerate(names) if name not in pages or name not in names[:n]]
+    for number in calls:
+        asg = incident()
+        kill = sandbox.faults.kill(nth=number + 1, when="after")
+        assert (on_failure(sandbox).exit_code, kill.fired) == (-9, 1)
+        sandbox.clock.advance(minutes=6)
+        sandbox.function("launches").sweep()
+        where = f"killed at call {number + 1}, {names[number]}"
+        assert (running(asg), asg["SuspendedProcesses"]) == ([("c4.large", ZONE)], []), where
+        assert len(sandbox.calls.named(UPDATE).by("launches")) == 1, where
+        assert [change["state"] for change in sandbox.stored("change")] == ["done"], where
+        assert sandbox.notices(), where
