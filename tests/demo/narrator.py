@@ -104,6 +104,13 @@ class Narrator:
         print(text, file=self._out, flush=True)
 
 
+def excerpt(pattern: str, output: str) -> str:
+    """The part of Terraform's output that matters. Stops the demo if it is missing."""
+    if found := re.search(pattern, output):
+        return found[0]
+    raise SystemExit(f"The demo stopped, because Terraform did not say {pattern!r}:\n{output}")
+
+
 def _short(arn: str) -> str:
     """The part of an ARN that a person would call the resource by."""
     if found := re.search(r":nodegroup/([^/]+/[^/]+)|:autoScalingGroupName/(.+)", arn):

@@ -1,11 +1,8 @@
 """A node group that a scheduled action stopped, and that Terraform cannot start again."""
 
-import re
-
-from demo.narrator import Narrator
+from demo.narrator import Narrator, excerpt
 from sandbox import Sandbox
 
-ORDER = 10
 TITLE = "A node group that Terraform cannot wake"
 
 NODE_GROUP = """
@@ -42,7 +39,7 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
 
     say.step("terraform apply asks for 1/0/3, since it sends the live desired size.")
     failed = terraform.apply(check=False, subnets=subnets)
-    say.error(_line("InvalidParameterException: .*?size 0", failed.output))
+    say.error(excerpt("InvalidParameterException: .*?size 0", failed.output))
     say.check(failed.code == 1, "The apply fails, and would fail every time.")
 
     say.step("The rejection reaches the capacity function by way of CloudTrail.")
@@ -51,11 +48,5 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
 
     say.step("The same terraform apply, again.")
     passed = terraform.apply(check=False, subnets=subnets)
-    say.quote(_line(r"Apply complete!.*?\.", passed.output))
+    say.quote(excerpt(r"Apply complete!.*?\.", passed.output))
     say.check(passed.code == 0 and group.sizes == (1, 1, 3), "It passes, and the group has a node.")
-
-
-def _line(pattern: str, output: str) -> str:
-    """The part of Terraform's output that matters, or all of it if that is missing."""
-    found = re.search(pattern, output)
-    return found[0] if found else output

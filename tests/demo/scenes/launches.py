@@ -3,7 +3,6 @@
 from demo.narrator import Narrator
 from sandbox import Sandbox
 
-ORDER = 50
 TITLE = "A kops master that cannot launch in its zone"
 
 CLUSTER = "dev.example.com"

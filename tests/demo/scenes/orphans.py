@@ -3,7 +3,6 @@
 from demo.narrator import Narrator
 from sandbox import Sandbox
 
-ORDER = 30
 TITLE = "A terminated instance leaves its volumes behind"
 
 

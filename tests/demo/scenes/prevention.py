@@ -4,7 +4,6 @@ from demo.narrator import Narrator
 from plans import FIXTURES
 from sandbox import Sandbox
 
-ORDER = 90
 TITLE = "Finding these faults before they happen"
 
 

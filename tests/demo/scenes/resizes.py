@@ -1,9 +1,8 @@
 """A size that Terraform ignores, and an attachment with no `delete_on_termination`."""
 
-from demo.narrator import Narrator
+from demo.narrator import Narrator, excerpt
 from sandbox import Sandbox
 
-ORDER = 40
 TITLE = "Volume changes that Terraform ignores"
 
 SOURCE = """
@@ -41,12 +40,12 @@ def grow(sandbox: Sandbox, say: Narrator) -> None:
 
     say.step("The disk fills up, and volume_size is edited to 16. Terraform's plan says:")
     plan = terraform.plan(ami=ami, size=16, tags={})
-    say.quote(_line(plan.stdout, "No changes"))
+    say.quote(excerpt("No changes.*", plan.stdout))
     say.fact(volume, f"{sandbox.ebs.volumes[volume]['Size']} GiB")
 
     say.step('The instance gets the tag "remediator:size:sdf" = "16", whose event wakes volumes.')
     tagged = {"ami": ami, "size": 16, "tags": {"remediator:size:sdf": "16"}}
-    say.quote(_line(terraform.apply(check=True, **tagged).stdout, "Apply complete"))
+    say.quote(excerpt("Apply complete.*", terraform.apply(check=True, **tagged).stdout))
     say.outcomes(*function.deliver())
 
     say.step("EBS finishes, and its event brings the commands for the file system.")
@@ -67,10 +66,3 @@ def go_with_instance(sandbox: Sandbox, say: Narrator) -> None:
     say.step("The instance is terminated.")
     sandbox.make.terminate(instance)
     say.check(volume not in sandbox.ebs.volumes, "The volume went with it.")
-
-
-def _line(output: str, start: str) -> str:
-    for line in output.splitlines():
-        if line.startswith(start):
-            return line
-    raise SystemExit(f"The demo stopped, because Terraform did not say {start!r}:\n{output}")

@@ -3,7 +3,6 @@
 from demo.narrator import Narrator
 from sandbox import Sandbox
 
-ORDER = 20
 TITLE = "A night and a morning"
 
 SCHEDULE = "Mon-Fri 09:00-19:00 Asia/Tokyo"
