@@ -1,5 +1,19 @@
-# The same system as ../terraform: tests/infra compares the two. It is one file, in sections, because
-# nested stacks are awkward in StackSets. Run `make build` first, which writes the zips.
+# The same system as ../terraform: tests/infra compares the two. Run `make build` first, which writes
+# the zips. It is one file because nested stacks are awkward in StackSets. The three functions'
+# sections have one shape, so an edit to an alarm or to a role's first statements belongs in each.
+#
+# Search for "# ----" to go from one section of Resources to the next:
+#
+#   Section                                  Holds                                In ../terraform
+#   capacity, volumes, launches              the function with its triggers, its  capacity.tf, volumes.tf,
+#                                            log group, its role and two alarms   launches.tf
+#   State and shared rights                  the table, Scheduler's role, and     main.tf, access.tf
+#                                            the shared and read-only policies
+#   Notices, dead letters and the dashboard  with their key and their policies    notices.tf
+#   The optional trail                       with its bucket                      trail.tf
+#
+# Each function's role has an `observe` policy, and an `enforce` policy only in that mode. In a
+# statement, the condition {"Null": {KEY: "false"}} means that the tag KEY is present.
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: remediator repairs what Terraform and kops leave broken in an AWS account.
@@ -128,7 +142,7 @@ Globals:
         REMEDIATOR_MAX_GIB_ADDED_PER_DAY: !Ref MaxGibAddedPerDay
 
 Resources:
-  # ---- capacity --------------------------------------------------------------------------------
+  # ---- capacity ----------------------------------------------------------------------------------
 
   CapacityFunction:
     Type: AWS::Serverless::Function
@@ -146,6 +160,7 @@ Resources:
           Type: ScheduleV2
           Properties:
             Name: !Sub ${Name}-capacity-sweep
+            # By the clock, so that a group that is due at 09:00 wakes at 09:00.
             ScheduleExpression: cron(0/5 * * * ? *)
             Input: '{"action":"sweep"}'
             RoleArn: !GetAtt SchedulerRole.Arn
@@ -228,6 +243,7 @@ Resources:
                   Action: ["autoscaling:UpdateAutoScalingGroup", "eks:UpdateNodegroupConfig"]
                   Resource: "*"
                   Condition: {"Null": {"aws:ResourceTag/remediator:keep": "false"}}
+                # Editing a managed node group's Auto Scaling group goes behind EKS's back.
                 - Sid: NeverTouchManagedGroups
                   Effect: Deny
                   Action: "autoscaling:*"
@@ -269,7 +285,7 @@ Resources:
       TreatMissingData: breaching
       AlarmActions: [!Ref Notices]
 
-  # ---- volumes ---------------------------------------------------------------------------------
+  # ---- volumes -----------------------------------------------------------------------------------
 
   VolumesFunction:
     Type: AWS::Serverless::Function
@@ -503,7 +519,7 @@ Resources:
       TreatMissingData: breaching
       AlarmActions: [!Ref Notices]
 
-  # ---- launches --------------------------------------------------------------------------------
+  # ---- launches ----------------------------------------------------------------------------------
 
   LaunchesFunction:
     Type: AWS::Serverless::Function
@@ -613,6 +629,7 @@ Resources:
                   Action: ["autoscaling:ResumeProcesses", "autoscaling:UpdateAutoScalingGroup"]
                   Resource: "*"
                   Condition: {"Null": {"aws:ResourceTag/remediator:keep": "false"}}
+                # Editing a managed node group's Auto Scaling group goes behind EKS's back.
                 - Sid: NeverTouchManagedGroups
                   Effect: Deny
                   Action: "autoscaling:*"
@@ -942,8 +959,9 @@ Resources:
               ["AWS/Lambda", "Duration", "FunctionName", "${Name}-launches"]]}}
         ]}
 
-  # ---- For an account with no trail: EventBridge sees API calls only while one is logging --------
+  # ---- The optional trail ------------------------------------------------------------------------
 
+  # For an account with no trail: EventBridge sees API calls only while one is logging.
   TrailBucket:
     Type: AWS::S3::Bucket
     Condition: CreatesTrail

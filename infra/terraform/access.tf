@@ -1,4 +1,5 @@
-# The rights that all functions share, Scheduler's role, and a policy for people who use the CLI.
+# The rights that functions share, Scheduler's role, and a policy for people who use the CLI.
+# Here and in each function's file, the condition Null = { KEY = "false" } means that the tag is present.
 
 locals {
   read_records = {
@@ -13,6 +14,26 @@ locals {
     Effect   = "Allow"
     Action   = "sqs:SendMessage"
     Resource = aws_sqs_queue.dead_letters.arn
+  }
+
+  # EC2 reads the parameter for us when a template names its image by one. Only AWS's public
+  # parameters are allowed, since an account's own may hold secrets.
+  read_public_images = {
+    Sid      = "ReadPublicImageParameters"
+    Effect   = "Allow"
+    Action   = "ssm:GetParameters"
+    Resource = "arn:${local.partition}:ssm:${local.region}::parameter/aws/service/*"
+  }
+
+  groups_arn = "arn:${local.partition}:autoscaling:${local.here}:autoScalingGroup:*:autoScalingGroupName/*"
+
+  # Editing a managed node group's Auto Scaling group goes behind EKS's back.
+  never_touch_managed_groups = {
+    Sid       = "NeverTouchManagedGroups"
+    Effect    = "Deny"
+    Action    = "autoscaling:*"
+    Resource  = local.groups_arn
+    Condition = { Null = { "aws:ResourceTag/eks:nodegroup-name" = "false" } }
   }
 }
 

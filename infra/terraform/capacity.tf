@@ -1,3 +1,5 @@
+# The capacity function: what wakes it, and what it may do.
+
 locals {
   capacity_reads = [
     "autoscaling:DescribeAutoScalingGroups",
@@ -11,17 +13,6 @@ locals {
     "eks:ListNodegroups",
     "eks:ListUpdates",
   ]
-
-  groups_arn = "arn:${local.partition}:autoscaling:${local.here}:autoScalingGroup:*:autoScalingGroupName/*"
-
-  # Editing a managed node group's Auto Scaling group goes behind EKS's back.
-  never_touch_managed_groups = {
-    Sid       = "NeverTouchManagedGroups"
-    Effect    = "Deny"
-    Action    = "autoscaling:*"
-    Resource  = local.groups_arn
-    Condition = { Null = { "aws:ResourceTag/eks:nodegroup-name" = "false" } }
-  }
 }
 
 module "capacity" {

@@ -1,3 +1,5 @@
+# The launches function: what wakes it, and what it may do.
+
 locals {
   launches_reads = [
     "autoscaling:DescribeAutoScalingGroups",
@@ -11,15 +13,6 @@ locals {
     "eks:DescribeNodegroup",
     "iam:GetInstanceProfile",
   ]
-
-  # EC2 reads the parameter for us when a template names its image by one. Only AWS's public
-  # parameters are allowed, since an account's own may hold secrets.
-  read_public_images = {
-    Sid      = "ReadPublicImageParameters"
-    Effect   = "Allow"
-    Action   = "ssm:GetParameters"
-    Resource = "arn:${local.partition}:ssm:${local.region}::parameter/aws/service/*"
-  }
 
   group_writes = ["autoscaling:ResumeProcesses", "autoscaling:UpdateAutoScalingGroup"]
 }

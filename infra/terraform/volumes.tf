@@ -1,3 +1,5 @@
+# The volumes function: what wakes it, and what it may do.
+
 locals {
   volumes_reads = [
     "cloudtrail:LookupEvents",
