@@ -19,16 +19,13 @@ class Program:
 
     name: str
     oldest: tuple[int, ...]
-    version_flag: str = "--version"
 
     def on_path(self) -> Path | None:
         outside = [entry for entry in os.get_exec_path() if not Path(entry).is_relative_to(CACHE)]
         found = shutil.which(self.name, path=os.pathsep.join(outside))
         if found is None:
             return None
-        reply = subprocess.run(
-            [found, self.version_flag], capture_output=True, text=True, check=False
-        )
+        reply = subprocess.run([found, "--version"], capture_output=True, text=True, check=False)
         version = re.search(r"(\d+)\.(\d+)", reply.stdout)
         if reply.returncode or not version or tuple(map(int, version.groups())) < self.oldest:
             return None
@@ -42,6 +39,7 @@ class Tool(ABC):
     name: str
     programs: tuple[Program, ...] = ()
     #: Where the tool appears in the cache, and the place in its directory that this links to.
+    #: A link that dangles, as a venv's Python does after an upgrade, has it installed again.
     links: dict[str, str] = field(default_factory=dict)
 
     @property
