@@ -14,6 +14,7 @@ from infra import sam
 from infra.module import Module, lay_out_release, system_of
 from infra.system import pascal
 from sandbox import ACCOUNT, Json, Sandbox
+from sandbox.events import woken_by
 from sandbox.programs import ROOT
 
 EVERYTHING = {
@@ -140,6 +141,8 @@ def edited(event: Json, path: str, value: Any) -> Json:
 def test_a_sample_event_reaches_one_rule_of_its_own_function(deployed: Deployed, name: str) -> None:
     [rule] = deployed.route(EVENTS[name])
     assert rule.startswith(f"{Path(name).parent}-")
+    # The sandbox has a copy of the rules, by which it hands events to the functions.
+    assert woken_by(EVENTS[name]) == str(Path(name).parent)
 
 
 @pytest.mark.parametrize("rule", NEAR_MISSES)

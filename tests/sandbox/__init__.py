@@ -2,8 +2,9 @@
 
 moto serves DynamoDB, SNS, SQS, STS, IAM, Lambda, EventBridge, networks and the instance type data.
 EKS, Auto Scaling, CloudTrail, and EC2's instances, volumes, snapshots, images and templates are
-ours, one file each, because moto accepts what AWS refuses and finishes everything at once. IAM is
-not enforced, and reads are never stale.
+ours, one file each, because moto accepts what AWS refuses and finishes everything at once. They
+have only the actions that the product, Terraform or a test calls. Any other goes to moto, which
+knows nothing of our resources. IAM is not enforced, and reads are never stale.
 
 The `sandbox` fixture is an empty account whose clock reads Wednesday 2027-01-13 03:00 UTC:
 
@@ -17,22 +18,23 @@ The `sandbox` fixture is an empty account whose clock reads Wednesday 2027-01-13
 
 Setting up (builders.py)
     make.cluster, nodegroup, image, volume, instance, template, launch_configuration, asg,
-    scheduled_action, subnets; make.tag, untag, attach, detach, terminate, resize.
+    scheduled_action, subnets; make.tag, untag, attach, detach, terminate.
     call("ec2:ModifyVolume", ...) makes any call of our services, and client("ec2") is boto3.
-    make_in("eu-west-1") and region("eu-west-1") reach another region.
+    make_in("eu-west-1") builds in another region.
     terraform(source) gives apply, plan, show, outputs and write (terraform.py). It is slow: the
     provider waits 10 s or more after most changes.
 
 Running (functions.py, runtime.py, programs.py)
     function("volumes", mode="observe", grace="2s") gives invoke(event, timeout), sweep(),
     deliver() for the waiting events that its rules match, together(a, b) at once, and warm().
-    An Invocation has outcomes, outcome(id), verdicts, error, logs, metrics, output, calls,
-    exit_code and began. cli("scan", "--format", "json") has code, stdout, stderr, outcomes, calls.
+    An Invocation has error, logs, metrics, output, exit_code and began.
+    cli("scan", "--format", "json") has code, stdout and stderr.
+    Both have calls, outcomes, outcome(id), reasons and verdicts (outcomes.py).
 
 Looking
     calls, here or on a run: named("ec2:Delete*"), by("volumes"), writes, names; each has params
     and error. REMEDIATOR_CALL_LOG names a file that gets the product's calls as JSON lines.
-    events.take(kind), one(kind), drop(). notices(). records(), expire_records().
+    events.take(kind), one(kind), drop(). notices(). records(), stored(kind), expire_records().
     Resources are the API's dictionaries, which a test may read and edit: ebs.volumes[id],
     ec2.instances[id], snapshots.of(volume), images.all[id], eks.get(cluster, name),
     autoscaling.groups[name]. Also ec2.volumes_of(id), autoscaling.sizes(name) and instances(name).
@@ -42,22 +44,21 @@ Time and slow work
     Waits until told: snapshots.complete() or fail(); ebs.move_modification(volume, state);
     scheduled_actions.fire(asg, name).
     Ends right after its call, unless held: eks.hold_updates, then finish_updates(status);
-    ebs.hold_creation, then finish_creation(); ec2.hold_termination, then finish_termination(id);
-    launcher.hold, then retry(asg).
+    ebs.hold_creation, then finish_creation().
     eks.lag and cloudtrail.lag delay what they show. home.page_size = 2 makes every listing page.
 
 Trouble
     faults.fail(pattern, code), deny, throttle, rate_limit, delay, hang, kill, run(pattern,
     callback) and clear, with when="after", nth, times, caller or where (faults.py).
-    launcher.block(type, zone, message), unblock(), retry(asg), activities(asg);
-    catalog.withdraw(type, zone); autoscaling.suspend(asg); eks.set_status(cluster, name, status).
+    launcher.block(type), unblock(), retry(asg); catalog.withdraw(type, zone), offer(type, zone);
+    autoscaling.suspend(asg); eks.set_status(cluster, name, status).
 """
 
 from sandbox.environment import confinement
 
 # moto reads the AWS configuration as it is imported, and must not see the user's.
 with confinement("http://127.0.0.1:1"):
-    from sandbox.account import Notice, Sandbox
+    from sandbox.account import Sandbox
     from sandbox.builders import NodeGroup
     from sandbox.calls import ACCOUNT, REGION, AwsError, Call, Calls, Json
     from sandbox.functions import Function
@@ -76,7 +77,6 @@ __all__ = [
     "Invocation",
     "Json",
     "NodeGroup",
-    "Notice",
     "Sandbox",
     "Terraform",
 ]

@@ -19,7 +19,6 @@ from sandbox.environment import confinement, for_product
 from sandbox.functions import Function
 from sandbox.gateway import Gateway
 from sandbox.programs import CliRun, run_cli
-from sandbox.region import Region
 from sandbox.terraform import Terraform
 
 Env = Mapping[str, str | None]
@@ -57,7 +56,7 @@ class Sandbox:
         self.events, self.faults, self.calls = gateway.events, gateway.faults, gateway.calls
         self._cleanup.enter_context(confinement(self.url))
         self._session = boto3.Session()
-        self._clients: dict[tuple[str, str], Any] = {}
+        self._clients: dict[str, Any] = {}
         self.reset()
 
     def __enter__(self) -> Self:
@@ -69,7 +68,7 @@ class Sandbox:
     def reset(self) -> None:
         """Empties the account, clears the faults and puts the clock back."""
         self._gateway.reset()
-        self.home = home = self.region(REGION)
+        self.home = home = self._gateway.region(REGION)
         self.make, self.call = Builders(home), home.call
         self.eks, self.cloudtrail, self.catalog = home.eks, home.cloudtrail, home.catalog
         self.ec2, self.ebs, self.snapshots = home.ec2, home.ebs, home.snapshots
@@ -94,20 +93,17 @@ class Sandbox:
         if self._gateway.crashes:
             raise self._gateway.crashes[0]
 
-    def region(self, name: str) -> Region:
-        return self._gateway.region(name)
-
     def make_in(self, region: str) -> Builders:
-        return Builders(self.region(region))
+        return Builders(self._gateway.region(region))
 
-    def client(self, service: str, region: str = REGION) -> Any:
+    def client(self, service: str) -> Any:
         """A boto3 client that does not retry."""
-        if (service, region) not in self._clients:
+        if service not in self._clients:
             session: Any = self._session
             config = Config(retries={"total_max_attempts": 1}, proxies={})
-            client = session.client(service, region, endpoint_url=self.url, config=config)
-            self._clients[service, region] = client
-        return self._clients[service, region]
+            client = session.client(service, REGION, endpoint_url=self.url, config=config)
+            self._clients[service] = client
+        return self._clients[service]
 
     def function(self, job: str, *, env: Env | None = None, **settings: object) -> Function:
         """In enforce mode, with the table and topic. `grace="2s"` sets REMEDIATOR_GRACE.
@@ -119,7 +115,7 @@ class Sandbox:
             f"REMEDIATOR_{name.upper()}": None if value is None else str(value)
             for name, value in settings.items()
         }
-        return Function(self._gateway, job, REGION, {**variables, **(env or {})})
+        return Function(self._gateway, job, {**variables, **(env or {})})
 
     def cli(
         self,
@@ -129,12 +125,11 @@ class Sandbox:
         cwd: Path | None = None,
     ) -> CliRun:
         """Runs `remediator` with REMEDIATOR_TABLE set. A variable of `None` is left unset."""
-        words = list(map(str, args))
-        caller = Caller("cli", USER.role, "terminal", command=words[0] if words else None)
+        caller = Caller("cli", USER.role, "terminal")
         own = {"AWS_ACCESS_KEY_ID": self._gateway.issue_key(caller), "REMEDIATOR_TABLE": self.table}
         variables = for_product({**own, **self.clock.environment(), **(env or {})})
         data = stdin.encode() if isinstance(stdin, str) else stdin
-        return run_cli(words, caller, variables, data, cwd)
+        return run_cli(list(map(str, args)), caller, variables, data, cwd)
 
     def terraform(self, source: str = "") -> Terraform:
         """A new working directory with this main.tf, and the provider set up."""

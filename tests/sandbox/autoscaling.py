@@ -49,7 +49,6 @@ class AutoScaling(Service):
         super().__init__(region)
         self.groups: dict[str, Json] = {}
         self.configurations: dict[str, Json] = {}
-        self.refreshes: dict[str, Json] = {}  # by id; they stay InProgress until edited
 
     def get(self, name: str) -> Json:
         if name not in self.groups:
@@ -86,6 +85,7 @@ class AutoScaling(Service):
         self.region.launcher.wake(name)
 
     def _zones(self, params: Json) -> Json:
+        """The zones of the subnets, if the call names any."""
         if subnets := params.get("VPCZoneIdentifier"):
             zones = {self.region.catalog.place(each)[0] for each in subnets.split(",")}
             return {"AvailabilityZones": sorted(zones)}
@@ -113,6 +113,7 @@ class AutoScaling(Service):
         return given or pick(group, *SOURCES)
 
     def _policy(self, group: Json, wanted: Json) -> Json:
+        """A mixed policy, which keeps the parts of the old one that `wanted` leaves out."""
         old = group.get("MixedInstancesPolicy", {})
         launch = old.get("LaunchTemplate", {}) | wanted.get("LaunchTemplate", {})
         spec = self._template(launch.get("LaunchTemplateSpecification", {}))
@@ -171,22 +172,6 @@ class AutoScaling(Service):
         return {}
 
     @api
-    def set_desired_capacity(self, params: Json) -> Json:
-        self.resize(params[NAME], params)
-        return {}
-
-    @api
-    def delete_auto_scaling_group(self, params: Json) -> Json:
-        group = self.get(params[NAME])
-        if group["Instances"] and not params.get("ForceDelete"):
-            raise AwsError("ResourceInUse", "The group still has instances.")
-        for member in list(group["Instances"]):
-            self.region.launcher.terminate(group, member)
-        del self.groups[params[NAME]]
-        self.region.scheduled_actions.forget(params[NAME])
-        return {}
-
-    @api
     def describe_auto_scaling_groups(self, params: Json) -> Json:
         names = params.get("AutoScalingGroupNames") or self.groups
         where = filtered(params.get("Filters", []), {})
@@ -195,16 +180,6 @@ class AutoScaling(Service):
         if params.get("IncludeInstances") is False:
             groups = {key: {**group, "Instances": []} for key, group in groups.items()}
         return page_of(self.region, params, "AutoScalingGroups", groups)
-
-    @api
-    def describe_auto_scaling_instances(self, params: Json) -> Json:
-        members = {
-            member["InstanceId"]: {**member, NAME: name}
-            for name, group in self.groups.items()
-            for member in group["Instances"]
-        }
-        wanted = pick(members, *params.get("InstanceIds", members))
-        return page_of(self.region, params, "AutoScalingInstances", wanted)
 
     @api
     def set_instance_protection(self, params: Json) -> Json:
@@ -228,31 +203,12 @@ class AutoScaling(Service):
 
     @api
     def create_or_update_tags(self, params: Json) -> Json:
-        self.delete_tags(params)
+        defaults = {"ResourceType": "auto-scaling-group", "PropagateAtLaunch": True, "Value": ""}
         for tag in params["Tags"]:
-            defaults = {
-                "ResourceType": "auto-scaling-group",
-                "PropagateAtLaunch": True,
-                "Value": "",
-            }
-            self.get(tag["ResourceId"])["Tags"].append(defaults | tag)
+            group = self.get(tag["ResourceId"])
+            others = [each for each in group["Tags"] if each["Key"] != tag["Key"]]
+            group["Tags"] = [*others, defaults | tag]
         return {}
-
-    @api
-    def delete_tags(self, params: Json) -> Json:
-        for tag in params["Tags"]:
-            tags = self.get(tag["ResourceId"])["Tags"]
-            tags[:] = [each for each in tags if each["Key"] != tag["Key"]]
-        return {}
-
-    @api
-    def describe_tags(self, params: Json) -> Json:
-        paths = {"auto-scaling-group": "ResourceId", "key": "Key", "value": "Value"}
-        tags = (tag for group in self.groups.values() for tag in group["Tags"])
-        found = filter(filtered(params.get("Filters", []), paths), tags)
-        return page_of(
-            self.region, params, "Tags", {f"{t['ResourceId']} {t['Key']}": t for t in found}
-        )
 
     @api
     def create_launch_configuration(self, params: Json) -> Json:
@@ -277,24 +233,9 @@ class AutoScaling(Service):
         self.get(params[NAME])["WarmPoolConfiguration"] = {"PoolState": "Stopped", **params}
         return {}
 
-    @api
-    def describe_warm_pool(self, params: Json) -> Json:
-        return pick(self.get(params[NAME]), "WarmPoolConfiguration")
-
-    @api
-    def start_instance_refresh(self, params: Json) -> Json:
-        key = self.region.new_uuid()
-        refresh = {"InstanceRefreshId": key, "Status": "InProgress", "StartTime": self.clock.now()}
-        self.refreshes[key] = refresh | pick(self.get(params[NAME]), NAME)
-        return {"InstanceRefreshId": key}
-
-    @api
-    def describe_instance_refreshes(self, params: Json) -> Json:
-        refreshes = [each for each in self.refreshes.values() if each[NAME] == params[NAME]]
-        return {"InstanceRefreshes": refreshes[::-1]}
-
 
 def _fitted(group: Json, wanted: Json) -> Json:
+    """The three sizes after a change, or Auto Scaling's refusal of it."""
     low, desired, high = ((group | wanted)[key] for key in SIZES)
     if low > high:
         raise invalid(f"Max bound, {high}, must be greater than or equal to min bound, {low}")

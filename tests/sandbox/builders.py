@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sandbox.calls import ACCOUNT, Json
+from sandbox.eks_asg import asg_name
 from sandbox.region import Region
 from sandbox.service import Tags, tag_list
 
@@ -36,7 +37,10 @@ class NodeGroup:
 
     def resize_asg(self, low: int, desired: int, high: int) -> None:
         """Goes behind EKS's back, as a scheduled action or an autoscaler does."""
-        Builders(self.region).resize(self.asg, (low, desired, high))
+        sizes = _sizes((low, desired, high))
+        self.region.call(
+            "autoscaling:UpdateAutoScalingGroup", AutoScalingGroupName=self.asg, **sizes
+        )
 
 
 class Builders:
@@ -93,23 +97,13 @@ class Builders:
 
     def existing_nodegroup(self, cluster: str, name: str) -> NodeGroup:
         """A handle on a node group that Terraform made."""
-        eks = self._region.eks
-        arn = eks.get(cluster, name)["nodegroupArn"]
-        return NodeGroup(self._region, cluster, name, arn, eks.asg_of(cluster, name))
+        group = self._region.eks.get(cluster, name)
+        return NodeGroup(self._region, cluster, name, group["nodegroupArn"], asg_name(group))
 
-    def image(
-        self,
-        architecture: str = "x86_64",
-        *,
-        ena: bool = True,
-        boot_mode: str | None = None,
-        **extra: Any,
-    ) -> str:
+    def image(self, architecture: str = "x86_64", *, ena: bool = True, **extra: Any) -> str:
         """Extra keywords may be any field of DescribeImages, such as `Platform="windows"`."""
-        fields = {"Architecture": architecture, "EnaSupport": ena or None, "BootMode": boot_mode}
-        return str(
-            self._call("ec2:RegisterImage", **{"Name": "image", **fields, **extra})["ImageId"]
-        )
+        fields = {"Name": "image", "Architecture": architecture, "EnaSupport": ena or None}
+        return str(self._call("ec2:RegisterImage", **fields | extra)["ImageId"])
 
     def volume(
         self, size: int = 8, *, tags: Tags | None = None, zone: str = "a", **extra: Any
@@ -156,16 +150,11 @@ class Builders:
         return instance_id
 
     def template(
-        self,
-        instance_type: str = "m5.large",
-        *,
-        name: str | None = None,
-        image: str | None = None,
-        **data: Any,
+        self, instance_type: str = "m5.large", *, image: str | None = None, **data: Any
     ) -> str:
         """Returns its id. Extra keywords go into its LaunchTemplateData."""
         data |= {"InstanceType": instance_type, "ImageId": image or self.image()}
-        name = name or f"template-{self._region.serial()}"
+        name = f"template-{self._region.serial()}"
         made = self._call(
             "ec2:CreateLaunchTemplate", LaunchTemplateName=name, LaunchTemplateData=data
         )
@@ -210,9 +199,6 @@ class Builders:
         extra |= {"ScheduledActionName": name, "Recurrence": cron, **_sizes(sizes)}
         self._call("autoscaling:PutScheduledUpdateGroupAction", AutoScalingGroupName=asg, **extra)
 
-    def resize(self, asg: str, sizes: Sizes) -> None:
-        self._call("autoscaling:UpdateAutoScalingGroup", AutoScalingGroupName=asg, **_sizes(sizes))
-
     def attach(self, volume: str, instance: str, device: str = "/dev/sdf") -> None:
         self._call("ec2:AttachVolume", VolumeId=volume, InstanceId=instance, Device=device)
 
@@ -233,11 +219,9 @@ class Builders:
             self._call("ec2:CreateTags", Resources=[resource], Tags=tag_list(tags))
 
     def untag(self, resource: str, *keys: str) -> None:
+        """Takes an EC2 id or an EKS ARN."""
         if resource.startswith("arn:aws:eks:"):
             self._call("eks:UntagResource", resourceArn=resource, tagKeys=list(keys))
-        elif resource in self._region.autoscaling.groups:
-            listed = [{"Key": key, "ResourceId": resource} for key in keys]
-            self._call("autoscaling:DeleteTags", Tags=listed)
         else:
             self._call("ec2:DeleteTags", Resources=[resource], Tags=[{"Key": key} for key in keys])
 

@@ -35,7 +35,6 @@ class Caller:
     role: str
     session: str
     mode: str | None = None  # a function's REMEDIATOR_MODE
-    command: str | None = None  # the CLI's first argument
     kill: Callable[[], None] | None = None
     calls: list["Call"] = field(default_factory=list, repr=False)
 
@@ -104,7 +103,6 @@ def append_to_log(call: Call) -> None:
     line = {
         "caller": call.caller.name,
         "mode": call.caller.mode,
-        "command": call.caller.command,
         "action": call.name,
         "region": call.region,
         "parameters": call.params,

@@ -40,7 +40,7 @@ class Ebs(Service):
         self.hold_creation = False  # keep new volumes `creating` until `finish_creation`
         self.hold_modifications = True  # keep them `modifying` until `move_modification`
         self._modifications: dict[str, list[Json]] = {}
-        self._tokens: dict[str, tuple[Json, Json]] = {}
+        self._tokens: dict[str, tuple[Json, Json]] = {}  # to a request and its volume
 
     def get(self, volume_id: str) -> Json:
         if volume_id not in self.volumes:
@@ -48,12 +48,10 @@ class Ebs(Service):
         return self.volumes[volume_id]
 
     @control
-    def finish_creation(self, *volume_ids: str, state: str = "available") -> None:
-        """Ends the `creating` phase of these volumes, or of all, in `available` or `error`."""
-        for key in volume_ids or list(self.volumes):
-            if self.volumes.get(key, {}).get("State") == "creating":
-                self.volumes[key]["State"] = state
-                self._notify(key, "createVolume", "failed" if state == "error" else state)
+    def finish_creation(self) -> None:
+        """Makes each volume that is `creating` available."""
+        for volume in self.volumes.values():
+            self._make_available(volume)
 
     @control
     def move_modification(self, volume_id: str, state: str = "completed") -> None:
@@ -66,6 +64,11 @@ class Ebs(Service):
         if state not in UNFINISHED:
             change["EndTime"] = self.clock.now()
         self._notify(volume_id, "modifyVolume", state)
+
+    def _make_available(self, volume: Json) -> None:
+        if volume["State"] == "creating":
+            volume["State"] = "available"
+            self._notify(volume["VolumeId"], "createVolume", "available")
 
     def _notify(self, volume_id: str, event: str, result: str) -> None:
         detail = {"event": event, "result": result, "cause": "", "request-id": ""}
@@ -105,7 +108,8 @@ class Ebs(Service):
         self.region.tagging.replace(volume_id, tags)
         return self.volumes[volume_id]
 
-    def attach(self, volume: Json, instance: Json, device: str, *, doomed: bool = False) -> Json:
+    def attach(self, volume: Json, instance: Json, device: str) -> Json:
+        """The volume and the instance share the attachment, so an edit shows in both."""
         attachment = {
             "VolumeId": volume["VolumeId"],
             "InstanceId": instance["InstanceId"],
@@ -113,7 +117,7 @@ class Ebs(Service):
             "State": "attached",
             "Status": "attached",  # what DescribeInstances calls it
             "AttachTime": self.clock.now(),
-            "DeleteOnTermination": doomed,
+            "DeleteOnTermination": False,
         }
         volume["Attachments"].append(attachment)
         volume["State"] = "in-use"
@@ -136,7 +140,7 @@ class Ebs(Service):
             volume = self.add(params)
             self._tokens[token] = (params, volume)
             if not self.hold_creation:
-                self.clock.later(lambda: self.finish_creation(volume["VolumeId"]))
+                self.clock.later(lambda: self._make_available(volume))
         first, volume = self._tokens[token]
         if first != params:
             message = "The client token was already used with other parameters."

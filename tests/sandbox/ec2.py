@@ -10,14 +10,7 @@ from sandbox.tags import requested_tags
 if TYPE_CHECKING:
     from sandbox.region import Region
 
-CODES = {
-    "pending": 0,
-    "running": 16,
-    "shutting-down": 32,
-    "terminated": 48,
-    "stopping": 64,
-    "stopped": 80,
-}
+CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48}
 ENDED = ("shutting-down", "terminated")
 FILTERS = {
     "instance-id": "InstanceId",
@@ -27,6 +20,7 @@ FILTERS = {
     "availability-zone": "Placement.AvailabilityZone",
     "block-device-mapping.volume-id": "BlockDeviceMappings.Ebs.VolumeId",
 }
+# Terraform reads these, and the credit specification, for every instance.
 ATTRIBUTES = {
     "DisableApiStop": False,
     "DisableApiTermination": False,
@@ -43,7 +37,6 @@ class Ec2(Service):
     def __init__(self, region: "Region") -> None:
         super().__init__(region)
         self.instances: dict[str, Json] = {}
-        self.hold_termination = False  # keep them `shutting-down` until `finish_termination`
 
     def get(self, instance_id: str) -> Json:
         if instance_id not in self.instances:
@@ -57,8 +50,7 @@ class Ec2(Service):
         mappings = self.get(instance_id)["BlockDeviceMappings"]
         return {each["DeviceName"]: each["Ebs"]["VolumeId"] for each in mappings}
 
-    @control
-    def finish_termination(self, instance_id: str) -> None:
+    def _finish_termination(self, instance_id: str) -> None:
         """Releases the volumes, with no DetachVolume record, and hides the tags."""
         instance, ebs = self.get(instance_id), self.region.ebs
         for attachment in [each["Ebs"] for each in instance["BlockDeviceMappings"]]:
@@ -69,11 +61,6 @@ class Ec2(Service):
         instance["Tags"] = []
         self._enter(instance, "terminated")
         self.region.launcher.replace(instance_id)
-
-    @control
-    def forget(self, instance_id: str) -> None:
-        """Stops listing a terminated instance, as EC2 does after about an hour."""
-        del self.instances[instance_id]
 
     def refusal(self, instance_type: str, zone: str, image_id: str) -> AwsError | None:
         """Why EC2 would not launch this."""
@@ -156,23 +143,9 @@ class Ec2(Service):
         for name, ebs in devices.items():
             shape = {**ebs, **instance["Placement"], **pick(params, "TagSpecifications")}
             volume = self.region.ebs.add({**shape, "Size": ebs.get("VolumeSize")})
-            doomed = ebs.get("DeleteOnTermination", True)
-            self.region.ebs.attach(volume, instance, name, doomed=doomed)
+            attachment = self.region.ebs.attach(volume, instance, name)
+            attachment["DeleteOnTermination"] = ebs.get("DeleteOnTermination", True)
         self._enter(instance, "running")
-
-    def _move(self, params: Json, passing: str, final: str) -> list[Json]:
-        changes = []
-        for instance in [self.get(key) for key in params["InstanceIds"]]:
-            key, before = instance["InstanceId"], instance["State"]
-            if before["Name"] not in (*ENDED, final):
-                self._enter(instance, passing)
-                if final != "terminated":
-                    self.clock.later(partial(self._enter, instance, final))
-                elif not self.hold_termination:
-                    self.clock.later(partial(self.finish_termination, key))
-            change = {"InstanceId": key, "CurrentState": instance["State"], "PreviousState": before}
-            changes.append(change)
-        return changes
 
     @api
     def run_instances(self, params: Json) -> Json:
@@ -183,15 +156,15 @@ class Ec2(Service):
 
     @api
     def terminate_instances(self, params: Json) -> Json:
-        return {"TerminatingInstances": self._move(params, "shutting-down", "terminated")}
-
-    @api
-    def stop_instances(self, params: Json) -> Json:
-        return {"StoppingInstances": self._move(params, "stopping", "stopped")}
-
-    @api
-    def start_instances(self, params: Json) -> Json:
-        return {"StartingInstances": self._move(params, "pending", "running")}
+        changes = []
+        for instance in [self.get(key) for key in params["InstanceIds"]]:
+            key, before = instance["InstanceId"], instance["State"]
+            if before["Name"] not in ENDED:
+                self._enter(instance, "shutting-down")
+                self.clock.later(partial(self._finish_termination, key))
+            change = {"InstanceId": key, "CurrentState": instance["State"], "PreviousState": before}
+            changes.append(change)
+        return {"TerminatingInstances": changes}
 
     @api
     def describe_instances(self, params: Json) -> Json:
@@ -203,8 +176,6 @@ class Ec2(Service):
     def describe_instance_attribute(self, params: Json) -> Json:
         instance, name = self.get(params["InstanceId"]), params["Attribute"]
         name = name[0].upper() + name[1:]
-        if name == "BlockDeviceMapping":
-            return pick(instance, "InstanceId", "BlockDeviceMappings")
         return {"InstanceId": instance["InstanceId"], name: {"Value": instance.get(name)}}
 
     @api

@@ -1,17 +1,25 @@
 """EKS: clusters, and node groups with real size checks, a backing ASG and asynchronous updates."""
 
-import json
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from sandbox.calls import AwsError, Json
 from sandbox.eks_asg import SIZES, asg_name, create_asg
-from sandbox.service import Service, api, control, pick
+from sandbox.service import Service, api, control
 
 if TYPE_CHECKING:
     from sandbox.region import Region
 
 VERSION = "1.33"
+
+
+class Running(NamedTuple):
+    """An update in progress."""
+
+    update: Json
+    group: Json
+    change: Json
+    status_before: str
 
 
 class Eks(Service):
@@ -22,11 +30,11 @@ class Eks(Service):
         self.clusters: dict[str, Json] = {}
         self.hold_updates = False  # keep updates InProgress until `finish_updates`
         self.lag = timedelta(0)  # before a direct change to the ASG shows here
-        self._groups: dict[str, dict[str, Json]] = {}
+        self._groups: dict[str, dict[str, Json]] = {}  # by cluster, then name
         self._by_asg: dict[str, Json] = {}
         self._updates: dict[str, dict[str, Json]] = {}  # by node group's ARN, then id
-        self._tokens: dict[tuple[str, str], tuple[Json, Json]] = {}
-        self._running: dict[str, tuple[Json, Json, Json, str]] = {}
+        self._tokens: dict[tuple[str, str], tuple[Json, Json]] = {}  # to a request and its update
+        self._running: list[Running] = []
 
     def cluster(self, name: str) -> Json:
         if name not in self.clusters:
@@ -46,10 +54,6 @@ class Eks(Service):
         return sizes["minSize"], sizes["desiredSize"], sizes["maxSize"]
 
     @control
-    def asg_of(self, cluster: str, name: str) -> str:
-        return asg_name(self.get(cluster, name))
-
-    @control
     def set_status(self, cluster: str, name: str, status: str, /, **issues: str) -> None:
         """As in `set_status("c", "n", "DEGRADED", AsgInstanceLaunchFailures="No capacity")`."""
         group = self.get(cluster, name)
@@ -63,7 +67,7 @@ class Eks(Service):
     def finish_updates(self, status: str = "Successful", message: str = "Update failed") -> None:
         """Ends each update in progress as `Successful`, `Failed` or `Cancelled`."""
         while self._running:
-            update, group, change, before = self._running.pop(next(iter(self._running)))
+            update, group, change, before = self._running.pop(0)
             update["status"], group["status"] = status, before
             if status == "Failed":
                 update["errors"] = [{"errorCode": "Unknown", "errorMessage": message}]
@@ -80,46 +84,13 @@ class Eks(Service):
             self.clock.later(show, self.lag)
 
     def _apply(self, group: Json, change: Json) -> None:
-        group.update(pick(change, "updateConfig", "version"), modifiedAt=self.clock.now())
-        labels = change.get("labels", {})
-        kept = {k: v for k, v in group["labels"].items() if k not in labels.get("removeLabels", [])}
-        group["labels"] = kept | labels.get("addOrUpdateLabels", {})
-        if sizes := change.get("scalingConfig"):
-            group["scalingConfig"] = group["scalingConfig"] | sizes
-            wanted = {SIZES[key]: size for key, size in group["scalingConfig"].items()}
-            self.region.autoscaling.resize(asg_name(group), wanted)
+        group["modifiedAt"] = self.clock.now()
+        group["scalingConfig"] = group["scalingConfig"] | change["scalingConfig"]
+        wanted = {SIZES[key]: size for key, size in group["scalingConfig"].items()}
+        self.region.autoscaling.resize(asg_name(group), wanted)
 
     def _named(self, params: Json) -> Json:
         return self.get(params.get("clusterName") or params["name"], params["nodegroupName"])
-
-    def _start(self, params: Json, kind: str, shown: Json) -> Json:
-        group, update_id = self._named(params), self.region.new_uuid()
-        token = (group["nodegroupArn"], params.get("clientRequestToken", update_id))
-        if token in self._tokens:
-            first, update = self._tokens[token]
-            if first != params:
-                raise _invalid("The client request token was already used for another request")
-            return {"update": update}
-        if group["status"] not in ("ACTIVE", "DEGRADED"):
-            message = "Nodegroup cannot be updated as it is currently not in Active State"
-            raise AwsError("ResourceInUseException", message, 409)
-        if "scalingConfig" in params:
-            _check(group["scalingConfig"] | params["scalingConfig"])
-        update = {
-            "id": update_id,
-            "status": "InProgress",
-            "type": kind,
-            "params": [{"type": key, "value": _text(value)} for key, value in shown.items()],
-            "createdAt": self.clock.now(),
-            "errors": [],
-        }
-        self._tokens[token] = (params, update)
-        self._updates[group["nodegroupArn"]][update_id] = update
-        self._running[update_id] = (update, group, params, group["status"])
-        group["status"] = "UPDATING"
-        if not self.hold_updates:
-            self.clock.later(self.finish_updates)
-        return {"update": update}
 
     def _list(self, params: Json, key: str, items: Json) -> Json:
         names, limit = {name: name for name in items}, params.get("maxResults", 100)
@@ -156,12 +127,6 @@ class Eks(Service):
     @api
     def describe_cluster(self, params: Json) -> Json:
         return {"cluster": self.cluster(params["name"])}
-
-    @api
-    def delete_cluster(self, params: Json) -> Json:
-        if self._groups[self.cluster(params["name"])["name"]]:
-            raise AwsError("ResourceInUseException", "Cluster has nodegroups attached", 409)
-        return {"cluster": self.clusters.pop(params["name"])}
 
     @api
     def list_clusters(self, params: Json) -> Json:
@@ -202,28 +167,39 @@ class Eks(Service):
         return {"nodegroup": self._named(params)}
 
     @api
-    def delete_nodegroup(self, params: Json) -> Json:
-        group = self._named(params)
-        del self._groups[group["clusterName"]][group["nodegroupName"]]
-        asg = {"AutoScalingGroupName": asg_name(group), "ForceDelete": True}
-        self.region.autoscaling.delete_auto_scaling_group(asg)
-        return {"nodegroup": {**group, "status": "DELETING"}}
-
-    @api
     def list_nodegroups(self, params: Json) -> Json:
         groups = self._groups[self.cluster(params["clusterName"])["name"]]
         return self._list(params, "nodegroups", groups)
 
     @api
     def update_nodegroup_config(self, params: Json) -> Json:
-        shown = {key[0].upper() + key[1:]: v for key, v in params.get("scalingConfig", {}).items()}
-        if added := params.get("labels", {}).get("addOrUpdateLabels"):
-            shown["LabelsToAdd"] = added
-        return self._start(params, "ConfigUpdate", shown)
-
-    @api
-    def update_nodegroup_version(self, params: Json) -> Json:
-        return self._start(params, "VersionUpdate", {"Version": params.get("version", VERSION)})
+        """Of sizes only."""
+        group, update_id = self._named(params), self.region.new_uuid()
+        token = (group["nodegroupArn"], params.get("clientRequestToken", update_id))
+        if token in self._tokens:
+            first, update = self._tokens[token]
+            if first != params:
+                raise _invalid("The client request token was already used for another request")
+            return {"update": update}
+        if group["status"] not in ("ACTIVE", "DEGRADED"):
+            message = "Nodegroup cannot be updated as it is currently not in Active State"
+            raise AwsError("ResourceInUseException", message, 409)
+        _check(group["scalingConfig"] | params["scalingConfig"])
+        update = {
+            "id": update_id,
+            "status": "InProgress",
+            "type": "ConfigUpdate",
+            "params": _shown(params),
+            "createdAt": self.clock.now(),
+            "errors": [],
+        }
+        self._tokens[token] = (params, update)
+        self._updates[group["nodegroupArn"]][update_id] = update
+        self._running.append(Running(update, group, params, group["status"]))
+        group["status"] = "UPDATING"
+        if not self.hold_updates:
+            self.clock.later(self.finish_updates)
+        return {"update": update}
 
     @api
     def describe_update(self, params: Json) -> Json:
@@ -238,13 +214,7 @@ class Eks(Service):
         return self._list(params, "updateIds", self._updates_of(params))
 
     def _updates_of(self, params: Json) -> Json:
-        return (
-            self._updates[self._named(params)["nodegroupArn"]] if "nodegroupName" in params else {}
-        )
-
-    @api
-    def list_tags_for_resource(self, params: Json) -> Json:
-        return pick(self._tagged(params["resourceArn"]), "tags")
+        return self._updates[self._named(params)["nodegroupArn"]]
 
     @api
     def tag_resource(self, params: Json) -> Json:
@@ -258,8 +228,10 @@ class Eks(Service):
         return self._retag(arn, {k: v for k, v in tags.items() if k not in params["tagKeys"]})
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def _shown(change: Json) -> list[Json]:
+    """The sizes that an update sets, as DescribeUpdate lists them."""
+    sizes = change["scalingConfig"].items()
+    return [{"type": key[0].upper() + key[1:], "value": str(size)} for key, size in sizes]
 
 
 def _not_found(message: str) -> AwsError:

@@ -29,7 +29,7 @@ def woken_by(event: Json) -> str | None:
 
 
 class Events:
-    """A kind is a `detail-type`, a `source`, CloudTrail's `eventName`, or the job that is woken."""
+    """A kind is a `detail-type`, CloudTrail's `eventName`, or the job that is woken."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -57,10 +57,9 @@ class Events:
             taken: list[Json] = []
             left: list[Json] = []
             for event in self._waiting:
-                names = (event["detail-type"], event["source"], event["detail"].get("eventName"))
-                (taken if not kinds or set(kinds) & {*names, woken_by(event)} else left).append(
-                    event
-                )
+                names = {event["detail-type"], event["detail"].get("eventName"), woken_by(event)}
+                is_wanted = not kinds or not names.isdisjoint(kinds)
+                (taken if is_wanted else left).append(event)
             self._waiting = left
             return taken
 
@@ -71,6 +70,6 @@ class Events:
             raise AssertionError(f"expected one {kind} event, found {len(taken)}: {taken}")
         return taken[0]
 
-    def drop(self, *kinds: str) -> None:
-        """Loses the events of these kinds, or all."""
-        self.take(*kinds)
+    def drop(self) -> None:
+        """Loses every event that is waiting."""
+        self.take()

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from sandbox.calls import ACCOUNT, Caller
+from sandbox.calls import ACCOUNT, REGION, Caller
 from sandbox.environment import for_product
 from sandbox.gateway import Gateway
 from sandbox.programs import binary
@@ -16,7 +16,6 @@ from sandbox.runtime import TIMEOUT, Invocation, Process
 class Function:
     gateway: Gateway = field(repr=False)
     job: str
-    region: str
     env: dict[str, str | None]
     command: Sequence[str] | None = None  # in place of the job's binary
 
@@ -26,7 +25,7 @@ class Function:
 
     @property
     def arn(self) -> str:
-        return f"arn:aws:lambda:{self.region}:{ACCOUNT}:function:{self.name}"
+        return f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:{self.name}"
 
     def warm(self) -> Process:
         """One process for several events: `with function.warm() as process:`."""
@@ -35,8 +34,6 @@ class Function:
         provided = {
             "AWS_ACCESS_KEY_ID": self.gateway.issue_key(caller),
             "AWS_SESSION_TOKEN": "sandbox",
-            "AWS_REGION": self.region,
-            "AWS_DEFAULT_REGION": self.region,
             "AWS_LAMBDA_FUNCTION_NAME": self.name,
             "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
             "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "128",
@@ -60,14 +57,14 @@ class Function:
         with ThreadPoolExecutor(len(events)) as pool:
             return list(pool.map(self.invoke, events))
 
-    def deliver(self, *kinds: str) -> list[Invocation]:
-        """Hands over the waiting events that its rules match, or those of these kinds.
+    def deliver(self) -> list[Invocation]:
+        """Hands over the waiting events that its rules match.
 
         Fails if an invocation does. Events that the invocations cause are left waiting.
         """
         invocations = []
         with self.warm() as process:
-            for event in self.gateway.events.take(*(kinds or [self.job])):
+            for event in self.gateway.events.take(self.job):
                 invocations.append(last := process.invoke(event))
                 if last.error:
                     raise AssertionError(f"{event} failed: {last.error}\n{last.output}")

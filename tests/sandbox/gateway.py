@@ -5,12 +5,11 @@ import ssl
 from email.utils import format_datetime
 
 from moto.backends import get_backend
-from moto.ec2.models import ec2_backends
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.test import EnvironBuilder, run_wsgi_app
 
 from sandbox import wire
-from sandbox.calls import ACCOUNT, REGION, USER, AwsError, Call, Caller, Calls, append_to_log
+from sandbox.calls import REGION, USER, AwsError, Call, Caller, Calls, append_to_log
 from sandbox.clock import Clock
 from sandbox.events import Events
 from sandbox.faults import Dropped, Faults
@@ -18,6 +17,7 @@ from sandbox.listener import Listener, Request, Response
 from sandbox.region import Region
 
 CREDENTIAL = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
+# moto's name for a service, where it is not the one that calls are signed with.
 BACKENDS = {"monitoring": "cloudwatch"}
 
 
@@ -61,8 +61,6 @@ class Gateway:
             self.events.drop()
             for collection in (self.calls, self.crashes, self._regions, self._callers):
                 collection.clear()
-            for backend in ec2_backends[ACCOUNT].values():
-                backend.tags.clear()
             # Rebuilding a backend of moto's is slow, so those that were only read are kept.
             while self._written:
                 service = self._written.pop()
@@ -123,8 +121,7 @@ class Gateway:
             except AwsError as error:
                 response = wire.error(call.service, error)
             self.clock.settle()
-        if refusal := wire.error_in(response):
-            call.error = refusal.code
+        call.error = wire.error_code(response)
         return response
 
     def _ask_moto(self, call: Call, request: Request) -> Response:

@@ -54,11 +54,6 @@ class Images(Service):
         return {"ImageId": image_id}
 
     @api
-    def deregister_image(self, params: Json) -> Json:
-        del self.all[self.get(params["ImageId"])["ImageId"]]
-        return {}
-
-    @api
     def describe_images(self, params: Json) -> Json:
         owners = [ACCOUNT if owner == "self" else owner for owner in params.get("Owners", [])]
 

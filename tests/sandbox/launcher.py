@@ -25,43 +25,37 @@ class Launcher(Service):
 
     def __init__(self, region: "Region") -> None:
         super().__init__(region)
-        self.hold = False  # when true, a group tries only on `retry`
-        self._blocks: dict[tuple[str, str], str] = {}
+        self._blocked: set[str] = set()
         self._activities: dict[str, Json] = {}
 
     @control
-    def block(self, instance_type: str = "*", zone: str = "*", message: str = SHORTAGE) -> None:
-        """Fails launches for lack of capacity, or with another message."""
-        self._blocks[instance_type, zone] = message
+    def block(self, instance_type: str) -> None:
+        """Fails the launches of a type, in every zone, for lack of capacity."""
+        self._blocked.add(instance_type)
 
     @control
     def unblock(self) -> None:
-        self._blocks.clear()
-
-    @control
-    def activities(self, name: str) -> list[Json]:
-        """Newest first."""
-        return [each for _, each in sorted(self._activities.items()) if each[NAME] == name]
+        self._blocked.clear()
 
     @control
     def retry(self, name: str) -> None:
         """Makes the group try to reach its desired size now."""
-        if not (group := self.region.autoscaling.groups.get(name)):
-            return
+        group = self.region.autoscaling.get(name)
         suspended = {each["ProcessName"] for each in group["SuspendedProcesses"]}
         zones = [] if "Launch" in suspended else list(group["AvailabilityZones"])
         while zones and _capacity(group) < group["DesiredCapacity"]:
-            zone = min(zones, key=[each["AvailabilityZone"] for each in group["Instances"]].count)
+            occupied = [each["AvailabilityZone"] for each in group["Instances"]]
+            zone = min(zones, key=occupied.count)
             if not self._launch(group, zone):
                 zones.remove(zone)
         for member in [] if "Terminate" in suspended else list(group["Instances"]):
             is_spare = _capacity(group) - _weight(member) >= group["DesiredCapacity"]
             if is_spare and not member["ProtectedFromScaleIn"]:
-                self.terminate(group, member)
+                self._terminate(group, member)
 
     def wake(self, name: str) -> None:
-        if not self.hold:
-            self.clock.later(lambda: self.retry(name))
+        """Has the group try once the current call has its answer."""
+        self.clock.later(lambda: self.retry(name))
 
     def replace(self, instance_id: str) -> None:
         """Notices that an instance has been terminated behind its group's back."""
@@ -71,7 +65,7 @@ class Launcher(Service):
                 group["Instances"] = left
                 self.wake(name)
 
-    def terminate(self, group: Json, member: Json) -> None:
+    def _terminate(self, group: Json, member: Json) -> None:
         instance_id = member["InstanceId"]
         group["Instances"].remove(member)
         self.region.call("ec2:TerminateInstances", AUTO_SCALING, InstanceIds=[instance_id])
@@ -96,10 +90,7 @@ class Launcher(Service):
         kind = data.get("InstanceType", "")
         if refusal := self.region.ec2.refusal(kind, zone, data.get("ImageId", "")):
             return refusal.message
-        for (blocked, where), message in self._blocks.items():
-            if blocked in (kind, "*") and where in (zone, "*"):
-                return message.replace("{type}", kind).replace("{zone}", zone)
-        return None
+        return SHORTAGE.format(type=kind, zone=zone) if kind in self._blocked else None
 
     def _launch(self, group: Json, zone: str) -> bool:
         obstacle = None

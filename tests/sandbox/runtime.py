@@ -75,9 +75,6 @@ class Process:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self._cleanup.close()
         self._events.put(None)
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from sandbox.autoscaling import NAME, SIZES, invalid, page_of
+from sandbox.autoscaling import NAME, SIZES, page_of
 from sandbox.calls import Json
 from sandbox.service import Service, api, control, pick
 
@@ -25,9 +25,6 @@ class ScheduledActions(Service):
         if "Recurrence" not in action:
             del self._actions[group, name]
 
-    def forget(self, group: str) -> None:
-        self._actions = {key: each for key, each in self._actions.items() if key[0] != group}
-
     @api
     def put_scheduled_update_group_action(self, params: Json) -> Json:
         group, name = self.region.autoscaling.get(params[NAME])[NAME], params["ScheduledActionName"]
@@ -35,12 +32,6 @@ class ScheduledActions(Service):
         resource = f"scheduledUpdateGroupAction:{self.region.new_uuid()}:{path}"
         arn = self.region.arn("autoscaling", resource)
         self._actions[group, name] = {**params, "ScheduledActionARN": arn}
-        return {}
-
-    @api
-    def delete_scheduled_action(self, params: Json) -> Json:
-        if not self._actions.pop((params[NAME], params["ScheduledActionName"]), None):
-            raise invalid("Scheduled action name not found")
         return {}
 
     @api

@@ -19,6 +19,7 @@ FILTERS = {
     "description": "Description",
     "storage-tier": "StorageTier",
 }
+INTERVAL = timedelta(seconds=15)  # the least between two snapshots of a volume
 
 
 class Snapshots(Service):
@@ -28,7 +29,6 @@ class Snapshots(Service):
         super().__init__(region)
         self.all: dict[str, Json] = {}
         self.hold = True  # when false, each completes right after its creation
-        self.interval = timedelta(seconds=15)  # the least between two snapshots of a volume
         self._last: dict[str, datetime] = {}
 
     def get(self, snapshot_id: str) -> Json:
@@ -48,8 +48,9 @@ class Snapshots(Service):
         return self._end(snapshot_ids, {"State": "completed", "Progress": "100%"}, "succeeded")
 
     @control
-    def fail(self, *snapshot_ids: str, cause: str = "An internal error has occurred") -> list[str]:
-        return self._end(snapshot_ids, {"State": "error", "StateMessage": cause}, "failed")
+    def fail(self, cause: str = "An internal error has occurred") -> list[str]:
+        """Fails all that are pending, and returns their ids."""
+        return self._end((), {"State": "error", "StateMessage": cause}, "failed")
 
     def _end(self, snapshot_ids: tuple[str, ...], fields: Json, result: str) -> list[str]:
         ids = list(snapshot_ids) or [k for k, v in self.all.items() if v["State"] == "pending"]
@@ -78,7 +79,7 @@ class Snapshots(Service):
             raise AwsError("IncorrectState", f"The volume '{volume_id}' is '{volume['State']}'.")
         if len(params.get("Description", "")) > 255:
             raise AwsError("InvalidParameterValue", "A description has at most 255 characters.")
-        if volume_id in self._last and now - self._last[volume_id] < self.interval:
+        if volume_id in self._last and now - self._last[volume_id] < INTERVAL:
             message = "The maximum per volume CreateSnapshot request rate has been exceeded."
             raise AwsError("SnapshotCreationPerVolumeRateExceeded", message)
         self._last[volume_id] = now

@@ -3,9 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from moto.ec2.models import ec2_backends
-
-from sandbox.calls import ACCOUNT, AwsError, Json
+from sandbox.calls import AwsError, Json
 from sandbox.service import Service, Tags, api, tag_list, tags_of
 
 if TYPE_CHECKING:
@@ -64,30 +62,20 @@ class Tagging(Service):
     def replace(self, resource_id: str, tags: dict[str, str]) -> None:
         """Gives a resource exactly these tags."""
         resource = self._find(resource_id)
-        if resource is None:
-            self._motos()[resource_id] = tags
-            return
         arn = self.region.arn("ec2", f"{KINDS[resource_id.split('-')[0]]}/{resource_id}")
         self.announce(arn, tags_of(resource), _checked(tags))
         resource["Tags"] = tag_list(tags)
 
-    def _motos(self) -> dict[str, dict[str, str]]:
-        return ec2_backends[ACCOUNT][self.region.name].tags
-
-    def _find(self, resource_id: str) -> Json | None:
-        """The resource, unless it is of a kind that moto keeps."""
-        getter = {
+    def _find(self, resource_id: str) -> Json:
+        """Only a resource of ours can be tagged, not a subnet or a VPC of moto's."""
+        getters = {
             "i": self.region.ec2.get,
             "vol": self.region.ebs.get,
             "snap": self.region.snapshots.get,
             "ami": self.region.images.get,
             "lt": self.region.templates.get,
-        }.get(resource_id.split("-", maxsplit=1)[0])
-        return getter(resource_id) if getter else None
-
-    def _current(self, resource_id: str) -> dict[str, str]:
-        resource = self._find(resource_id)
-        return dict(self._motos()[resource_id]) if resource is None else tags_of(resource)
+        }
+        return getters[resource_id.partition("-")[0]](resource_id)
 
     @api
     def create_tags(self, params: Json) -> Json:
@@ -95,13 +83,13 @@ class Tagging(Service):
             message = "Tag keys starting with 'aws:' are reserved for internal use"
             raise AwsError("InvalidParameterValue", message)
         for resource_id in params["Resources"]:
-            self.replace(resource_id, self._current(resource_id) | tags_of(params))
+            self.replace(resource_id, tags_of(self._find(resource_id)) | tags_of(params))
         return {}
 
     @api
     def delete_tags(self, params: Json) -> Json:
         for resource_id in params["Resources"]:
-            tags = self._current(resource_id)
+            tags = tags_of(self._find(resource_id))
             for tag in params.get("Tags", tag_list(tags)):
                 if tag["Key"] in tags and tag.get("Value") in (None, tags[tag["Key"]]):
                     del tags[tag["Key"]]
@@ -111,8 +99,7 @@ class Tagging(Service):
     @api
     def describe_tags(self, params: Json) -> Json:
         region = self.region
-        resources = {key: {"Tags": tag_list(tags)} for key, tags in self._motos().items()}
-        resources |= region.ec2.instances | region.ebs.volumes | region.snapshots.all
+        resources = region.ec2.instances | region.ebs.volumes | region.snapshots.all
         resources |= region.images.all | region.templates.all
         rows = {
             f"{key} {tag['Key']}": {

@@ -76,16 +76,6 @@ class Templates(Service):
         return {"LaunchTemplateVersion": version}
 
     @api
-    def modify_launch_template(self, params: Json) -> Json:
-        version = self.version({**params, "Version": params["DefaultVersion"]})
-        self.find(params)["DefaultVersionNumber"] = version["VersionNumber"]
-        return {"LaunchTemplate": self.find(params)}
-
-    @api
-    def delete_launch_template(self, params: Json) -> Json:
-        return {"LaunchTemplate": self.all.pop(self.find(params)["LaunchTemplateId"])}
-
-    @api
     def describe_launch_templates(self, params: Json) -> Json:
         named = [self.find({key: each}) for key in NAMES for each in params.get(f"{key}s", [])]
         paths = {"launch-template-name": "LaunchTemplateName"}

@@ -119,14 +119,13 @@ def is_query(service: str) -> bool:
     return service in ("autoscaling", "iam", "sns", "sts")
 
 
-def error_in(response: Response) -> AwsError | None:
-    """The error in an answer of moto's."""
+def error_code(response: Response) -> str | None:
+    """The code of the error in an answer, which may be moto's."""
     if response.status < 400:
         return None
     text = response.body.decode(errors="replace")
     found = re.search(r'<Code>(.*?)</Code>|"__type": ?"(?:[^"]*#)?([^"]*)"', text)
-    code = (found[1] or found[2]) if found else response.headers.get("x-amzn-errortype", "Unknown")
-    return AwsError(code, text, response.status)
+    return (found[1] or found[2]) if found else response.headers.get("x-amzn-errortype", "Unknown")
 
 
 def _json(status: int, value: Json) -> Response:
