@@ -44,7 +44,7 @@ pub fn terraform(json: &str) -> Result<Findings, PlanError> {
     node_group::check(&plan, &mut findings);
     findings.outcomes.extend(ignored_size::check(&plan, &attached));
     findings.outcomes.extend(outliving::check(&plan, &attached));
-    group::collect(&plan, &mut findings);
+    group::planned::collect(&plan, &mut findings);
     Ok(findings)
 }
 

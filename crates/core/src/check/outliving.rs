@@ -48,8 +48,9 @@ pub(super) fn check(plan: &Plan, attached: &Attached) -> Vec<Outcome> {
 
 fn attachment(plan: &Plan, attachment: &Resource) -> Option<Outcome> {
     let (after, expressions) = (attachment.after(), plan.expressions(attachment));
-    let volume = plan.target(attachment, "aws_ebs_volume", after.get("volume_id"), &expressions["volume_id"]);
-    let instance = plan.target(attachment, "aws_instance", after.get("instance_id"), &expressions["instance_id"]);
+    let volume = plan.target(attachment, "aws_ebs_volume", after.get("volume_id").text(), &expressions["volume_id"]);
+    let instance =
+        plan.target(attachment, "aws_instance", after.get("instance_id").text(), &expressions["instance_id"]);
     let device = after.get("device_name").text().map(Device::new);
     let goes_with_it = |listed: Attribute| {
         *listed.get("delete_on_termination").value == true

@@ -4,6 +4,7 @@ mod attribute;
 mod follow;
 mod format;
 mod path;
+mod walk;
 
 use std::collections::HashMap;
 
@@ -152,11 +153,11 @@ impl<'a> Plan<'a> {
 
     /// The resource of this type that an argument of `from` names: by its value where that is known, and
     /// otherwise by its expression.
-    pub fn target(&self, from: &Resource, kind: &str, value: Attribute, expression: &Value) -> Option<&Resource> {
-        let Some(id) = value.text() else { return self.referent(from, kind, expression) };
-        let named = self.by_id.get(&(kind.to_owned(), id.to_owned()))?.iter().map(|index| &self.resources[*index]);
+    pub fn target(&self, from: &Resource, kind: &str, value: Option<&str>, expression: &Value) -> Option<&Resource> {
+        let Some(id) = value else { return self.referent(from, kind, expression) };
+        let indexes = self.by_id.get(&(kind.to_owned(), id.to_owned()))?;
         // A name can repeat in another region.
-        named.into_iter().find(|resource| self.region(resource) == self.region(from))
+        indexes.iter().map(|index| &self.resources[*index]).find(|resource| self.region(resource) == self.region(from))
     }
 
     /// The resource's block, with an expression for each argument. Dynamic blocks are not in it.

@@ -1,0 +1,85 @@
+//! A group in a file, with the types that it launches and where.
+
+pub(super) mod planned;
+mod template;
+
+use super::cannot_tell;
+use crate::launches::{Blueprint, Template, TypeName, edit};
+use crate::outcome::Outcome;
+use crate::scope::Job;
+use crate::tags::Tags;
+use crate::text;
+
+const TYPES_UNKNOWN: &str = "they are known only after the apply";
+
+/// Where a group's types are written.
+pub enum Kind {
+    Kops {
+        name: String,
+        cluster: Option<String>,
+        mixed: bool,
+    },
+    NodeGroup,
+    Overrides,
+    /// The `instance_type` of this launch template or launch configuration.
+    Blueprint(String),
+}
+
+pub struct Group {
+    pub address: String,
+    pub kind: Kind,
+    /// `None` where the provider takes it from the environment.
+    pub region: Option<String>,
+    /// Empty where only the `template` has the type.
+    pub types: Vec<String>,
+    pub zones: Vec<String>,
+    pub subnets: Vec<String>,
+    pub blueprint: Blueprint,
+    /// A template version that the file does not hold. Read from AWS, it replaces `blueprint`.
+    pub template: Option<Template>,
+    pub tags: Tags,
+    /// Whether any of the above is marked sensitive.
+    pub sensitive: bool,
+}
+
+impl Group {
+    pub(super) fn new(address: &str, kind: Kind) -> Self {
+        Self {
+            address: address.to_owned(),
+            kind,
+            region: None,
+            types: Vec::new(),
+            zones: Vec::new(),
+            subnets: Vec::new(),
+            blueprint: Blueprint::default(),
+            template: None,
+            tags: Tags::default(),
+            sensitive: false,
+        }
+    }
+
+    /// The edit that gives the group these types.
+    pub fn edit(&self, types: &[TypeName]) -> String {
+        let each = || types.iter().map(|name| format!("\n  {}", edit::instance_type(name))).collect::<String>();
+        match &self.kind {
+            Kind::Kops { name, cluster, mixed } => edit::kops(name, cluster.as_deref(), types, *mixed),
+            Kind::NodeGroup => {
+                format!("Set this, which replaces a node group that exists:\n  {}", edit::instance_types(types))
+            }
+            Kind::Overrides => format!("In the override blocks of its mixed_instances_policy:{}", each()),
+            Kind::Blueprint(place) => format!("In {}:{}", text::line(place), each()),
+        }
+    }
+}
+
+/// Says why a group's types could not be checked against its zones.
+pub fn undecided(address: &str, why: &str) -> Outcome {
+    cannot_tell(Job::Launches, address, "whether its zones offer its instance types", why)
+}
+
+/// `us-west-2` of `us-west-2a` and of `us-west-2-lax-1a`.
+pub(super) fn region_of(zone: &str) -> Option<String> {
+    let number = zone.match_indices('-').map(|(at, _)| at + 1).find(|at| zone[*at..].starts_with(char::is_numeric))?;
+    let end = zone[number..].find(|c: char| !c.is_ascii_digit()).map_or(zone.len(), |length| number + length);
+    Some(zone[..end].to_owned())
+}

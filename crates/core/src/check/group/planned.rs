@@ -1,0 +1,105 @@
+//! The Auto Scaling groups and node groups of a plan. An error is why a group cannot be checked.
+
+use super::template::{Link, adopt};
+use super::{Group, Kind, TYPES_UNKNOWN, region_of, undecided};
+use crate::check::Findings;
+use crate::check::plan::{Plan, Resource};
+
+pub fn collect(plan: &Plan, findings: &mut Findings) {
+    let asgs = plan.resources("aws_autoscaling_group").map(|each| (each, asg(plan, each)));
+    let node_groups = plan.resources("aws_eks_node_group").map(|each| (each, node_group(plan, each)));
+    for (resource, group) in asgs.chain(node_groups) {
+        match group {
+            Ok(group) if group.types.is_empty() && group.template.is_none() => {}
+            Ok(mut group) => {
+                group.sensitive |= plan.hides_region(resource);
+                let of_zone = || region_of(group.zones.first()?);
+                group.region = plan.region(resource).map(str::to_owned).or_else(of_zone);
+                findings.groups.push(group);
+            }
+            Err(why) => findings.outcomes.push(undecided(&resource.address, why)),
+        }
+    }
+}
+
+fn asg(plan: &Plan, resource: &Resource) -> Result<Group, &'static str> {
+    let (after, expressions) = (resource.after(), plan.expressions(resource));
+    let mut group = Group::new(&resource.address, Kind::Overrides);
+    group.sensitive = resource.hides(&["mixed_instances_policy", "launch_template", "launch_configuration", "tag"]);
+    group.tags =
+        after.get("tag").items().filter_map(|tag| tag.get("key").text().zip(tag.get("value").text())).collect();
+
+    let mixed = after.block("mixed_instances_policy").block("launch_template");
+    for entry in mixed.get("override").items() {
+        match entry.get("instance_type") {
+            name if name.is_unknown() => return Err(TYPES_UNKNOWN),
+            name => group.types.extend(name.text().map(str::to_owned)),
+        }
+    }
+    // Overrides with no type choose by instance requirements, which are not checked.
+    if group.types.is_empty() && mixed.get("override").items().next().is_some() {
+        return Ok(group);
+    }
+    let configuration = after.get("launch_configuration");
+    let source = if mixed.value.is_object() {
+        Link::in_mixed_policy(plan, resource).follow(plan, &mut group)
+    } else if configuration.text().is_some() || configuration.is_unknown() {
+        plan.target(resource, "aws_launch_configuration", configuration.text(), &expressions["launch_configuration"])
+            .ok_or("its launch configuration is not in the plan")
+            .and_then(|found| adopt(&mut group, found))
+    } else {
+        Link::at_top(plan, resource).follow(plan, &mut group)
+    };
+    // A group's own types can be checked without its template.
+    if group.types.is_empty() {
+        source?;
+    }
+
+    let subnets = after.get("vpc_zone_identifier");
+    if subnets.texts().is_empty() && !after.get("availability_zones").texts().is_empty() {
+        group.zones = after.get("availability_zones").texts();
+        group.sensitive |= resource.hides(&["availability_zones"]);
+    } else {
+        place(plan, resource, &mut group, "vpc_zone_identifier")?;
+    }
+    Ok(group)
+}
+
+fn node_group(plan: &Plan, resource: &Resource) -> Result<Group, &'static str> {
+    let (after, expressions) = (resource.after(), plan.expressions(resource));
+    let mut group = Group::new(&resource.address, Kind::NodeGroup);
+    group.sensitive = resource.hides(&["instance_types", "launch_template"]);
+    group.types = after.get("instance_types").texts();
+    // Left out of a new group's code, the types are unknown too.
+    if after.get("instance_types").is_unknown() && !expressions["instance_types"].is_null() {
+        return Err(TYPES_UNKNOWN);
+    }
+    if after.block("launch_template").value.is_object() {
+        let source = Link::at_top(plan, resource).follow(plan, &mut group);
+        if group.types.is_empty() {
+            source?;
+        }
+    }
+    if group.types.is_empty() && group.template.is_none() {
+        // What EKS launches when nothing names a type.
+        group.types.push("t3.medium".to_owned());
+    }
+    place(plan, resource, &mut group, "subnet_ids")?;
+    Ok(group)
+}
+
+/// Takes the group's subnets, or the zones of those that the plan has yet to create.
+fn place(plan: &Plan, resource: &Resource, group: &mut Group, argument: &str) -> Result<(), &'static str> {
+    let subnets = resource.after().get(argument);
+    group.sensitive |= subnets.is_sensitive();
+    if !subnets.is_unknown() {
+        group.subnets = subnets.texts();
+        return Ok(());
+    }
+    let unknown = "its subnets are known only after the apply";
+    for subnet in plan.referents(resource, "aws_subnet", &plan.expressions(resource)[argument]).ok_or(unknown)? {
+        group.zones.push(subnet.after().get("availability_zone").text().ok_or(unknown)?.to_owned());
+        group.sensitive |= subnet.hides(&["availability_zone"]);
+    }
+    Ok(())
+}
