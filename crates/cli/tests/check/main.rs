@@ -2,6 +2,7 @@
 
 mod files;
 mod findings;
+mod groups;
 mod output;
 
 use std::io::Write;

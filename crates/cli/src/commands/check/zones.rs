@@ -65,12 +65,8 @@ async fn advise(aws: &Aws, reads: &Reads<'_, Aws>, group: &Group) -> Result<Vec<
         return Ok(vec![undecided(&group.address, &format!("its launch template is not in {}", aws.region()))]);
     }
     let blueprint = blueprint.unwrap_or_default();
-    let types = match &group.types[..] {
-        [] => Vec::from_iter(blueprint.instance_type.clone()),
-        named => named.iter().map(|name| name.as_str().into()).collect(),
-    };
     let question = Question {
-        types,
+        types: group.launched(&blueprint),
         zones: group.zones.iter().map(|zone| zone.as_str().into()).collect(),
         subnets: group.subnets.clone(),
         image: blueprint.image.clone(),

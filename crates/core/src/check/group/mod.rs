@@ -30,8 +30,10 @@ pub struct Group {
     pub kind: Kind,
     /// `None` where the provider takes it from the environment.
     pub region: Option<String>,
-    /// Empty where only the `template` has the type.
+    /// Those that the file shows. [`Group::launched`] gives the rest.
     pub types: Vec<String>,
+    /// What AWS launches if nothing names a type.
+    pub(super) default_type: Option<&'static str>,
     pub zones: Vec<String>,
     pub subnets: Vec<String>,
     pub blueprint: Blueprint,
@@ -49,12 +51,21 @@ impl Group {
             kind,
             region: None,
             types: Vec::new(),
+            default_type: None,
             zones: Vec::new(),
             subnets: Vec::new(),
             blueprint: Blueprint::default(),
             template: None,
             tags: Tags::default(),
             sensitive: false,
+        }
+    }
+
+    /// The types that it launches, once its blueprint is known.
+    pub fn launched(&self, blueprint: &Blueprint) -> Vec<TypeName> {
+        match &self.types[..] {
+            [] => Vec::from_iter(blueprint.instance_type.clone().or(self.default_type.map(TypeName::from))),
+            named => named.iter().map(|name| name.as_str().into()).collect(),
         }
     }
 

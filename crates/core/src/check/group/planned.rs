@@ -5,12 +5,14 @@ use super::{Group, Kind, TYPES_UNKNOWN, region_of, undecided};
 use crate::check::Findings;
 use crate::check::plan::{Plan, Resource};
 
+const EKS_DEFAULT_TYPE: &str = "t3.medium";
+
 pub fn collect(plan: &Plan, findings: &mut Findings) {
     let asgs = plan.resources("aws_autoscaling_group").map(|each| (each, asg(plan, each)));
     let node_groups = plan.resources("aws_eks_node_group").map(|each| (each, node_group(plan, each)));
     for (resource, group) in asgs.chain(node_groups) {
         match group {
-            Ok(group) if group.types.is_empty() && group.template.is_none() => {}
+            Ok(group) if group.template.is_none() && group.launched(&group.blueprint).is_empty() => {}
             Ok(mut group) => {
                 group.sensitive |= plan.hides_region(resource);
                 let of_zone = || region_of(group.zones.first()?);
@@ -55,8 +57,7 @@ fn asg(plan: &Plan, resource: &Resource) -> Result<Group, &'static str> {
         source?;
     }
 
-    let subnets = after.get("vpc_zone_identifier");
-    if subnets.texts().is_empty() && !after.get("availability_zones").texts().is_empty() {
+    if is_placed_by_zone(resource) {
         group.zones = after.get("availability_zones").texts();
         group.sensitive |= resource.hides(&["availability_zones"]);
     } else {
@@ -65,11 +66,20 @@ fn asg(plan: &Plan, resource: &Resource) -> Result<Group, &'static str> {
     Ok(group)
 }
 
+/// The code gives zones or subnets. The provider works out the other, and keeps its old value in the plan.
+fn is_placed_by_zone(asg: &Resource) -> bool {
+    let (zones, subnets) = (asg.after().get("availability_zones").texts(), asg.after().get("vpc_zone_identifier"));
+    let zones_change = zones != asg.before().get("availability_zones").texts();
+    let has_subnets = subnets.is_unknown() || !subnets.texts().is_empty();
+    !zones.is_empty() && (asg.is_new() || zones_change || !has_subnets)
+}
+
 fn node_group(plan: &Plan, resource: &Resource) -> Result<Group, &'static str> {
     let (after, expressions) = (resource.after(), plan.expressions(resource));
     let mut group = Group::new(&resource.address, Kind::NodeGroup);
     group.sensitive = resource.hides(&["instance_types", "launch_template"]);
     group.types = after.get("instance_types").texts();
+    group.default_type = Some(EKS_DEFAULT_TYPE);
     // Left out of a new group's code, the types are unknown too.
     if after.get("instance_types").is_unknown() && !expressions["instance_types"].is_null() {
         return Err(TYPES_UNKNOWN);
@@ -79,10 +89,6 @@ fn node_group(plan: &Plan, resource: &Resource) -> Result<Group, &'static str> {
         if group.types.is_empty() {
             source?;
         }
-    }
-    if group.types.is_empty() && group.template.is_none() {
-        // What EKS launches when nothing names a type.
-        group.types.push("t3.medium".to_owned());
     }
     place(plan, resource, &mut group, "subnet_ids")?;
     Ok(group)

@@ -9,6 +9,9 @@ use crate::launches::{Blueprint, Feature, Template};
 /// The attributes of a template or a launch configuration that an outcome may show.
 const BLUEPRINT: [&str; 4] = ["instance_type", "image_id", "cpu_options", "name"];
 
+/// What the provider plans as the id when the name changes.
+const NO_ID: &str = "unknown";
+
 /// The block in which a group names its launch template.
 pub struct Link<'p> {
     from: &'p Resource,
@@ -38,20 +41,22 @@ impl<'p> Link<'p> {
 
     /// Gives the group what the template asks for, or else the version to read from AWS.
     pub fn follow(&self, plan: &Plan, group: &mut Group) -> Result<(), &'static str> {
-        let (id, name) = (self.block.get(self.id_key).text(), self.block.get(self.name_key).text());
+        let id = self.block.get(self.id_key).text().filter(|id| *id != NO_ID);
+        let name = self.block.get(self.name_key).text();
         let target = |key, value| plan.target(self.from, "aws_launch_template", value, &self.written[key]);
-        let planned = target(self.id_key, id).or_else(|| target(self.name_key, name));
+        // When the id changes, the plan keeps the old name. It still counts if a new template takes that name.
+        let goes_by_id = id.is_some() || (self.block.get(self.id_key).is_unknown() && !self.from.is_new());
+        let named = || target(self.name_key, name).filter(|it| !goes_by_id || it.is_new());
+        let planned = target(self.id_key, id).or_else(named);
+        let name = name.filter(|_| !goes_by_id);
         if let Some(template) = planned.filter(|template| self.takes_newest(template)) {
             return adopt(group, template);
         }
         if id.is_none() && name.is_none() {
             return Err("the plan does not lead to its launch template");
         }
-        let template = Template {
-            id: id.map(str::to_owned),
-            name: name.filter(|_| id.is_none()).map(str::to_owned),
-            version: self.version().to_owned(),
-        };
+        let template =
+            Template { id: id.map(str::to_owned), name: name.map(str::to_owned), version: self.version().to_owned() };
         if group.types.is_empty() {
             let place = format!("a new version of the launch template {}, for the group to use", template.label());
             group.kind = Kind::Blueprint(place);
