@@ -141,6 +141,16 @@ fn any_tag_that_decides_a_volumes_end_settles_it() {
 }
 
 #[test]
+fn an_instances_volume_tags_count_as_those_of_its_volumes() {
+    let (mut plan, instance) = (Plan::new(EXPRESSIONS), "aws_instance.outliving");
+    plan.change(instance)["after_unknown"]["volume_tags"] = json!(true);
+    assert_has(&plan.says(instance), "cannot-tell");
+    plan.change(instance)["after_unknown"] = json!({});
+    plan.change(instance)["after"]["volume_tags"] = json!({"remediator:cleanup": "true"});
+    assert_eq!(plan.says(instance), "");
+}
+
+#[test]
 fn a_volume_outside_the_plan_or_with_unknown_tags_cannot_be_told() {
     let mut plan = Plan::new(INCIDENTS);
     plan.change(ATTACHMENT)["after"]["volume_id"] = json!("vol-elsewhere");

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::outliving::Attached;
-use super::plan::{Attribute, Configured, Plan, Resource};
+use super::plan::{Attribute, Configured, Plan, PlannedTags, Resource};
 use super::{cannot_tell, reason, shown, withheld};
 use crate::outcome::Outcome;
 use crate::scope::Job;
@@ -45,7 +45,7 @@ fn devices(plan: &Plan, instance: &Resource, attached: &Attached) -> Vec<Outcome
 
 fn compare(instance: &Resource, volume: Attribute, device: &Device, configured: &Configured<u32>) -> Option<Outcome> {
     let (live, wanted) = (volume.get("volume_size").number()?, configured.value);
-    let (tags, hides_tags) = (instance.after().tags(), instance.after().has_sensitive_tags());
+    let PlannedTags { known: tags, sensitive: hides_tags, .. } = instance.after().tags();
     let hides_name = volume.get("device_name").is_sensitive();
     let hides_size = configured.sensitive || volume.get("volume_size").is_sensitive();
     if live == wanted {

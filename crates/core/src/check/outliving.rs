@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::plan::{Attribute, Plan, Resource};
-use super::{cannot_tell, reason, shown};
+use super::plan::{Attribute, Plan, PlannedTags, Resource};
+use super::{cannot_tell, reason, shown, withheld};
 use crate::outcome::Outcome;
 use crate::scope::Job;
-use crate::tags::{self, CLEANUP, TagError, Tags};
+use crate::tags::{self, CLEANUP, TagError};
 use crate::volumes::consent::{Cleanup, Stance};
 use crate::volumes::device::Device;
 use crate::volumes::owner::Owner;
@@ -27,23 +27,29 @@ impl<'p> Attached<'p> {
 }
 
 pub(super) fn check(plan: &Plan, attached: &Attached) -> Vec<Outcome> {
-    let mut outcomes: Vec<_> =
-        plan.resources("aws_volume_attachment").filter_map(|each| attachment(plan, each)).collect();
-    for instance in plan.resources("aws_instance") {
-        let after = instance.after();
-        let devices = after.get("root_block_device").items().chain(after.get("ebs_block_device").items());
-        for device in
-            devices.filter(|device| *device.get("delete_on_termination").value == false && !attached.holds(*device))
-        {
-            let name = device.get("device_name");
-            let volume = name.text().map_or("Its root volume".to_owned(), |text| {
-                format!("Its volume at {}", shown(text, name.is_sensitive()))
-            });
-            let fix = format!("To have it snapshotted and deleted then, tag the instance: {}", consenting());
-            outcomes.extend(judge(&instance.address, &volume, [Some(device), Some(after)], &fix));
+    let attachments = plan.resources("aws_volume_attachment").filter_map(|each| attachment(plan, each));
+    attachments.chain(plan.resources("aws_instance").flat_map(|each| inline(each, attached))).collect()
+}
+
+/// The volumes of an instance's own blocks.
+fn inline(instance: &Resource, attached: &Attached) -> Vec<Outcome> {
+    let after = instance.after();
+    let fix = format!("To have it snapshotted and deleted then, tag the instance: {}", consenting());
+    let judge_device = |device: Attribute, unnamed: &str| {
+        if *device.get("delete_on_termination").value != false || attached.holds(device) {
+            return None;
         }
-    }
-    outcomes
+        let name = device.get("device_name");
+        let name = name
+            .text()
+            .map_or(unnamed.to_owned(), |text| format!("Its volume at {}", shown(text, name.is_sensitive())));
+        // With `volume_tags` on the instance, the provider shows no tags on its devices.
+        let volume = device.tags().and(after.get("volume_tags"));
+        judge(&instance.address, &name, Some(volume), Some(after.tags()), &fix)
+    };
+    let root = after.get("root_block_device").items().filter_map(|it| judge_device(it, "Its root volume"));
+    let others = after.get("ebs_block_device").items().filter_map(|it| judge_device(it, "One of its volumes"));
+    root.chain(others).collect()
 }
 
 fn attachment(plan: &Plan, attachment: &Resource) -> Option<Outcome> {
@@ -66,40 +72,47 @@ fn attachment(plan: &Plan, attachment: &Resource) -> Option<Outcome> {
         consenting(),
         tags::assignment(CLEANUP.key, "with-instance"),
     );
-    judge(&attachment.address, name, [volume, instance].map(|side| side.map(Resource::after)), &fix)
+    let [volume, instance] = [volume, instance].map(|found| found.map(|resource| resource.after().tags()));
+    judge(&attachment.address, name, volume, instance, &fix)
 }
 
 fn consenting() -> String {
     tags::assignment(CLEANUP.key, CLEANUP.example)
 }
 
-/// Any tag that says what becomes of the volume settles the matter, even one that keeps it.
-fn judge(address: &str, name: &str, sides: [Option<Attribute>; 2], fix: &str) -> Option<Outcome> {
-    let [volume, instance] = sides.map(|side| side.map(Attribute::tags).unwrap_or_default());
-    if volume.keep() || instance.keep() || Owner::from_tags(&volume).is_some() {
+/// Any tag that says what becomes of the volume settles the matter, even one that keeps it. `None` is a volume or an
+/// instance that the plan does not lead to.
+fn judge(
+    address: &str,
+    name: &str,
+    volume: Option<PlannedTags>,
+    instance: Option<PlannedTags>,
+    fix: &str,
+) -> Option<Outcome> {
+    let (has_volume, has_instance) = (volume.is_some(), instance.is_some());
+    let (volume, instance) = (volume.unwrap_or_default(), instance.unwrap_or_default());
+    if volume.known.keep() || instance.known.keep() || Owner::from_tags(&volume.known).is_some() {
         return None;
     }
-    let unreadable = |error: TagError, side: Option<Attribute>| {
+    let unreadable = |error: TagError, tags: &PlannedTags| {
         let outcome = error.outcome(Job::Volumes, address);
-        Some(if side.is_some_and(Attribute::has_sensitive_tags) { super::withheld(&outcome) } else { outcome })
+        Some(if tags.sensitive { withheld(&outcome) } else { outcome })
     };
-    match (Cleanup::of_volume(&volume), Stance::of_instance(&instance)) {
-        (Err(error), _) => return unreadable(error, sides[0]),
-        (Ok(None), Err(error)) => return unreadable(error, sides[1]),
-        _ if [&volume, &instance].into_iter().any(|tags: &Tags| tags.has(CLEANUP)) => return None,
+    match (Cleanup::of_volume(&volume.known), Stance::of_instance(&instance.known)) {
+        (Err(error), _) => return unreadable(error, &volume),
+        (Ok(None), Err(error)) => return unreadable(error, &instance),
+        _ if volume.known.has(CLEANUP) || instance.known.has(CLEANUP) => return None,
         _ => {}
     }
     let question = "whether a tag will clean the volume up once its instance has ended";
-    let outcome = match sides {
-        [None, _] => cannot_tell(Job::Volumes, address, question, "the plan does not lead to the volume"),
-        _ if sides.iter().flatten().any(|side| side.has_unknown_tag(CLEANUP.key)) => {
-            cannot_tell(Job::Volumes, address, question, "the tags are known only after the apply")
-        }
-        [_, instance] => {
-            let untagged = if instance.is_some() { "neither has a" } else { "the plan shows no" };
-            let message = format!("{name} will outlive its instance, and {untagged} cleanup tag.");
-            Outcome::new(Job::Volumes, address, reason::OUTLIVES_INSTANCE, message)
-        }
+    let outcome = if !has_volume {
+        cannot_tell(Job::Volumes, address, question, "the plan does not lead to the volume")
+    } else if volume.may_gain(CLEANUP) || instance.may_gain(CLEANUP) {
+        cannot_tell(Job::Volumes, address, question, "the tags are known only after the apply")
+    } else {
+        let untagged = if has_instance { "neither has a" } else { "the plan shows no" };
+        let message = format!("{name} will outlive its instance, and {untagged} cleanup tag.");
+        Outcome::new(Job::Volumes, address, reason::OUTLIVES_INSTANCE, message)
     };
     Some(outcome.with_fix(fix))
 }

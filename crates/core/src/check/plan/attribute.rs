@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::tags::{self, Tags};
+use crate::tags::{self, Tag, Tags};
 
 #[derive(Clone, Copy)]
 pub struct Attribute<'p> {
@@ -50,24 +50,41 @@ impl<'p> Attribute<'p> {
         any_mark(self.unknown)
     }
 
-    /// A resource's or a device's tags, with the provider's defaults where they are known. An unknown
-    /// value is left out.
-    pub fn tags(self) -> Tags {
-        let pairs = ["tags_all", "tags"].into_iter().filter_map(|name| self.value[name].as_object()).flatten();
-        pairs.filter_map(|(key, value)| Some((key, value.as_str()?))).collect()
+    /// A resource's or a device's tags, with the provider's defaults where they are known.
+    pub fn tags(self) -> PlannedTags<'p> {
+        // `tags_all` is unknown for many a new resource, which says nothing of any one tag.
+        let with_defaults = Self { unknown: &Value::Null, ..self.get("tags_all") };
+        PlannedTags::default().and(with_defaults).and(self.get("tags"))
+    }
+}
+
+/// Tags, as far as a plan shows them.
+#[derive(Default)]
+pub struct PlannedTags<'p> {
+    /// A tag whose value is unknown is left out.
+    pub known: Tags,
+    /// The provider copies `tags` into `tags_all` without its marks, so one mark covers every tag.
+    pub sensitive: bool,
+    unknown: Vec<&'p Value>,
+}
+
+impl<'p> PlannedTags<'p> {
+    /// These tags, and those of another map, which win.
+    pub fn and(mut self, map: Attribute<'p>) -> Self {
+        let pairs = map.value.as_object().into_iter().flatten();
+        let added = pairs.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
+        self.known = self.known.iter().chain(added).collect();
+        self.sensitive |= map.is_sensitive();
+        self.unknown.push(map.unknown);
+        self
     }
 
-    /// Whether this tag may turn out to be there. `tags_all` is unknown for many a new resource, so only
-    /// `tags` counts.
-    pub fn has_unknown_tag(self, key: &str) -> bool {
-        let marks = self.get("tags").unknown;
-        *marks == true
-            || marks.as_object().is_some_and(|marks| marks.keys().any(|written| tags::normal(written) == key))
-    }
-
-    /// The provider copies `tags` into `tags_all` without its marks, so a mark on either covers both.
-    pub fn has_sensitive_tags(self) -> bool {
-        self.get("tags").is_sensitive() || self.get("tags_all").is_sensitive()
+    /// Whether this tag may turn out to be there after the apply.
+    pub fn may_gain(&self, tag: Tag) -> bool {
+        self.unknown.iter().any(|marks| match marks {
+            Value::Object(marks) => marks.keys().any(|key| tags::normal(key) == tag.key),
+            _ => **marks == true,
+        })
     }
 }
 

@@ -8,7 +8,7 @@ mod walk;
 
 use std::collections::HashMap;
 
-pub use attribute::Attribute;
+pub use attribute::{Attribute, PlannedTags};
 pub use follow::Configured;
 use format::{Change, Document};
 use path::Call;
