@@ -1,6 +1,7 @@
 //! The options that choose an account and a deployment, and the connection that they give.
 
 use anyhow::{Context, anyhow};
+use clap::builder::NonEmptyStringValueParser;
 use remediator_aws::{Aws, Connection};
 use remediator_core::record::{Heartbeat, SINGLE};
 use remediator_core::scope::{Job, Scope};
@@ -25,7 +26,8 @@ pub struct DeploymentArgs {
     #[command(flatten)]
     pub aws: AwsArgs,
     /// The deployment's DynamoDB table
-    #[arg(long, value_name = "NAME", env = settings::TABLE)]
+    // Elsewhere an empty name means no table, and a store with none takes every write and keeps nothing.
+    #[arg(long, value_name = "NAME", env = settings::TABLE, value_parser = NonEmptyStringValueParser::new())]
     pub table: String,
 }
 

@@ -51,6 +51,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    ensure!(!(args.yes && args.table.as_deref() == Some("")), "--yes needs a --table, and its name is empty");
     let payload = read(&args.file).with_context(|| format!("{} cannot be replayed", args.file.display()))?;
     let input = Input::parse(&payload)?;
     let job = args.job.or(job_for(&input)).context("this input does not say which function it is for; pass --job")?;

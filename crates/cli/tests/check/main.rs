@@ -1,5 +1,6 @@
 //! `remediator check --offline`, on plans that Terraform wrote (`python -m plans` in tests/ writes them again).
 
+mod arguments;
 mod files;
 mod findings;
 mod groups;
@@ -22,10 +23,11 @@ struct Ran {
     stderr: String,
 }
 
-/// With no environment, so that no account is within reach.
+/// With no credentials, region or instance metadata, so that no account is within reach.
 fn remediator(args: &[&str], input: &[u8]) -> Ran {
     let mut command = Command::new(env!("CARGO_BIN_EXE_remediator"));
-    command.args(args).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.args(args).env_clear().env("AWS_EC2_METADATA_DISABLED", "true");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().expect("the binary starts");
     child.stdin.take().expect("a pipe").write_all(input).expect("the input is read");
     let output = child.wait_with_output().expect("the binary ends");
