@@ -52,7 +52,7 @@ impl Scope {
 /// The part of an ARN that a person knows the resource by: `vol-1`, `cluster/group` or an ASG's name.
 /// Other text comes back whole.
 pub fn short_name(arn: &str) -> &str {
-    let Some(resource) = arn.strip_prefix("arn:").and_then(|rest| rest.splitn(5, ':').nth(4)) else {
+    let ["arn", _partition, service, _region, _account, resource] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else {
         return arn;
     };
     if let Some((_, name)) = resource.split_once(":autoScalingGroupName/") {
@@ -61,8 +61,10 @@ pub fn short_name(arn: &str) -> &str {
     match resource.split_once('/') {
         // A node group's ARN ends in a generated id, after its cluster and its name.
         Some(("nodegroup", path)) => path.match_indices('/').nth(1).map_or(path, |(end, _)| &path[..end]),
+        Some(("schedule", path)) => path.strip_prefix("default/").unwrap_or(path),
         Some((_, name)) => name,
-        None => arn,
+        None if matches!(service, "sns" | "sqs") => resource,
+        None => resource.strip_prefix("function:").unwrap_or(arn),
     }
 }
 
@@ -77,6 +79,10 @@ mod tests {
             ("arn:aws-cn:eks:cn-north-1:1:nodegroup/dev/web/0a1b", "dev/web"),
             ("arn:aws:eks:us-east-1:1:nodegroup/dev/web", "dev/web"),
             ("arn:aws:autoscaling:us-east-1:1:autoScalingGroup:0a:autoScalingGroupName/a/b", "a/b"),
+            ("arn:aws:lambda:us-east-1:1:function:ops-volumes", "ops-volumes"),
+            ("arn:aws:sns:us-east-1:1:ops-notices", "ops-notices"),
+            ("arn:aws:sqs:us-east-1:1:ops-dead-letters", "ops-dead-letters"),
+            ("arn:aws:scheduler:us-east-1:1:schedule/default/ops-volumes-sweep", "ops-volumes-sweep"),
             ("arn:aws:iam::1:root", "arn:aws:iam::1:root"),
             ("module.a.aws_instance.b[\"x/y\"]", "module.a.aws_instance.b[\"x/y\"]"),
         ] {
