@@ -8,7 +8,7 @@ use remediator_core::scope::{Job, Scope};
 use remediator_core::settings::{self, Settings};
 use remediator_engine::{AwsError, Fault, Role, Run, Store};
 
-#[derive(clap::Args, Clone, Debug, Default)]
+#[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "AWS")]
 pub struct AwsArgs {
     /// The profile in your AWS config files
@@ -38,6 +38,11 @@ impl DeploymentArgs {
 }
 
 impl AwsArgs {
+    /// For a resource whose region is known. `--region` is left for one that has none.
+    pub fn in_region(&self, region: Option<&str>) -> Self {
+        Self { profile: self.profile.clone(), region: region.map(str::to_owned).or_else(|| self.region.clone()) }
+    }
+
     /// Proves the credentials with one call, so that bad ones give one clear line.
     pub async fn connect(&self, table: Option<String>) -> anyhow::Result<Account> {
         let aws = Aws::connect(Connection { profile: self.profile.clone(), region: self.region.clone() }).await?;
@@ -65,6 +70,13 @@ pub struct Account {
 impl Account {
     pub fn store(&self, job: Job) -> Store<'_, Aws> {
         Store::new(&self.aws, self.table.as_deref(), job, &self.scope)
+    }
+
+    pub fn table_arn(&self) -> String {
+        match self.table.as_deref().unwrap_or_default() {
+            arn if arn.starts_with("arn:") => arn.to_owned(),
+            name => self.scope.arn("dynamodb", format!("table/{name}")),
+        }
     }
 
     pub async fn heartbeat(&self, job: Job) -> Result<Option<Heartbeat>, Fault> {

@@ -2,6 +2,7 @@
 
 mod account;
 mod commands;
+mod input;
 mod output;
 
 use std::process::ExitCode;

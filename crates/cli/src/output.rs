@@ -21,7 +21,7 @@ pub enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Clean = 0,
     Attention = 1,
@@ -29,8 +29,8 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub fn of(outcomes: &[Outcome]) -> Self {
-        match outcomes.iter().map(|outcome| outcome.status).max() {
+    pub fn of<'o>(outcomes: impl IntoIterator<Item = &'o Outcome>) -> Self {
+        match outcomes.into_iter().map(|outcome| outcome.status).max() {
             Some(Status::Failed) => Self::Error,
             Some(Status::Planned | Status::NeedsPerson) => Self::Attention,
             _ => Self::Clean,

@@ -1,5 +1,7 @@
 //! Why something did or did not happen. Each job declares its own reasons; these are the shared ones.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// How an outcome ended, from least to most urgent. The set is closed.
@@ -26,6 +28,22 @@ pub enum Status {
     Planned,
     NeedsPerson,
     Failed,
+}
+
+impl Status {
+    /// How often each status occurs, the most urgent first.
+    pub fn counts(statuses: impl IntoIterator<Item = Self>) -> Vec<(Self, usize)> {
+        let mut counts = BTreeMap::new();
+        for status in statuses {
+            *counts.entry(status).or_default() += 1;
+        }
+        counts.into_iter().rev().collect()
+    }
+
+    /// `1 needs-person, 2 done`.
+    pub fn tally(statuses: impl IntoIterator<Item = Self>) -> String {
+        Self::counts(statuses).iter().map(|(status, n)| format!("{n} {status}")).collect::<Vec<_>>().join(", ")
+    }
 }
 
 /// A stable reason code, with the status that it gives and its line in the manual.

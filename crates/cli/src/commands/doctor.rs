@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use remediator_core::operations::reason::{FUNCTION_OFF, NO_LOGGING_TRAIL, NOT_DEPLOYED, PART_MISSING};
 use remediator_core::operations::{self, Function, Names};
 use remediator_core::outcome::{Outcome, Reply};
+use remediator_core::reason::PAUSED;
 use remediator_core::record::{Heartbeat, Pause, SINGLE};
 use remediator_core::scope::Job;
 use remediator_engine::{AwsError, ErrorKind, Fault};
@@ -36,12 +37,13 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let account = args.deployment.connect().await?;
     let table = &args.deployment.table;
-    let heartbeats = join_all(Job::ALL.map(|job| account.heartbeat(job))).await;
-    let no_table =
-        heartbeats.iter().any(|read| matches!(read, Err(Fault::Aws(error)) if error.kind == ErrorKind::Gone));
-    let heartbeats =
-        Job::ALL.into_iter().zip(heartbeats).map(|(job, read)| (job, if no_table { Ok(None) } else { read }));
-    let heartbeats: Vec<_> = heartbeats.collect();
+    let mut reads = join_all(Job::ALL.map(|job| account.heartbeat(job))).await;
+    let no_table = reads.iter().any(|read| matches!(read, Err(Fault::Aws(error)) if error.kind == ErrorKind::Gone));
+    if no_table {
+        // That is reported once, below, and not as a failure of each function.
+        reads.fill(Ok(None));
+    }
+    let heartbeats: Vec<_> = Job::ALL.into_iter().zip(reads).collect();
 
     let found = || heartbeats.iter().filter_map(|(job, read)| Some((*job, read.as_ref().ok()?.as_ref()?)));
     let name = args.name.unwrap_or_else(|| Names::discover(found(), table).to_owned());
@@ -61,7 +63,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     }
     if no_table {
         let message = format!("The table does not exist in {}.", names.scope.region);
-        let outcome = Outcome::new(first.unwrap_or(Job::Capacity), pause::table_arn(&account), PART_MISSING, message);
+        let outcome = Outcome::new(first.unwrap_or(Job::Capacity), account.table_arn(), PART_MISSING, message);
         outcomes.push(outcome.with_fix("Check --table, --region and --profile."));
     } else {
         outcomes.extend(join_all(Job::ALL.map(|job| paused(&account, &names, job))).await.into_iter().flatten());
@@ -115,7 +117,7 @@ async fn paused(account: &Account, names: &Names, job: Job) -> Option<Outcome> {
     let function = names.function_arn(job);
     match account.store(job).get::<Pause>(SINGLE).await {
         Ok(stored) => stored.map(|stored| {
-            Outcome::new(job, function, remediator_core::reason::PAUSED, pause::describe(job, &stored.value))
+            Outcome::new(job, function, PAUSED, pause::describe(job, &stored.value))
                 .with_fix(format!("remediator resume --job {job}"))
         }),
         Err(fault) => Some(fault.outcome(job, &function)),

@@ -59,7 +59,7 @@ impl Which {
 
     /// One job's failure does not stop the others.
     async fn each(&self, account: &Account, act: impl AsyncFn(Job) -> Result<(Reason, String), Fault>) -> Vec<Outcome> {
-        let table = table_arn(account);
+        let table = account.table_arn();
         let outcome = async |job| match act(job).await {
             Ok((reason, message)) => Outcome::new(job, &table, reason, message),
             Err(fault) => fault.outcome(job, &table),
@@ -111,7 +111,7 @@ pub(super) async fn asleep(account: &Account) -> Vec<Outcome> {
             );
             Outcome::new(Job::Capacity, arn, ASLEEP, message)
         }
-        Err(fault) => fault.outcome(Job::Capacity, &table_arn(account)),
+        Err(fault) => fault.outcome(Job::Capacity, &account.table_arn()),
     };
     sleepers.into_iter().map(outcome).collect()
 }
@@ -119,11 +119,4 @@ pub(super) async fn asleep(account: &Account) -> Vec<Outcome> {
 pub(super) fn describe(job: Job, Pause { since, by, why }: &Pause) -> String {
     let why = why.as_ref().map(|why| format!(": {why:?}")).unwrap_or_default();
     format!("The {job} function has been paused since {} by {by}{why}.", show_time(*since))
-}
-
-pub(super) fn table_arn(account: &Account) -> String {
-    match account.table.as_deref().unwrap_or_default() {
-        arn if arn.starts_with("arn:") => arn.to_owned(),
-        name => account.scope.arn("dynamodb", format!("table/{name}")),
-    }
 }

@@ -1,7 +1,5 @@
 //! `remediator replay`
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,6 +14,7 @@ use remediator_engine::{Role, capacity, invoke, launches, volumes};
 use serde_json::Value;
 
 use crate::account::AwsArgs;
+use crate::input;
 use crate::output::{self, Exit, Format};
 
 /// Lambda takes no event over 1 MiB. This leaves room for indentation, escapes and UTF-16.
@@ -52,7 +51,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     ensure!(!(args.yes && args.table.as_deref() == Some("")), "--yes needs a --table, and its name is empty");
-    let payload = read(&args.file).with_context(|| format!("{} cannot be replayed", args.file.display()))?;
+    let payload = read(&args.file).with_context(|| format!("{} cannot be replayed", input::name(&args.file)))?;
     let input = Input::parse(&payload)?;
     let job = args.job.or(job_for(&input)).context("this input does not say which function it is for; pass --job")?;
     // It would leave a heartbeat, which hides that the function's own sweeps have stopped.
@@ -89,12 +88,10 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
+/// The event itself, out of its SQS message if it is in one.
 fn read(file: &Path) -> anyhow::Result<Value> {
-    let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
-    let mut bytes = Vec::new();
-    let length = source.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
-    ensure!(length as u64 <= MAX_MIB << 20, "it is over the limit of {MAX_MIB} MiB");
-    let document: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).context("it is not JSON")?;
+    let bytes = input::read(file, MAX_MIB)?;
+    let document: Value = serde_json::from_str(&input::decode(&bytes)).context("it is not JSON")?;
     let Some(messages) = document.get("Messages").and_then(Value::as_array) else { return Ok(document) };
     let [message] = &messages[..] else { bail!("it holds {} messages, and replay takes one", messages.len()) };
     let body = message.get("Body").and_then(Value::as_str).context("its message has no Body")?;

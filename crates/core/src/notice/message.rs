@@ -1,8 +1,6 @@
 //! Renders notices as one SNS message: plain text for email, and for every other subscriber the custom
 //! notification format of AWS's chat integration.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use super::Entry;
@@ -77,13 +75,8 @@ fn fill(entries: &[&Entry], limit: usize, render: fn(&Entry) -> String, size: fn
     (parts.concat(), parts.len())
 }
 
-/// `1 needs-person, 2 done`.
 fn tally(entries: &[&Entry]) -> String {
-    let mut counts = BTreeMap::<Status, usize>::new();
-    for entry in entries {
-        *counts.entry(entry.status).or_default() += 1;
-    }
-    counts.iter().rev().map(|(status, n)| format!("{n} {status}")).collect::<Vec<_>>().join(", ")
+    Status::tally(entries.iter().map(|entry| entry.status))
 }
 
 fn details(entry: &Entry) -> String {

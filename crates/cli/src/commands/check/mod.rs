@@ -1,7 +1,7 @@
 //! `remediator check`
 
+mod file;
 mod github;
-mod input;
 mod repair;
 mod zones;
 
@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use remediator_core::check::Findings;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::Status;
-use remediator_core::text;
+use remediator_core::{settings, text};
 
 use crate::account::AwsArgs;
 use crate::output::{self, Exit};
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// The deployment's DynamoDB table, where --fix records its change for `history` and `undo`
-    #[arg(long, value_name = "NAME", env = remediator_core::settings::TABLE)]
+    #[arg(long, value_name = "NAME", env = settings::TABLE)]
     table: Option<String>,
     #[command(flatten)]
     aws: AwsArgs,
@@ -55,7 +55,7 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let Findings { examined, mut outcomes, rejections, groups } = input::findings(&args.file)?;
+    let Findings { examined, mut outcomes, rejections, groups } = file::findings(&args.file)?;
     // The zones come first: they are only read.
     outcomes.extend(if args.offline { zones::left_out(&groups) } else { zones::check(&args.aws, &groups).await });
     for rejection in rejections {
@@ -76,14 +76,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 fn summary(examined: usize, offline: bool, outcomes: &[Outcome]) -> String {
-    let counts = outcomes.chunk_by(|a, b| a.status == b.status).map(|same| (same.len(), same[0].status));
-    let counts: Vec<_> = counts.map(|(count, status): (_, Status)| format!("{count} {status}")).collect();
-    let found = if counts.is_empty() { "no findings".to_owned() } else { counts.join(", ") };
+    let tally = Status::tally(outcomes.iter().map(|outcome| outcome.status));
+    let found = if outcomes.is_empty() { "no findings" } else { &tally };
     let left_out = if offline { " Instance types were not checked (--offline)." } else { "" };
     format!("Checked {}: {found}.{left_out}\n", text::count(examined, "resource"))
-}
-
-/// A resource lives in the region that the file gives it. `--region` is for one that has none.
-fn in_region(aws: &AwsArgs, region: Option<&str>) -> AwsArgs {
-    AwsArgs { profile: aws.profile.clone(), region: region.map(str::to_owned).or_else(|| aws.region.clone()) }
 }

@@ -39,7 +39,7 @@ async fn attempt(args: &Args, rejection: &Rejection) -> Outcome {
     let (Some(planned), GroupId::Nodegroup { cluster, name }) = (&rejection.scope, &rejection.group) else {
         return denied("the plan does not have the node group's ARN.".to_owned());
     };
-    let account = match super::in_region(&args.aws, Some(&planned.region)).connect(args.table.clone()).await {
+    let account = match args.aws.in_region(Some(&planned.region)).connect(args.table.clone()).await {
         Ok(account) => account,
         Err(error) => return denied(format!("{error:#}")),
     };

@@ -29,11 +29,11 @@ pub async fn check(args: &AwsArgs, groups: &[Group]) -> Vec<Outcome> {
     for group in groups {
         regions.entry(group.region.as_deref()).or_default().push(group);
     }
-    let checks = regions.into_iter().map(|(region, groups)| in_region(super::in_region(args, region), groups));
+    let checks = regions.into_iter().map(|(region, groups)| check_region(args.in_region(region), groups));
     join_all(checks).await.concat()
 }
 
-async fn in_region(args: AwsArgs, groups: Vec<&Group>) -> Vec<Outcome> {
+async fn check_region(args: AwsArgs, groups: Vec<&Group>) -> Vec<Outcome> {
     let account = match args.connect(None).await {
         Ok(account) => account,
         // One line for the region. The checks that need no AWS are still shown.
@@ -102,9 +102,10 @@ fn lacking(group: &Group, question: &Question, advice: &Advice) -> Outcome {
         };
         question.types.iter().all(lacked)
     };
-    let (reason, verdict) = match advice.zones.iter().any(lacks_all) {
-        true => (reason::ZONE_LACKS_TYPE, "Launches there will fail."),
-        false => (TYPE_GAP_COVERED, "Each zone offers another of the group's types."),
+    let (reason, verdict) = if advice.zones.iter().any(lacks_all) {
+        (reason::ZONE_LACKS_TYPE, "Launches there will fail.")
+    } else {
+        (TYPE_GAP_COVERED, "Each zone offers another of the group's types.")
     };
     let mut fix = Vec::new();
     if advice.types == question.types {
@@ -113,7 +114,8 @@ fn lacking(group: &Group, question: &Question, advice: &Advice) -> Outcome {
         fix.extend(misses.map(|miss| format!("  {miss}")));
     } else {
         fix.push(group.edit(&advice.types));
-        if !advice.image_known && (question.image.is_some() || !matches!(group.kind, Kind::NodeGroup)) {
+        let eks_picks_image = question.image.is_none() && matches!(group.kind, Kind::NodeGroup);
+        if !advice.image_known && !eks_picks_image {
             fix.push("The image could not be read, so check that the substitute boots it.".to_owned());
         }
     }

@@ -101,8 +101,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         Format::Json => output::print_json(&report)?,
         Format::Html => output::print(&html::page(&report))?,
     }
-    let exits = report.findings.iter().map(|finding| Exit::of(std::slice::from_ref(&finding.outcome)));
-    Ok(exits.max().unwrap_or(Exit::Clean))
+    Ok(Exit::of(report.findings.iter().map(|finding| &finding.outcome)))
 }
 
 /// Proves the credentials once, in the first region that accepts them: one that is not enabled does not.
@@ -154,8 +153,9 @@ async fn survey(home: &Account, report: &mut Report) {
         }
     }
     // A deployment is regional, so some regions may well have none. If all lack it, the name is wrong.
-    let is_elsewhere = undeployed.len() < total;
-    report
-        .findings
-        .extend(undeployed.into_iter().map(|failure| if is_elsewhere { region::undeployed(failure) } else { failure }));
+    if undeployed.len() < total {
+        report.findings.extend(undeployed.into_iter().map(region::undeployed));
+    } else {
+        report.findings.extend(undeployed);
+    }
 }

@@ -1,7 +1,6 @@
 //! What a scan found, in the shape that every format shows.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use remediator_core::outcome::Outcome;
@@ -96,11 +95,7 @@ impl Report {
 
     /// How many findings have each status that occurs, the most urgent first.
     pub fn counts(&self) -> Vec<(Status, usize)> {
-        let mut counts = BTreeMap::new();
-        for finding in &self.findings {
-            *counts.entry(finding.outcome.status).or_default() += 1;
-        }
-        counts.into_iter().rev().collect()
+        Status::counts(self.findings.iter().map(|finding| finding.outcome.status))
     }
 
     pub fn is_partial(&self) -> bool {

@@ -1,7 +1,7 @@
 //! A scan on a terminal. Fixes stay out of the tables, so that their commands can be copied whole.
 
 use comfy_table::{Attribute, Cell, CellAlignment, Color, ColumnConstraint, ContentArrangement, Table, presets};
-use remediator_core::prices::{self, dollars};
+use remediator_core::prices::dollars;
 use remediator_core::reason::Status;
 use remediator_core::text;
 
@@ -31,7 +31,7 @@ pub fn page(report: &Report, width: Option<u16>) -> String {
              {DIM}{}{DIM:#}\n",
             volumes(report, width).trim_fmt(),
             report.gib(),
-            prices::BASIS,
+            report.price_basis,
         ));
     }
     let scanned = format!("{} of account {}", text::count(report.regions.len(), "region"), text::line(&report.account));

@@ -1,7 +1,6 @@
-//! Reads the file to check. No error quotes it, since it may hold secrets.
+//! Tells a plan from a kops file, and from what is neither. No error quotes the file, which may hold secrets.
 
-use std::fs::File;
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -9,37 +8,25 @@ use remediator_core::check::{self, Findings, PlanError};
 use remediator_core::text;
 use serde_json::Value;
 
+use crate::input::{self, is_stdin};
+
 const MAX_MIB: u64 = 256;
-const MAX_BYTES: u64 = MAX_MIB << 20;
 /// A saved plan is a zip archive.
 const ZIP: &[u8] = b"PK\x03\x04";
 const FROM_PLAN: &str = "terraform plan -out=tfplan && terraform show -json tfplan | remediator check -";
 const FROM_KOPS: &str = "kops get ig -o yaml | remediator check -";
 
-pub fn is_stdin(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
 pub fn findings(path: &Path) -> anyhow::Result<Findings> {
-    let name = if is_stdin(path) { "standard input".into() } else { path.to_string_lossy() };
-    read(path).and_then(|bytes| examine(path, &bytes)).with_context(|| format!("cannot check {}", text::line(&name)))
+    read(path).and_then(|bytes| examine(path, &bytes)).with_context(|| format!("cannot check {}", input::name(path)))
 }
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let too_large = || format!("it is over the limit of {MAX_MIB} MiB");
-    let mut bytes = Vec::new();
     if is_stdin(path) {
         ensure!(!std::io::stdin().is_terminal(), "it is a terminal. Pipe a plan in:\n  {FROM_PLAN}");
-        std::io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     } else {
-        let file = File::open(path)?;
-        let metadata = file.metadata()?;
-        ensure!(!metadata.is_dir(), "it is a directory. In a Terraform directory, run:\n  {FROM_PLAN}");
-        ensure!(metadata.len() <= MAX_BYTES, too_large());
-        file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(!path.is_dir(), "it is a directory. In a Terraform directory, run:\n  {FROM_PLAN}");
     }
-    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
-    Ok(bytes)
+    input::read(path, MAX_MIB)
 }
 
 fn examine(path: &Path, bytes: &[u8]) -> anyhow::Result<Findings> {
@@ -49,8 +36,7 @@ fn examine(path: &Path, bytes: &[u8]) -> anyhow::Result<Findings> {
             "it is a binary plan. Run this, with `tofu` for OpenTofu:\n  terraform show -json {plan} | remediator check -"
         );
     }
-    // A byte-order mark chooses UTF-16.
-    let (content, ..) = encoding_rs::UTF_8.decode(bytes);
+    let content = input::decode(bytes);
     match content.trim_start().chars().next() {
         None => bail!("it is empty: did the command that wrote it fail?"),
         Some('{') => match check::terraform(&content) {
