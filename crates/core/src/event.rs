@@ -116,8 +116,6 @@ pub struct ApiCall {
     pub error_message: Option<String>,
     #[serde(default)]
     pub request_parameters: Value,
-    #[serde(default)]
-    pub response_elements: Value,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

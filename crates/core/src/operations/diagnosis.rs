@@ -54,7 +54,7 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn is_off(&self, now: Timestamp) -> bool {
+    fn is_off(&self, now: Timestamp) -> bool {
         let has_trigger = self.schedule.is_some() || self.rules.iter().any(|(_, rule)| rule.is_some());
         !has_trigger && !self.heartbeat.as_ref().is_some_and(|heartbeat| self.is_recent(heartbeat.at, now))
     }
