@@ -1,8 +1,21 @@
 //! Small conversions between the SDK's types and ours.
 
+use aws_sdk_ec2::types::Filter;
 use aws_smithy_types::DateTime;
 use jiff::Timestamp;
 use remediator_engine::{AwsError, ErrorKind};
+
+/// As many values as the filters of one EC2 call take.
+const FILTER_VALUES: usize = 200;
+
+/// A filter for each call that it takes to ask for these values. Reads of EC2 go by filter, because one unknown id
+/// fails a whole call by ids.
+pub(crate) fn filters(name: &str, values: &[impl ToString]) -> Vec<Filter> {
+    let filter = |values: &[_]| {
+        Filter::builder().name(name).set_values(Some(values.iter().map(ToString::to_string).collect())).build()
+    };
+    values.chunks(FILTER_VALUES).map(filter).collect()
+}
 
 /// A field that the SDK calls optional, and without which the answer would be partial.
 pub(crate) fn required<T>(field: Option<T>, operation: &'static str, name: &str) -> Result<T, AwsError> {

@@ -2,7 +2,6 @@
 
 mod shapes;
 
-use aws_sdk_ec2::types::Filter;
 use aws_sdk_eks::types::NodegroupScalingConfig;
 use remediator_core::capacity::{Asg, Nodegroup, Sizes, Update};
 use remediator_core::ids::{AsgName, InstanceId};
@@ -12,12 +11,10 @@ use remediator_engine::AwsError;
 use remediator_engine::capacity::CapacityApi;
 
 use crate::Aws;
-use crate::convert::required;
+use crate::convert::{filters, required};
 
 /// The most that EKS and Auto Scaling give in one page.
 const PAGE: i32 = 100;
-/// The most values that EC2 takes in the filters of one call.
-const FILTER_VALUES: usize = 200;
 
 impl CapacityApi for Aws {
     async fn clusters(&self) -> Result<Vec<String>, AwsError> {
@@ -132,11 +129,8 @@ impl CapacityApi for Aws {
     /// By filter, since one instance that has just gone would fail a call by ids.
     async fn kept_instances(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, AwsError> {
         let mut kept = Vec::new();
-        for chunk in ids.chunks(FILTER_VALUES) {
-            let filter = Filter::builder()
-                .name("instance-id")
-                .set_values(Some(chunk.iter().map(InstanceId::to_string).collect()));
-            let request = self.ec2().describe_instances().filters(filter.build());
+        for filter in filters("instance-id", ids) {
+            let request = self.ec2().describe_instances().filters(filter);
             let send = |token| request.clone().set_next_token(token).send();
             self.pages("ec2:DescribeInstances", "a group's instances", send, |page| {
                 let instances = page.reservations().iter().flat_map(|reservation| reservation.instances());

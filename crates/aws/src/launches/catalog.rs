@@ -8,10 +8,7 @@ use remediator_engine::{AwsError, ErrorKind};
 
 use super::count;
 use crate::Aws;
-use crate::convert::required;
-
-/// EC2's limit for one call.
-const FILTER_VALUES: usize = 200;
+use crate::convert::{filters, required};
 
 pub(super) fn features<const N: usize>(all: [(Feature, bool); N]) -> BTreeSet<Feature> {
     all.into_iter().filter_map(|(feature, present)| present.then_some(feature)).collect()
@@ -152,9 +149,7 @@ pub(super) async fn image(aws: &Aws, reference: &str) -> Result<Option<Image>, A
 
 pub(super) async fn subnet_zones(aws: &Aws, subnets: &[String]) -> Result<Vec<(String, Zone)>, AwsError> {
     let mut found = Vec::new();
-    for some in subnets.chunks(FILTER_VALUES) {
-        // By filter, since one unknown id would fail a call by ids.
-        let filter = Filter::builder().name("subnet-id").set_values(Some(some.to_vec())).build();
+    for filter in filters("subnet-id", subnets) {
         let request = aws.ec2().describe_subnets().filters(filter);
         let send = |token| request.clone().set_next_token(token).send();
         aws.pages("ec2:DescribeSubnets", "the group's subnets", send, |page| {

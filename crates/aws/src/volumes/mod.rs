@@ -13,20 +13,10 @@ use remediator_engine::volumes::VolumesApi;
 use remediator_engine::{AwsError, Page};
 
 use crate::Aws;
-use crate::convert::required;
+use crate::convert::{filters, required};
 
 const DELETE_VOLUME: &str = "ec2:DeleteVolume";
 const PAGE: i32 = 500;
-/// As many values as one call's filters take.
-const FILTER_VALUES: usize = 200;
-
-/// Reads go by filter, because one unknown id fails a whole call by ids.
-fn filters(name: &str, values: &[impl ToString]) -> Vec<Filter> {
-    let filter = |values: &[_]| {
-        Filter::builder().name(name).set_values(Some(values.iter().map(ToString::to_string).collect())).build()
-    };
-    values.chunks(FILTER_VALUES).map(filter).collect()
-}
 
 /// The one value of a filter, or else what is being listed.
 fn subject<'a>(filter: Option<&'a Filter>, many: &'a str) -> &'a str {

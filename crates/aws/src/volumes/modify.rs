@@ -11,9 +11,9 @@ use remediator_engine::AwsError;
 use remediator_engine::volumes::ModifyApi;
 
 use super::model::{number, text};
-use super::{PAGE, filters, subject};
+use super::{PAGE, subject};
 use crate::Aws;
-use crate::convert::{required, timestamp};
+use crate::convert::{filters, required, timestamp};
 
 const DESCRIBE: &str = "ec2:DescribeVolumesModifications";
 
