@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ids::AsgName;
+
 /// One of the three functions.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
@@ -41,6 +43,11 @@ impl Scope {
     pub fn arn(&self, service: &str, resource: impl std::fmt::Display) -> String {
         let Self { partition, account, region } = self;
         format!("arn:{partition}:{service}:{region}:{account}:{resource}")
+    }
+
+    /// Stands in for the ARN of an Auto Scaling group that has not been read, since the true one holds a generated id.
+    pub fn asg_arn(&self, name: &AsgName) -> String {
+        self.arn("autoscaling", format_args!("autoScalingGroup:*:autoScalingGroupName/{name}"))
     }
 
     /// The resource of an outcome that is about no one thing, such as a failed listing.

@@ -29,5 +29,3 @@ pub use nodegroup::{NodegroupSettings, Taint};
 pub use prescribe::{Prescription, Slot, Supplies, prescribe};
 pub use record::{Applied, Pending, REPAIR_ACTION, Repair, Swap, UNDO_ACTION, UNDO_HOLD};
 pub use source::{Blueprint, Distribution, Override, Policy, Source, Template};
-
-pub use crate::text::list;

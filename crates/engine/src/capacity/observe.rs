@@ -16,7 +16,7 @@ pub(super) const EKS_CONCURRENCY: usize = 4;
 pub(super) fn nominal_arn(scope: &Scope, id: &GroupId) -> String {
     match id {
         GroupId::Nodegroup { .. } => scope.arn("eks", format!("nodegroup/{id}")),
-        GroupId::Asg(name) => scope.arn("autoscaling", format!("autoScalingGroup:*:autoScalingGroupName/{name}")),
+        GroupId::Asg(name) => scope.asg_arn(name),
     }
 }
 

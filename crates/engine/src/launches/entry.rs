@@ -75,9 +75,9 @@ async fn failure(run: &Run<'_, impl LaunchesApi>, event: &Event) -> Result<(), F
     let record = run.store.get(name.as_str()).await;
     let Some(group) = read_group(run, name).await? else {
         let named = event.resources.iter().find(|arn| arn.starts_with("arn:") && short_name(arn) == name.as_str());
-        let made_up = || run.scope.arn("autoscaling", format!("autoScalingGroup:*:autoScalingGroupName/{name}"));
+        let arn = named.cloned().unwrap_or_else(|| run.scope.asg_arn(name));
         let message = format!("There is no Auto Scaling group {name}.");
-        run.report(Outcome::new(run.job, named.cloned().unwrap_or_else(made_up), GONE, message));
+        run.report(Outcome::new(run.job, arn, GONE, message));
         return Ok(());
     };
     if let Some(outcome) = unwatched(run, &group) {

@@ -7,10 +7,11 @@ use futures_util::{StreamExt, stream};
 use remediator_aws::Aws;
 use remediator_core::check::{Group, Kind, reason, undecided, withheld};
 use remediator_core::launches::reason::TYPE_GAP_COVERED;
-use remediator_core::launches::{TypeName, allowed_types, list};
+use remediator_core::launches::{TypeName, allowed_types};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::ACCESS_DENIED;
 use remediator_core::scope::Job;
+use remediator_core::text::list;
 use remediator_engine::launches::{Advice, LaunchesApi, Question, Reads, Shortfall};
 use remediator_engine::{AwsError, CONCURRENCY, Fault};
 
