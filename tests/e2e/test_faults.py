@@ -164,5 +164,4 @@ def test_a_flood_stays_within_aws_limits_and_what_is_left_out_is_counted(
     (notice,) = sandbox.notices()
     assert len(notice.message.encode()) + len(json.dumps(notice.attributes)) < 256 * KIB
     assert len(notice.subject) < 100
-    email = json.loads(notice.message)["email"]
-    assert f"{flood - email.count('needs-person (')} more" in email
+    assert f"{flood - notice.email.count('needs-person (')} more" in notice.email

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from sandbox import Call, Function, Sandbox
+from sandbox.programs import ROOT
 
 CLEANUP = {"remediator:cleanup": "true"}
-EVENTS = Path(__file__).parents[2] / "events" / "volumes"
+EVENTS = ROOT / "events" / "volumes"
 
 
 def due(sandbox: Sandbox, count: int = 1, **settings: object) -> tuple[Function, list[str]]:
@@ -30,7 +31,7 @@ def snapshotted(sandbox: Sandbox) -> tuple[Function, str]:
 
 
 def emails(sandbox: Sandbox) -> list[str]:
-    return [json.loads(notice.message)["email"] for notice in sandbox.notices()]
+    return [notice.email for notice in sandbox.notices()]
 
 
 def test_a_terminated_instances_volume_gets_a_notice_a_grace_a_snapshot_and_is_deleted(
