@@ -10,6 +10,7 @@ use remediator_core::outcome::Outcome;
 use remediator_core::reason::{self, Reason, Status};
 use remediator_core::text;
 
+use crate::fault::unless_contended;
 use crate::{CONCURRENCY, Fault, Listing, Platform, Role, Run, Stored};
 
 /// While the topic is out of reach, a subject keeps this many of its latest states.
@@ -85,10 +86,8 @@ impl<P: Platform> Run<'_, P> {
         let id = id(resource, subject);
         let known = self.outbox.borrow().known.get(&id).cloned();
         if let Some(Ok(sent)) = known.filter(|known| known.as_ref().is_ok_and(|known| known.value.unsent.is_empty())) {
-            match self.store.delete(&id, &sent).await {
-                Ok(()) | Err(Fault::Contended) => self.outbox.borrow_mut().known.remove(&id),
-                Err(fault) => return Err(fault),
-            };
+            unless_contended(self.store.delete(&id, &sent).await)?;
+            self.outbox.borrow_mut().known.remove(&id);
         }
         Ok(())
     }

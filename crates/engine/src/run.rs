@@ -8,6 +8,7 @@ use remediator_core::reason;
 use remediator_core::record::{Claim, Pause, SINGLE};
 use remediator_core::scope::{Job, Scope};
 use remediator_core::settings::{Mode, Settings};
+use remediator_core::tags::{Tags, misspelt};
 use remediator_core::time::show_time;
 
 use crate::notices::Outbox;
@@ -141,6 +142,13 @@ impl<'a, P: Platform> Run<'a, P> {
     /// Logs an outcome and adds it to the reply. [`Run::announce`] sends a notice as well.
     pub fn report(&self, outcome: Outcome) {
         self.report.borrow_mut().add(outcome);
+    }
+
+    /// In a preview, reports each key that looks like a tag of ours and is none.
+    pub(crate) fn spell_check(&self, resource: &str, tags: &Tags) {
+        if self.role == Role::Preview {
+            misspelt(self.job, resource, tags).into_iter().for_each(|outcome| self.report(outcome));
+        }
     }
 
     /// Reports the fault that stopped work on a resource. One that will not pass by itself is announced.

@@ -46,6 +46,11 @@ pub enum VolumeState {
 }
 
 impl Volume {
+    /// EC2 goes on describing a volume for a while after its deletion.
+    pub fn exists(&self) -> bool {
+        self.state != VolumeState::Gone
+    }
+
     pub fn is_unattached(&self) -> bool {
         self.state == VolumeState::Available && self.attachments.is_empty()
     }

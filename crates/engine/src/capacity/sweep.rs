@@ -11,7 +11,6 @@ use remediator_core::ids::AsgName;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::GONE;
 use remediator_core::schedule::native::Action;
-use remediator_core::tags::{Tags, misspelt};
 
 use super::CapacityApi;
 use super::observe::{self, EKS_CONCURRENCY, nominal_arn};
@@ -85,7 +84,7 @@ impl<A: CapacityApi> Sweep<'_, '_, A> {
         join!(
             run.each("clusters", clusters, async |name| self.cluster(&name).await),
             run.each("asgs", asgs, async |asg| {
-                self.spell_check(&asg.arn, &asg.tags);
+                self.run.spell_check(&asg.arn, &asg.tags);
                 self.group(Group::plain(asg.clone())).await
             }),
         );
@@ -100,17 +99,11 @@ impl<A: CapacityApi> Sweep<'_, '_, A> {
         self.run.scope.arn("eks", format!("cluster/{name}"))
     }
 
-    fn spell_check(&self, arn: &str, tags: &Tags) {
-        if self.run.role == Role::Preview {
-            misspelt(self.run.job, arn, tags).into_iter().for_each(|outcome| self.run.report(outcome));
-        }
-    }
-
     async fn cluster(&self, cluster: &str) -> Result<(), Fault> {
         let run = self.run;
         let listed = try_join!(run.aws.cluster_tags(cluster), run.aws.nodegroups(cluster));
         let Some((tags, mut names)) = AwsError::optional(listed)? else { return Ok(()) };
-        self.spell_check(&self.cluster_arn(cluster), &tags);
+        self.run.spell_check(&self.cluster_arn(cluster), &tags);
         // If the deadline cuts this cluster short, it is not the same groups that miss out each time.
         fastrand::shuffle(&mut names);
         let visit = async |name: String| {
@@ -118,7 +111,7 @@ impl<A: CapacityApi> Sweep<'_, '_, A> {
             let (arn, result) = match AwsError::optional(run.aws.nodegroup(cluster, &name).await) {
                 Ok(None) => return,
                 Ok(Some(nodegroup)) => {
-                    self.spell_check(&nodegroup.arn, &nodegroup.tags);
+                    self.run.spell_check(&nodegroup.arn, &nodegroup.tags);
                     let asg = nodegroup.asg.as_ref().and_then(|name| self.asgs.get(name));
                     (nodegroup.arn.clone(), self.group(Group::managed(id, nodegroup, &tags).backed_by(asg)).await)
                 }

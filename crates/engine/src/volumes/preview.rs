@@ -3,7 +3,6 @@
 use remediator_core::ids::SnapshotId;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason;
-use remediator_core::tags::{Tags, misspelt};
 use remediator_core::volumes::backup::Backup;
 use remediator_core::volumes::consent::{Refusal, consent};
 use remediator_core::volumes::event::{Lead, ec2_id};
@@ -12,7 +11,7 @@ use remediator_core::volumes::owner::Owner;
 use remediator_core::volumes::watch::Watch;
 
 use super::tell::Voice;
-use super::{ModifyApi, VolumesApi, events, say, sweep};
+use super::{ModifyApi, events, say, sweep};
 use crate::{Fault, Run};
 
 /// A volume that nothing uses.
@@ -30,7 +29,7 @@ pub struct Unattached {
 /// volume that was read, even if a later read fails.
 pub async fn scan(run: &Run<'_, impl ModifyApi>, unattached: &mut Vec<Unattached>) -> Result<(), Fault> {
     let visit = |volume: &Volume, watch: Option<&Watch>| {
-        spell_check(run, &volume.id.arn(&run.scope), &volume.tags);
+        run.spell_check(&volume.id.arn(&run.scope), &volume.tags);
         if volume.is_unattached() {
             let refusal = consent(volume, watch.map_or(&[], Watch::holders)).err();
             let cleanable = !matches!(
@@ -46,10 +45,6 @@ pub async fn scan(run: &Run<'_, impl ModifyApi>, unattached: &mut Vec<Unattached
         }
     };
     sweep::sweep(run, Voice::Scan, visit).await
-}
-
-pub(super) fn spell_check(run: &Run<'_, impl VolumesApi>, arn: &str, tags: &Tags) {
-    misspelt(run.job, arn, tags).into_iter().for_each(|outcome| run.report(outcome));
 }
 
 /// For a volume, an instance's volumes, or one of our snapshots. False for any other name.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use remediator_core::volumes::evidence::Evidence;
-use remediator_core::volumes::model::{Instances, Volume, VolumeState};
+use remediator_core::volumes::model::{Instances, Volume};
 use remediator_core::volumes::orphan::{Move, Step};
 use remediator_core::volumes::watch::Watch;
 
@@ -54,7 +54,7 @@ impl<'a> Recheck<'a> {
         let Self { queue, evidence, instances, at, voice } = self;
         let scene = Scene { instances, survey: None, evidence, at: *at, can_check: true, voice: *voice };
         let Look { id, stored, volume } = look;
-        let (Some(volume), Some(stored)) = (volume.filter(|volume| volume.state != VolumeState::Gone), &stored) else {
+        let (Some(volume), Some(stored)) = (volume.filter(Volume::exists), &stored) else {
             return delete::gone(run, &id, stored, *voice).await.map(|()| None);
         };
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use remediator_core::ids::{InstanceId, VolumeId};
 use remediator_core::volumes::custody::Sighting;
 use remediator_core::volumes::evidence::Evidence;
-use remediator_core::volumes::model::{Instances, Volume, VolumeState};
+use remediator_core::volumes::model::{Instances, Volume};
 use remediator_core::volumes::orphan::{self, Facts, Plan, Step};
 use remediator_core::volumes::reason;
 use remediator_core::volumes::survey::{Held, Survey};
@@ -72,7 +72,7 @@ pub(super) async fn settle_all(run: &Run<'_, impl VolumesApi>, looks: Vec<Look>,
     let settled = RefCell::new(Settled::default());
     let newly_held = RefCell::new(BTreeMap::<InstanceId, BTreeSet<VolumeId>>::new());
     let work = async |Look { id, stored, volume }| {
-        let Some(volume) = volume.filter(|volume: &Volume| volume.state != VolumeState::Gone) else {
+        let Some(volume) = volume.filter(Volume::exists) else {
             delete::gone(run, &id, stored, scene.voice).await?;
             settled.borrow_mut().vouched.push(id);
             return Ok(());

@@ -170,11 +170,9 @@ impl<A: VolumesApi> Pass<'_, '_, A> {
         }
         let held = looks.extract_if(.., |look| !instances_named([&*look]).is_empty()).collect();
         self.settle_with_instances(looks, at).await?;
-        if !self.blind
-            && let Err(fault) = self.settle_with_instances(held, at).await
-        {
-            self.blind = true;
-            self.run.fail(&self.run.scope.account_arn(), fault).await;
+        if !self.blind {
+            let settled = self.settle_with_instances(held, at).await;
+            self.blind = self.run.or_fail(settled).await.is_none();
         }
         Ok(())
     }
@@ -185,7 +183,7 @@ impl<A: VolumesApi> Pass<'_, '_, A> {
         if !named.is_empty() && self.instances.is_none() {
             let all = run.aws.all_instances().await?;
             for instance in all.values().filter(|it| self.voice == Voice::Scan && it.state == InstanceState::Alive) {
-                super::preview::spell_check(run, &instance.id.arn(&run.scope), &instance.tags);
+                run.spell_check(&instance.id.arn(&run.scope), &instance.tags);
             }
             let tagged = all.values().map(|instance| (instance.id.arn(&run.scope), instance)).collect();
             run.side_by_side(tagged, async |instance| check_tag(run, instance).await.map(drop)).await;

@@ -76,7 +76,7 @@ async fn restore(run: &Run<'_, impl VolumesApi>, change: &Change, deleted: &Dele
         restored = None;
     }
 
-    if run.aws.volume(&deleted.volume).await?.is_some_and(|volume| volume.state != VolumeState::Gone) {
+    if run.aws.volume(&deleted.volume).await?.is_some_and(|volume| volume.exists()) {
         return Ok(say.outcome(reason::NOTHING_TO_RESTORE, "The volume still exists."));
     }
     if !run.aws.snapshot(&deleted.snapshot).await?.is_some_and(|snapshot| snapshot.state == SnapshotState::Completed) {

@@ -5,14 +5,13 @@ use jiff::Timestamp;
 use super::Say;
 use crate::outcome::Outcome;
 use crate::scope::{Job, Scope};
+use crate::settings::MAX_GIB_ADDED_PER_DAY as CAP;
 use crate::time::show_time;
 use crate::volumes::device::Device;
 use crate::volumes::model::{Instance, Volume};
 use crate::volumes::reason;
 use crate::volumes::resize::{Growth, Resize, Step, TagFault, how_to_use_the_space};
 use crate::{tags, text};
-
-const CAP: &str = "REMEDIATOR_MAX_GIB_ADDED_PER_DAY";
 
 /// `/dev/sdf of i-1 from 8 GiB to 16 GiB`.
 impl std::fmt::Display for Growth {

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::resize::{PROGRESS, STANDING, plan};
 use super::{Case, ModifyApi, cause, conclude};
+use crate::fault::unless_contended;
 use crate::volumes::budget::Grants;
 use crate::volumes::say;
 use crate::volumes::tell::Voice;
@@ -96,11 +97,9 @@ pub(super) async fn grow(
         Ok(Attempt::Started) => {
             let started = at(Stage::Modifying);
             run.announce(say.resize_started(&started), PROGRESS, change.id.as_str()).await?;
-            return match run.store.put(id.as_str(), started, Some(&claimed)).await {
-                // The modification's own event has taken it further.
-                Ok(_) | Err(Fault::Contended) => run.clear(&change.resource, STANDING).await,
-                Err(fault) => Err(fault),
-            };
+            // If the record has moved on, the modification's own event has taken it further.
+            unless_contended(run.store.put(id.as_str(), started, Some(&claimed)).await)?;
+            return run.clear(&change.resource, STANDING).await;
         }
         // The call may have been made, or may yet be. The next look asks EC2 before it tries again.
         Ok(Attempt::Turned(error)) if error.kind == ErrorKind::Retry => {

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use remediator_core::change::{Change, ChangeState};
 use remediator_core::ids::{ChangeId, VolumeId};
-use remediator_core::volumes::model::{Instances, Volume, VolumeState};
+use remediator_core::volumes::model::{Instances, Volume};
 use remediator_core::volumes::resize::{Resize, wish};
 use remediator_core::volumes::with_instance::{Mark, is_asked};
 
@@ -21,6 +21,7 @@ pub use self::api::ModifyApi;
 pub(super) use self::resize::check_size_tags;
 pub(super) use self::undo::undo;
 use super::VolumesApi;
+use super::look::{instances_named, look_up};
 use super::tell::Voice;
 use crate::{AwsError, Fault, Found, Listing, Run, Stored};
 
@@ -42,7 +43,7 @@ impl<R> Case<R> {
     }
 
     async fn read(run: &Run<'_, impl VolumesApi>, id: &VolumeId, stored: Option<Stored<R>>) -> Result<Self, Fault> {
-        let volume = run.aws.volume(id).await?.filter(exists);
+        let volume = run.aws.volume(id).await?.filter(Volume::exists);
         let instances = run.aws.instances(&Vec::from_iter(volume.iter().flat_map(Volume::instances).cloned())).await?;
         Ok(Self { id: id.clone(), stored, volume, instances })
     }
@@ -50,10 +51,6 @@ impl<R> Case<R> {
     fn record(&self) -> Option<&R> {
         self.stored.as_ref().map(|stored| &stored.value)
     }
-}
-
-fn exists(volume: &Volume) -> bool {
-    volume.state != VolumeState::Gone
 }
 
 pub(super) struct Agenda {
@@ -89,7 +86,7 @@ impl Agenda {
         volume: Option<&Volume>,
         instances: &Instances,
     ) -> bool {
-        let volume = volume.filter(|volume| exists(volume));
+        let volume = volume.filter(|volume| volume.exists());
         let (eager, mut speaks) = (self.voice == Voice::Event, false);
         let arn = id.arn(&run.scope);
 
@@ -141,11 +138,10 @@ impl Agenda {
         let ids: BTreeSet<VolumeId> =
             self.resizes.keys().chain(self.marks.keys()).map(|id| id.as_str().into()).collect();
         for ids in Vec::from_iter(ids).chunks(super::sweep::BATCH).take_while(|_| !run.out_of_time()) {
-            let volumes = run.aws.volumes(ids).await?;
-            let holders: BTreeSet<_> = volumes.iter().flat_map(Volume::instances).cloned().collect();
-            let instances = run.aws.instances(&Vec::from_iter(holders)).await?;
-            for id in ids {
-                self.note(run, id, volumes.iter().find(|volume| volume.id == *id), &instances).await;
+            let looks = look_up(run, ids.iter().map(|id| (id.clone(), None)).collect()).await?;
+            let instances = run.aws.instances(&instances_named(&looks)).await?;
+            for look in &looks {
+                self.note(run, &look.id, look.volume.as_ref(), &instances).await;
             }
         }
         Ok(())
