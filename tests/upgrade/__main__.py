@@ -1,19 +1,23 @@
-"""`python -m upgrade` records each state that has no recording yet."""
+"""`python -m upgrade COMMIT` records each state of that release that has no recording yet."""
 
 import os
 import sys
 
 from sandbox import Sandbox
-from upgrade.release import ITEMS, Recorder
-from upgrade.states import STATES
+from upgrade.catalogue import RELEASES
+from upgrade.release import Recorder, recording_path
 
+commit = " ".join(sys.argv[1:])
+if commit not in RELEASES:
+    sys.exit(f"Name one release: {', '.join(RELEASES)}.")
 if not os.environ.get("REMEDIATOR_BIN_DIR"):
     sys.exit("Set REMEDIATOR_BIN_DIR to the binaries of the release.")
 
 with Sandbox() as sandbox:
-    for name, arrange in STATES.items():
-        if not (ITEMS / f"{name}.json").exists():
+    for arrange in RELEASES[commit]:
+        path = recording_path(commit, arrange)
+        if not path.exists():
             sandbox.reset()
             arrange(recorder := Recorder(sandbox))
-            recorder.save(name)
-            print(f"Recorded {name}")
+            recorder.save(path)
+            print(f"Recorded {path.stem}")

@@ -1,12 +1,9 @@
-"""The states in which the first release can leave an account. Each returns its main resource."""
-
-from collections.abc import Callable
+"""The states in which every release can leave an account. Each returns its main resource."""
 
 from sandbox.clock import START
-from upgrade.release import Crash, Release
+from upgrade.release import Crash, Release, State
 
-State = Callable[[Release], str]
-STATES: dict[str, State] = {}
+STATES: list[State] = []
 CLEANUP = {"remediator:cleanup": "true"}
 SCHEDULE = {"remediator:schedule": "Mon-Fri 09:00-19:00 Asia/Tokyo"}
 UPDATE_ASG = "autoscaling:UpdateAutoScalingGroup"
@@ -15,7 +12,7 @@ MANY = 17
 
 
 def state(function: State) -> State:
-    STATES[function.__name__] = function
+    STATES.append(function)
     return function
 
 
@@ -32,7 +29,7 @@ def notice_not_sent(release: Release) -> str:
     return grace_period_running(release)
 
 
-def _snapshot(release: Release, crash: Crash | None = None) -> str:
+def create_snapshot(release: Release, crash: Crash | None = None) -> str:
     volume = grace_period_running(release)
     release.sandbox.clock.advance(days=7, minutes=1)
     release.sweep("volumes", crash)
@@ -40,38 +37,42 @@ def _snapshot(release: Release, crash: Crash | None = None) -> str:
     return volume
 
 
-def _delete(release: Release, crash: Crash | None = None) -> str:
-    volume = _snapshot(release)
+def delete_volume(release: Release, crash: Crash | None = None) -> str:
+    volume = create_snapshot(release)
     release.sweep("volumes", crash)
     return volume
 
 
 @state
 def crashed_after_create_snapshot(release: Release) -> str:
-    return _snapshot(release, ("ec2:CreateSnapshot", "after"))
+    return create_snapshot(release, ("ec2:CreateSnapshot", "after"))
 
 
 @state
 def crashed_before_delete_volume(release: Release) -> str:
-    return _delete(release, ("ec2:DeleteVolume", "before"))
+    return delete_volume(release, ("ec2:DeleteVolume", "before"))
 
 
 @state
 def crashed_after_delete_volume(release: Release) -> str:
-    return _delete(release, ("ec2:DeleteVolume", "after"))
+    return delete_volume(release, ("ec2:DeleteVolume", "after"))
 
 
 @state
 def volume_deleted(release: Release) -> str:
-    return _delete(release)
+    return delete_volume(release)
+
+
+def delete_snapshot(release: Release, crash: Crash | None = None) -> str:
+    volume = delete_volume(release)
+    release.sandbox.clock.advance(days=30, minutes=1)
+    release.sweep("volumes", crash)
+    return volume
 
 
 @state
 def crashed_after_delete_snapshot(release: Release) -> str:
-    volume = _delete(release)
-    release.sandbox.clock.advance(days=30, minutes=1)
-    release.sweep("volumes", ("ec2:DeleteSnapshot", "after"))
-    return volume
+    return delete_snapshot(release, ("ec2:DeleteSnapshot", "after"))
 
 
 @state
@@ -81,7 +82,7 @@ def paused(release: Release) -> str:
     return volume
 
 
-def _attached(release: Release, volume_tags: dict[str, str], instance_tags: dict[str, str]) -> str:
+def attached(release: Release, volume_tags: dict[str, str], instance_tags: dict[str, str]) -> str:
     box = release.sandbox
     volume = box.make.volume(tags=volume_tags)
     box.make.instance(tags=instance_tags, volumes={"/dev/sdf": volume})
@@ -94,28 +95,36 @@ def _attached(release: Release, volume_tags: dict[str, str], instance_tags: dict
 @state
 def instances_recorded(release: Release) -> str:
     """Returns the volume that its instance's `keep` protects. The two others are opted in."""
-    _attached(release, {}, CLEANUP)
-    _attached(release, CLEANUP, {})
-    kept = _attached(release, CLEANUP, {"remediator:keep": "true"})
+    attached(release, {}, CLEANUP)
+    attached(release, CLEANUP, {})
+    kept = attached(release, CLEANUP, {"remediator:keep": "true"})
     release.sweep("volumes")
     return kept
 
 
+def modify_volume(release: Release, crash: Crash | None = None) -> str:
+    volume = attached(release, {}, {"remediator:size:sdf": "16"})
+    release.sweep("volumes", crash)
+    return volume
+
+
 @state
 def crashed_after_modify_volume(release: Release) -> str:
-    volume = _attached(release, {}, {"remediator:size:sdf": "16"})
-    release.sweep("volumes", ("ec2:ModifyVolume", "after"))
+    return modify_volume(release, ("ec2:ModifyVolume", "after"))
+
+
+def set_delete_on_termination(release: Release, crash: Crash | None = None) -> str:
+    volume = attached(release, {"remediator:cleanup": "with-instance"}, {})
+    release.sweep("volumes", crash)
     return volume
 
 
 @state
 def crashed_after_set_delete_on_termination(release: Release) -> str:
-    volume = _attached(release, {"remediator:cleanup": "with-instance"}, {})
-    release.sweep("volumes", ("ec2:ModifyInstanceAttribute", "after"))
-    return volume
+    return set_delete_on_termination(release, ("ec2:ModifyInstanceAttribute", "after"))
 
 
-def _sleep(release: Release, crash: Crash | None = None) -> str:
+def sleep(release: Release, crash: Crash | None = None) -> str:
     name = release.sandbox.make.asg(sizes=(2, 3, 5), tags=SCHEDULE)
     release.sweep("capacity")
     release.sandbox.clock.set("2027-01-13T19:01+09:00")
@@ -125,21 +134,25 @@ def _sleep(release: Release, crash: Crash | None = None) -> str:
 
 @state
 def group_asleep(release: Release) -> str:
-    return _sleep(release)
+    return sleep(release)
 
 
 @state
 def crashed_after_sleep(release: Release) -> str:
-    return _sleep(release, (UPDATE_ASG, "after"))
+    return sleep(release, (UPDATE_ASG, "after"))
+
+
+def launch_repair(release: Release, crash: Crash | None = None) -> str:
+    box = release.sandbox
+    template = box.make.template("m3.medium", image=box.make.image(ena=False))
+    name = box.make.asg(template=template, zones=["d"], tags={"remediator:launch": "repair"})
+    release.sweep("launches", crash)
+    return name
 
 
 @state
 def crashed_after_launch_repair(release: Release) -> str:
-    box = release.sandbox
-    template = box.make.template("m3.medium", image=box.make.image(ena=False))
-    name = box.make.asg(template=template, zones=["d"], tags={"remediator:launch": "repair"})
-    release.sweep("launches", (UPDATE_ASG, "after"))
-    return name
+    return launch_repair(release, (UPDATE_ASG, "after"))
 
 
 @state

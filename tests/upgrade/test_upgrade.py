@@ -1,48 +1,20 @@
-"""Today's binaries continue from the items that the first release wrote."""
+"""Today's binaries continue from the states in which every release can leave an account."""
 
 import pytest
 
-from sandbox import Invocation, Sandbox
+from sandbox import Sandbox
 from upgrade import states
-from upgrade.release import ITEMS, Replay
+from upgrade.catalogue import RELEASES
+from upgrade.helpers import DONE, history, sweep, undo, upgrade
+from upgrade.release import State
 
-DONE = "done"
-
-
-def upgrade(sandbox: Sandbox, state: states.State) -> str:
-    """Leaves the account as the release did, after its leases have expired."""
-    release = Replay(sandbox, state.__name__)
-    resource = state(release)
-    release.load_items()
-    sandbox.clock.advance(minutes=6)
-    return resource
+pytestmark = pytest.mark.parametrize("commit", RELEASES)
 
 
-def sweep(sandbox: Sandbox, job: str = "volumes") -> Invocation:
-    run = sandbox.function(job).sweep()
-    assert "failed" not in [status for status, _ in run.verdicts], run.outcomes
-    assert "unreadable-record" not in run.reasons
-    return run
-
-
-def history(sandbox: Sandbox) -> list[tuple[str, str]]:
-    changes = sorted(sandbox.stored("change"), key=lambda change: change["at"])
-    return [(change["action"], change["state"]) for change in changes]
-
-
-def undo(sandbox: Sandbox) -> None:
-    [change] = sandbox.stored("change")
-    assert change["id"] in sandbox.cli("history", change["resource"]).stdout
-    run = sandbox.cli("undo", change["id"], "--yes")
-    assert run.code == 0, run.stdout + run.stderr
-
-
-def test_every_state_has_a_recording_and_every_recording_a_state() -> None:
-    assert {path.stem for path in ITEMS.iterdir()} == set(states.STATES)
-
-
-def test_a_running_grace_period_keeps_its_date_and_sends_no_second_notice(sandbox: Sandbox) -> None:
-    upgrade(sandbox, states.grace_period_running)
+def test_a_running_grace_period_keeps_its_date_and_sends_no_second_notice(
+    sandbox: Sandbox, commit: str
+) -> None:
+    upgrade(sandbox, commit, states.grace_period_running)
     sandbox.clock.advance(days=3)
     assert sweep(sandbox).verdicts == [("waiting", "grace-running")]
     assert sandbox.notices() == []
@@ -52,8 +24,8 @@ def test_a_running_grace_period_keeps_its_date_and_sends_no_second_notice(sandbo
     assert sweep(sandbox).calls.writes.names == ["ec2:CreateSnapshot"]
 
 
-def test_a_queued_notice_is_sent_and_starts_the_grace_period(sandbox: Sandbox) -> None:
-    volume = upgrade(sandbox, states.notice_not_sent)
+def test_a_queued_notice_is_sent_and_starts_the_grace_period(sandbox: Sandbox, commit: str) -> None:
+    volume = upgrade(sandbox, commit, states.notice_not_sent)
     sandbox.clock.advance(days=8)
     assert sweep(sandbox).calls.writes.names == []
     [notice] = sandbox.notices()
@@ -72,9 +44,9 @@ def test_a_queued_notice_is_sent_and_starts_the_grace_period(sandbox: Sandbox) -
     ],
 )
 def test_a_deletion_ends_with_one_snapshot_and_can_be_undone(
-    sandbox: Sandbox, state: states.State, writes: list[str]
+    sandbox: Sandbox, commit: str, state: State, writes: list[str]
 ) -> None:
-    volume = upgrade(sandbox, state)
+    volume = upgrade(sandbox, commit, state)
     assert sweep(sandbox).calls.writes.names == writes
     assert volume not in sandbox.ebs.volumes
     assert history(sandbox) == [("delete-volume", DONE)]
@@ -83,30 +55,32 @@ def test_a_deletion_ends_with_one_snapshot_and_can_be_undone(
     assert restored["SnapshotId"] == snapshot
 
 
-def test_a_snapshot_is_kept_for_the_rest_of_its_retention(sandbox: Sandbox) -> None:
-    upgrade(sandbox, states.volume_deleted)
+def test_a_snapshot_is_kept_for_the_rest_of_its_retention(sandbox: Sandbox, commit: str) -> None:
+    upgrade(sandbox, commit, states.volume_deleted)
     sandbox.clock.advance(days=29)
     assert sweep(sandbox).calls.writes.names == []
     sandbox.clock.advance(days=1)
     assert sweep(sandbox).calls.writes.names == ["ec2:DeleteSnapshot"]
 
 
-def test_a_snapshots_deletion_is_confirmed(sandbox: Sandbox) -> None:
-    upgrade(sandbox, states.crashed_after_delete_snapshot)
+def test_a_snapshots_deletion_is_confirmed(sandbox: Sandbox, commit: str) -> None:
+    upgrade(sandbox, commit, states.crashed_after_delete_snapshot)
     sweep(sandbox)
     assert history(sandbox) == [("delete-volume", DONE), ("delete-snapshot", DONE)]
     assert sandbox.stored("snapshot") == []
 
 
-def test_a_pause_still_applies(sandbox: Sandbox) -> None:
-    upgrade(sandbox, states.paused)
+def test_a_pause_still_applies(sandbox: Sandbox, commit: str) -> None:
+    upgrade(sandbox, commit, states.paused)
     sandbox.clock.advance(days=7)
     run = sweep(sandbox)
     assert (run.calls.writes.names, run.verdicts) == ([], [("waiting", "paused")])
 
 
-def test_the_recorded_tags_of_instances_apply_after_their_termination(sandbox: Sandbox) -> None:
-    kept = upgrade(sandbox, states.instances_recorded)
+def test_the_recorded_tags_of_instances_apply_after_their_termination(
+    sandbox: Sandbox, commit: str
+) -> None:
+    kept = upgrade(sandbox, commit, states.instances_recorded)
     for instance in list(sandbox.ec2.instances):
         sandbox.make.terminate(instance)
     for days in (0, 1, 7, 1):
@@ -116,16 +90,18 @@ def test_the_recorded_tags_of_instances_apply_after_their_termination(sandbox: S
     assert list(sandbox.ebs.volumes) == [kept]
 
 
-def test_a_resize_is_followed_to_its_end_and_not_repeated(sandbox: Sandbox) -> None:
-    volume = upgrade(sandbox, states.crashed_after_modify_volume)
+def test_a_resize_is_followed_to_its_end_and_not_repeated(sandbox: Sandbox, commit: str) -> None:
+    volume = upgrade(sandbox, commit, states.crashed_after_modify_volume)
     assert sweep(sandbox).calls.writes.names == []
     sandbox.ebs.move_modification(volume, "completed")
     assert sweep(sandbox).calls.writes.names == []
     assert history(sandbox) == [("grow-volume", DONE)]
 
 
-def test_delete_on_termination_that_the_release_set_is_unset_with_its_tag(sandbox: Sandbox) -> None:
-    volume = upgrade(sandbox, states.crashed_after_set_delete_on_termination)
+def test_delete_on_termination_that_the_release_set_is_unset_with_its_tag(
+    sandbox: Sandbox, commit: str
+) -> None:
+    volume = upgrade(sandbox, commit, states.crashed_after_set_delete_on_termination)
     assert sweep(sandbox).calls.writes.names == []
     assert history(sandbox) == [("set-delete-on-termination", DONE)]
     sandbox.make.untag(volume, "remediator:cleanup")
@@ -134,8 +110,10 @@ def test_delete_on_termination_that_the_release_set_is_unset_with_its_tag(sandbo
 
 
 @pytest.mark.parametrize("state", [states.group_asleep, states.crashed_after_sleep])
-def test_a_sleeping_group_wakes_to_its_saved_sizes(sandbox: Sandbox, state: states.State) -> None:
-    name = upgrade(sandbox, state)
+def test_a_sleeping_group_wakes_to_its_saved_sizes(
+    sandbox: Sandbox, commit: str, state: State
+) -> None:
+    name = upgrade(sandbox, commit, state)
     assert sweep(sandbox, "capacity").calls.writes.names == []
     sandbox.clock.set("2027-01-14T09:01+09:00")
     sweep(sandbox, "capacity")
@@ -143,19 +121,21 @@ def test_a_sleeping_group_wakes_to_its_saved_sizes(sandbox: Sandbox, state: stat
     assert history(sandbox) == [("sleep", DONE), ("wake", DONE)]
 
 
-def test_a_launch_repair_is_confirmed_and_can_be_undone(sandbox: Sandbox) -> None:
-    name = upgrade(sandbox, states.crashed_after_launch_repair)
+def test_a_launch_repair_is_confirmed_and_can_be_undone(sandbox: Sandbox, commit: str) -> None:
+    name = upgrade(sandbox, commit, states.crashed_after_launch_repair)
     assert sweep(sandbox, "launches").calls.writes.names == []
     assert [state for _, state in history(sandbox)] == [DONE]
     undo(sandbox)
     assert "MixedInstancesPolicy" not in sandbox.autoscaling.groups[name]
 
 
-def test_each_sweep_finds_its_cursor_and_deletes_it_when_finished(sandbox: Sandbox) -> None:
+def test_each_sweep_finds_its_cursor_and_deletes_it_when_finished(
+    sandbox: Sandbox, commit: str
+) -> None:
     def cursors() -> set[str]:
         return {i["sk"]["S"] for i in sandbox.records() if i["pk"]["S"].endswith("#cursor")}
 
-    upgrade(sandbox, states.sweeps_out_of_time)
+    upgrade(sandbox, commit, states.sweeps_out_of_time)
     assert cursors() == {"asgs", "clusters", "groups", "volume-pages"}
     sweep(sandbox, "volumes")
     sandbox.home.page_size = None
