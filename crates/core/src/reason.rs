@@ -97,7 +97,7 @@ reasons! {
     CHANGE_NOT_MADE = Skipped "change-not-made" "In `history`: the change was started, and failed or was cancelled.";
     CHANGE_UNDONE = Done "change-undone" "In `history`: the change was made, and then undone.";
     BAD_TAG = NeedsPerson "bad-tag" "A tag cannot be read, or two spellings of its key disagree. It permits nothing.";
-    MISSPELT_TAG = NeedsPerson "misspelt-tag" "A key looks like a remediator tag and is none. It has no effect, except that a misspelling of `remediator:keep` protects the resource.";
+    MISSPELT_TAG = NeedsPerson "misspelt-tag" "A key looks like a remediator tag and is none. The resource inherits no opt-in until it is corrected. A misspelling of `remediator:keep` also blocks the resource's own opt-in.";
     UNREADABLE_RECORD = NeedsPerson "unreadable-record" "A stored record is damaged or from a later release. The record and its resource are not changed.";
     MALFORMED_EVENT = Failed "malformed-event" "The input cannot be read. The message names the JSON path, and the invocation fails.";
     ACCESS_DENIED = Failed "access-denied" "AWS denied a call, or did not accept the credentials.";

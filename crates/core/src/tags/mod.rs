@@ -13,6 +13,8 @@ use crate::outcome::Outcome;
 use crate::scope::Job;
 use crate::{reason, text};
 
+const BLOCKS_INHERITED: &str = "Until it is corrected, the resource inherits no opt-in from a cluster or an instance";
+
 /// A tag whose value is invalid. It permits nothing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("The tag {key} is {value:?}: {problem}.")]
@@ -98,6 +100,12 @@ impl Tags {
         self.has(KEEP) || self.iter().any(|(key, value)| typo(key, value) == Some(Typo::Keep))
     }
 
+    /// Whether the resource refuses the opt-in of its cluster, group or instance: it has `remediator:keep` or any
+    /// misspelt key of ours, which may have been meant as a refusal.
+    pub fn refuses_inherited_opt_in(&self) -> bool {
+        self.has(KEEP) || self.iter().any(|(key, value)| typo(key, value).is_some())
+    }
+
     /// Each key that looks like a remediator tag and is none, with the outcome that asks a person to correct it.
     pub fn typos(&self, job: Job, resource: &str) -> Vec<(String, Outcome)> {
         let report = |(written, value)| {
@@ -106,9 +114,9 @@ impl Tags {
                 Typo::Keep => {
                     ("It resembles remediator:keep, so it blocks every change except a wake", rename(KEEP.key))
                 }
-                Typo::Of(key) => ("It has no effect", rename(&key)),
+                Typo::Of(key) => (BLOCKS_INHERITED, rename(&key)),
                 Typo::Unknown => {
-                    ("It has no effect", format!("Remove it, or use one of these keys: {}", valid_keys().join(", ")))
+                    (BLOCKS_INHERITED, format!("Remove it, or use one of these keys: {}", valid_keys().join(", ")))
                 }
             };
             let message =
@@ -127,11 +135,17 @@ impl Tags {
         single_value(self.spellings(tag.key).map(|value| (tag.key, value)), tag.example, parse)
     }
 
-    /// These tags, plus each tag of the parent that they do not have in any spelling.
+    /// These tags, plus each tag of the parent that they do not have in any spelling. With a misspelt key, the
+    /// parent's opt-ins are inherited as `false`.
     #[must_use]
     pub fn inheriting(mut self, parent: &Tags) -> Self {
         let lacking: Vec<_> = parent.iter().filter(|(key, _)| self.spellings(key).next().is_none()).collect();
-        self.0.extend(lacking.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
+        // `remediator:keep` has its own rules: for example, a sleeping group does not wake before its time.
+        let refuses = self.refuses_inherited_opt_in() && !self.keep();
+        for (key, value) in lacking {
+            let is_refused = refuses && [CAPACITY.key, SCHEDULE.key].contains(&normal(key).as_str());
+            self.0.insert(key.to_owned(), if is_refused { "false" } else { value }.to_owned());
+        }
         self
     }
 
@@ -179,6 +193,19 @@ mod tests {
         assert!(tags.keep());
         assert_eq!(outcome.fix.as_deref(), Some(r#"Rename it to "remediator:keep"."#));
         assert!(!Tags::from_iter([("remediator:clenaup", "true")]).keep());
+    }
+
+    #[test]
+    fn any_misspelt_key_refuses_an_inherited_opt_in_and_leaves_the_resources_own() {
+        let parent = Tags::from_iter([(SCHEDULE.key, SCHEDULE.example), (CAPACITY.key, "repair"), (DESIRED.key, "2")]);
+        for key in ["remediator:shedule", "remediator-cleanup", "remediator:protect"] {
+            let own = Tags::from_iter([(key, "false"), (CAPACITY.key, "repair-and-shrink")]);
+            assert!(own.refuses_inherited_opt_in() && !own.keep(), "{key}");
+            let tags = own.inheriting(&parent);
+            let values = [SCHEDULE, CAPACITY, DESIRED].map(|tag| tags.exact(tag.key));
+            assert_eq!(values, ["false", "repair-and-shrink", "2"].map(Some), "{key}");
+        }
+        assert!(!parent.refuses_inherited_opt_in());
     }
 
     #[test]
