@@ -68,6 +68,7 @@ class Call:
     params: Json  # named as boto3 names them
     time: datetime
     error: str | None = None
+    user_agent: str | None = None  # of a call that came over HTTP
 
     @property
     def name(self) -> str:

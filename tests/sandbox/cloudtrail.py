@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from sandbox.calls import AwsError, Call, Caller, Json
+from sandbox.calls import USER, AwsError, Call, Caller, Json
 from sandbox.clock import iso
 from sandbox.service import Service, api, control, newest_first
 
@@ -54,7 +54,7 @@ class CloudTrail(Service):
             "eventName": call.action,
             "awsRegion": call.region,
             "sourceIPAddress": "192.0.2.1",
-            "userAgent": call.caller.name,
+            "userAgent": _user_agent(call),
             "requestParameters": self._request(call),
             **self._ending(call, result),
             "requestID": str(uuid.uuid4()),
@@ -171,6 +171,11 @@ def _resources(call: Call, record: str) -> list[Json]:
         {"ResourceType": f"AWS::EC2::{RESOURCE_TYPES[kind]}", "ResourceName": name}
         for name, kind in ids.items()
     ]
+
+
+def _user_agent(call: Call) -> str:
+    """A test's own call counts as one that a person made with the AWS CLI."""
+    return call.user_agent or ("aws-cli/2.31.0" if call.caller is USER else call.caller.name)
 
 
 def _identity(caller: Caller) -> Json:

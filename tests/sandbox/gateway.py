@@ -82,6 +82,7 @@ class Gateway:
             parsed = wire.parse(service, request)
             caller = self.caller_of(key)
             call = Call(caller, region, service, parsed.action, parsed.params, self.clock.now())
+            call.user_agent = request.headers.get("user-agent")
             response = self._serve(call, parsed, request)
         except Dropped:
             return None

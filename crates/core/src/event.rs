@@ -129,6 +129,16 @@ impl CloudTrailEvent {
         parse(&self.request_parameters, "$.detail.requestParameters")
     }
 
+    /// Whether the call came from the AWS CLI, the AWS Tools for PowerShell, the console or `remediator`. Infrastructure
+    /// tools are not listed instead, because some have no name of their own: kops sends the user agent of the Go SDK.
+    ///
+    /// The functions send the same name as the `remediator` command. [`Self::is_from_session`] tells them apart.
+    pub fn is_by_person(&self) -> bool {
+        let agent = self.user_agent.as_deref().unwrap_or_default();
+        ["aws-cli/", "AWSPowerShell", "Mozilla/", "console."].iter().any(|name| agent.starts_with(name))
+            || agent.split_whitespace().any(|part| part == "app/remediator")
+    }
+
     /// Whether this Lambda function made the call. Lambda names a role session after its function.
     pub fn is_from_session(&self, function_name: &str) -> bool {
         let session =
@@ -164,6 +174,26 @@ mod tests {
             assert_eq!(Input::parse(&payload).expect_err(path).path, path);
         }
         assert_eq!(call(json!({"eventName": "X"})).expect_err("no time").path, "$.detail.eventTime");
+    }
+
+    #[test]
+    fn only_a_known_interactive_client_counts_as_a_person() {
+        for (agent, is_person) in [
+            (Some("aws-cli/2.31.0 md/command#eks.untag-resource"), true),
+            (Some("Mozilla/5.0 (X11; Linux x86_64)"), true),
+            (Some("aws-sdk-rust/1.3.9 os/linux lang/rust/1.95.0 app/remediator"), true),
+            (Some("APN/1.0 HashiCorp/1.0 Terraform/1.14.0 terraform-provider-aws/6.46.0"), false),
+            (Some("aws-sdk-go-v2/1.39.0 os/linux lang/go"), false),
+            (Some("cloudformation.amazonaws.com"), false),
+            (None, false),
+        ] {
+            let detail = json!({"eventName": "X", "eventTime": "2026-01-01T00:00:00Z", "userAgent": agent});
+            assert_eq!(
+                call(detail).expect("well formed").map(|call| call.is_by_person()),
+                Some(is_person),
+                "{agent:?}"
+            );
+        }
     }
 
     #[test]

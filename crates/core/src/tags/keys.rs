@@ -44,6 +44,8 @@ pub const CLEANUP: Tag = Tag {
         ("cluster-gone", "on a volume of Kubernetes: like true, if every cluster that its tags name is gone"),
     ],
 };
+/// The `volumes` function writes this on a volume that it is about to delete, so that Recycle Bin keeps it.
+pub const RECYCLE: Tag = free_text("remediator:recycle", "true");
 /// The start of a key; a device's name follows it.
 pub const SIZE: Tag = free_text("remediator:size:", "16GiB");
 pub const LAUNCH: Tag = Tag {
@@ -54,8 +56,8 @@ pub const LAUNCH: Tag = Tag {
 pub const TYPES: Tag = free_text("remediator:types", "m4.large m5.large");
 pub const KEEP: Tag = free_text("remediator:keep", "true");
 
-pub const ALL: [Tag; 11] =
-    [CAPACITY, DESIRED, SCHEDULE, CLOSED, AWAKE_UNTIL, KARPENTER, CLEANUP, SIZE, LAUNCH, TYPES, KEEP];
+pub const ALL: [Tag; 12] =
+    [CAPACITY, DESIRED, SCHEDULE, CLOSED, AWAKE_UNTIL, KARPENTER, CLEANUP, RECYCLE, SIZE, LAUNCH, TYPES, KEEP];
 
 /// A key or value in the form in which it is compared.
 pub fn normal(text: &str) -> String {
