@@ -17,7 +17,7 @@ SHELL_SCRIPTS = .ci/run $(shell grep -l '^\#!/usr/bin/env bash' -d skip scripts/
 
 .NOTPARALLEL:
 .PHONY: help demo test test-rust test-python lint lint-rust lint-python lint-shell lint-infra
-.PHONY: lint-imports lint-workflows test-fast simulate format debug build install package bench deploy remove
+.PHONY: lint-imports lint-workflows test-fast simulate templates format debug build install package bench deploy remove
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -64,6 +64,9 @@ lint-workflows:
 
 lint-infra:
 	$(WITH) venv,sam,terraform,aws-provider,kubernetes-provider,tflint scripts/lint-infra
+
+templates: ## Generate the SAM template and the member template
+	$(WITH) venv python scripts/templates.py
 
 format: ## Format the sources
 	$(CARGO) fmt --all

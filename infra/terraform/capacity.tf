@@ -1,4 +1,4 @@
-# The capacity function. Its event rules and IAM statements are in modules/jobs.
+# The capacity function. Its event rules and IAM statements are in definitions/capacity.yaml.
 
 module "capacity" {
   source = "./modules/function"
@@ -10,7 +10,7 @@ module "capacity" {
   sweep_minutes = 5
   deployment    = local.deployment
 
-  rules              = module.jobs.capacity.rules
-  observe_statements = module.jobs.capacity.observe_statements
-  enforce_statements = module.jobs.capacity.enforce_statements
+  rules              = module.jobs.by_name.capacity.rules
+  observe_statements = module.jobs.by_name.capacity.observe_statements
+  enforce_statements = module.jobs.by_name.capacity.enforce_statements
 }

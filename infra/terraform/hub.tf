@@ -9,22 +9,6 @@ locals {
     REMEDIATOR_ACCOUNTS                = join(",", var.accounts)
     REMEDIATOR_MAX_ORG_DELETES_PER_DAY = var.max_org_deletes_per_day == null ? "" : tostring(var.max_org_deletes_per_day)
   } : {}
-
-  # For `scan --org` and `explain`.
-  read_members = [for statement in [
-    {
-      Sid      = "ListAccounts"
-      Effect   = "Allow"
-      Action   = ["organizations:DescribeAccount", "organizations:ListAccounts", "organizations:ListAccountsForParent", "organizations:ListOrganizationalUnitsForParent"]
-      Resource = "*"
-    },
-    {
-      Sid      = "AssumeReadOnlyRole"
-      Effect   = "Allow"
-      Action   = ["sts:AssumeRole"]
-      Resource = "arn:${local.partition}:iam::*:role/${var.name}-member-read-only"
-    },
-  ] : statement if local.is_hub]
 }
 
 resource "aws_cloudwatch_event_bus" "hub" {
@@ -34,23 +18,9 @@ resource "aws_cloudwatch_event_bus" "hub" {
   tags = var.tags
 }
 
-# events:eventBusInvocation is true only if a rule forwarded the event, so a member cannot call PutEvents here.
 resource "aws_cloudwatch_event_bus_policy" "hub" {
   count = local.is_hub ? 1 : 0
 
   event_bus_name = aws_cloudwatch_event_bus.hub[0].name
-  policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Sid       = "AcceptForwardedEvents"
-      Effect    = "Allow"
-      Principal = "*"
-      Action    = "events:PutEvents"
-      Resource  = "arn:${local.partition}:events:${local.here}:event-bus/${var.name}-hub"
-      Condition = {
-        StringEquals = { "aws:PrincipalOrgID" = var.organization_id }
-        Bool         = { "events:eventBusInvocation" = "true" }
-      }
-    }]
-  })
+  policy         = jsonencode({ Version = "2012-10-17", Statement = [merge(local.statements.hub_bus, { Sid = "AcceptForwardedEvents" })] })
 }

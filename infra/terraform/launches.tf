@@ -1,4 +1,4 @@
-# The launches function. Its event rules and IAM statements are in modules/jobs.
+# The launches function. Its event rules and IAM statements are in definitions/launches.yaml.
 
 module "launches" {
   source = "./modules/function"
@@ -10,7 +10,7 @@ module "launches" {
   sweep_minutes = 60
   deployment    = local.deployment
 
-  rules              = module.jobs.launches.rules
-  observe_statements = module.jobs.launches.observe_statements
-  enforce_statements = module.jobs.launches.enforce_statements
+  rules              = module.jobs.by_name.launches.rules
+  observe_statements = module.jobs.by_name.launches.observe_statements
+  enforce_statements = module.jobs.by_name.launches.enforce_statements
 }

@@ -8,11 +8,21 @@ locals {
   partition = data.aws_partition.current.partition
   region    = data.aws_region.current.region
   account   = data.aws_caller_identity.current.account_id
-  here      = "${local.region}:${local.account}"
-  jobs      = ["capacity", "volumes", "launches"]
 
-  table     = var.existing_table != null ? var.existing_table : aws_dynamodb_table.state[0].name
-  table_arn = "arn:${local.partition}:dynamodb:${local.here}:table/${local.table}"
+  table = var.existing_table != null ? var.existing_table : aws_dynamodb_table.state[0].name
+
+  # For the files in definitions/. The ARNs are written out, so that a plan shows the policies.
+  values = {
+    name                  = var.name
+    partition             = local.partition
+    region                = local.region
+    account               = local.account
+    table                 = local.table
+    organization_id       = local.is_hub ? var.organization_id : ""
+    topic_arn             = coalesce(var.existing_topic_arn, "arn:${local.partition}:sns:${local.region}:${local.account}:${var.name}-notices")
+    dead_letter_queue_arn = "arn:${local.partition}:sqs:${local.region}:${local.account}:${var.name}-dead-letters"
+  }
+  statements = yamldecode(templatefile("${path.module}/definitions/deployment.yaml", local.values))
 
   deployment = {
     name                     = var.name
@@ -29,7 +39,7 @@ locals {
     log_retention_days       = var.log_retention_days
     permissions_boundary_arn = var.permissions_boundary_arn
     tags                     = var.tags
-    table_arn                = local.table_arn
+    table                    = local.table
     topic_arn                = local.topic_arn
     dead_letter_queue_arn    = aws_sqs_queue.dead_letters.arn
     shared_policy_arn        = aws_iam_policy.shared.arn

@@ -13,26 +13,7 @@ resource "aws_kms_key" "notices" {
   enable_key_rotation = true
   tags                = var.tags
 
-  policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [
-      {
-        Sid       = "LeaveAccessToIam"
-        Effect    = "Allow"
-        Principal = { AWS = "arn:${local.partition}:iam::${local.account}:root" }
-        Action    = "kms:*"
-        Resource  = "*"
-      },
-      {
-        Sid       = "EncryptAlarms"
-        Effect    = "Allow"
-        Principal = { Service = "cloudwatch.amazonaws.com" }
-        Action    = ["kms:Decrypt", "kms:GenerateDataKey*"]
-        Resource  = "*"
-        Condition = { StringEquals = { "aws:SourceAccount" = local.account } }
-      },
-    ]
-  })
+  policy = jsonencode({ Version = "2012-10-17", Statement = local.statements.key })
 }
 
 resource "aws_sns_topic" "notices" {
@@ -48,17 +29,7 @@ resource "aws_sns_topic_policy" "notices" {
 
   arn = local.topic_arn
 
-  policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Sid       = "PublishAlarms"
-      Effect    = "Allow"
-      Principal = { Service = "cloudwatch.amazonaws.com" }
-      Action    = "sns:Publish"
-      Resource  = local.topic_arn
-      Condition = { ArnLike = { "aws:SourceArn" = "arn:${local.partition}:cloudwatch:${local.here}:alarm:${var.name}-*" } }
-    }]
-  })
+  policy = jsonencode({ Version = "2012-10-17", Statement = local.statements.topic })
 }
 
 resource "aws_sns_topic_subscription" "email" {
@@ -80,17 +51,7 @@ resource "aws_sqs_queue" "dead_letters" {
 resource "aws_sqs_queue_policy" "dead_letters" {
   queue_url = aws_sqs_queue.dead_letters.url
 
-  policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Sid       = "KeepUndeliveredEvents"
-      Effect    = "Allow"
-      Principal = { Service = "events.amazonaws.com" }
-      Action    = "sqs:SendMessage"
-      Resource  = aws_sqs_queue.dead_letters.arn
-      Condition = { ArnLike = { "aws:SourceArn" = "arn:${local.partition}:events:${local.here}:rule/${var.name}-*" } }
-    }]
-  })
+  policy = jsonencode({ Version = "2012-10-17", Statement = local.statements.dead_letters })
 }
 
 resource "aws_cloudwatch_metric_alarm" "dead_letters" {

@@ -1,8 +1,7 @@
 # For an account with no trail: EventBridge receives API calls only while a trail is logging.
 
 locals {
-  trails    = var.create_trail ? 1 : 0
-  our_trail = { StringEquals = { "aws:SourceArn" = "arn:${local.partition}:cloudtrail:${local.here}:trail/${var.name}" } }
+  trails = var.create_trail ? 1 : 0
 }
 
 resource "aws_s3_bucket" "trail" {
@@ -46,24 +45,9 @@ resource "aws_s3_bucket_policy" "trail" {
 
   policy = jsonencode({
     Version = "2012-10-17"
-    Statement = [
-      {
-        Sid       = "CheckBucket"
-        Effect    = "Allow"
-        Principal = { Service = "cloudtrail.amazonaws.com" }
-        Action    = "s3:GetBucketAcl"
-        Resource  = "arn:${local.partition}:s3:::${aws_s3_bucket.trail[0].bucket}"
-        Condition = local.our_trail
-      },
-      {
-        Sid       = "WriteLogs"
-        Effect    = "Allow"
-        Principal = { Service = "cloudtrail.amazonaws.com" }
-        Action    = "s3:PutObject"
-        Resource  = "arn:${local.partition}:s3:::${aws_s3_bucket.trail[0].bucket}/AWSLogs/${local.account}/*"
-        Condition = local.our_trail
-      },
-    ]
+    Statement = yamldecode(templatefile("${path.module}/definitions/trail.yaml", merge(local.values, {
+      bucket = aws_s3_bucket.trail[0].bucket
+    }))).bucket
   })
 }
 

@@ -1,4 +1,4 @@
-# The volumes function. Its event rules and IAM statements are in modules/jobs.
+# The volumes function. Its event rules and IAM statements are in definitions/volumes.yaml.
 
 module "volumes" {
   source = "./modules/function"
@@ -13,7 +13,7 @@ module "volumes" {
   subnet_ids         = var.subnet_ids
   security_group_ids = var.security_group_ids
 
-  rules              = module.jobs.volumes.rules
-  observe_statements = module.jobs.volumes.observe_statements
-  enforce_statements = module.jobs.volumes.enforce_statements
+  rules              = module.jobs.by_name.volumes.rules
+  observe_statements = module.jobs.by_name.volumes.observe_statements
+  enforce_statements = module.jobs.by_name.volumes.enforce_statements
 }

@@ -4,10 +4,12 @@ import json
 from functools import cache
 from typing import Any
 
-import member_template
+from samtranslator.yaml_helper import yaml_parse
+
 from infra.sam import Stack
 from infra.system import System, statements
 from sandbox import ACCOUNT, REGION, Json
+from templates import MEMBER_TEMPLATE
 
 ORGANIZATION = "o-sandbox0001"
 HUB: Json = {
@@ -24,7 +26,7 @@ MEMBER: Json = {"hub_account_id": ACCOUNT, "hub_region": REGION}
 
 @cache
 def _template() -> Json:
-    return member_template.load(member_template.OUTPUT)
+    return dict(json.loads(json.dumps(yaml_parse(MEMBER_TEMPLATE.read_text()))))
 
 
 class MemberStack(Stack):

@@ -194,5 +194,5 @@ def test_an_existing_topic_can_be_used_with_any_key_but_no_other_topic_can(job: 
 def test_no_template_names_a_partition() -> None:
     modules = [*ROOT.glob("infra/terraform/*.tf"), *ROOT.glob("infra/terraform/modules/*/*.tf")]
     assert modules
-    for path in [*modules, ROOT / "infra/sam/template.yaml"]:
+    for path in [*modules, *ROOT.glob("infra/**/*.yaml")]:
         assert "arn:aws" not in path.read_text(), path

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import member_template
 from infra.evaluator import Request
 from infra.hub import HUB, MEMBER, ORGANIZATION, MemberStack, member_system_of
 from infra.iam import TABLE, Policy
@@ -17,6 +16,7 @@ from infra.system import pascal
 from sandbox import ACCOUNT, REGION, Json, Role, Sandbox, queues
 from sandbox.calls import JOBS, READS, Caller
 from sandbox.programs import ROOT
+from templates import MEMBER_TEMPLATE
 
 ENFORCING = {f"{job}_mode": "enforce" for job in JOBS}
 MEMBERS: dict[str, Json] = {
@@ -31,11 +31,6 @@ MEMBERS: dict[str, Json] = {
         "permissions_boundary_arn": f"arn:aws:iam::{ACCOUNT}:policy/boundary",
     },
 }
-
-
-def test_the_member_template_is_up_to_date() -> None:
-    current = member_template.OUTPUT.read_text() == member_template.render()
-    assert current, "run: scripts/with-tools python scripts/member_template.py"
 
 
 def test_sam_and_terraform_deploy_the_same_hub(sandbox: Sandbox, tmp_path: Path) -> None:
@@ -73,7 +68,7 @@ def test_cloudformation_and_terraform_deploy_the_same_member(sandbox: Sandbox) -
 def test_a_stack_set_can_deploy_the_member_template_as_it_is() -> None:
     template = MemberStack().template()
     assert "Transform" not in template
-    assert len(member_template.OUTPUT.read_bytes()) <= 51_200
+    assert len(MEMBER_TEMPLATE.read_bytes()) <= 51_200
     kinds = {resource["Type"] for resource in template["Resources"].values()}
     assert kinds == {"AWS::IAM::Role", "AWS::Events::Rule"}
 

@@ -3,37 +3,14 @@
 locals {
   is_hub = var.deployment.hub != null
 
-  # The ARNs are written out, so that a plan shows the policies before the queue exists.
+  # The ARN is written out, so that a plan shows it before the queue exists.
   queue_arn = "arn:${var.deployment.partition}:sqs:${var.deployment.region}:${var.deployment.account}:${local.name}"
-  rule_arn  = "arn:${var.deployment.partition}:events:${var.deployment.region}:${var.deployment.account}:rule/${var.deployment.name}-hub/${local.name}-events"
 
   member_role = "${var.deployment.name}-member-${var.job}"
   hub_settings = local.is_hub ? {
     REMEDIATOR_MEMBER_ROLE = local.member_role
     REMEDIATOR_QUEUE_URL   = aws_sqs_queue.work[0].url
   } : {}
-
-  hub_statements = [
-    {
-      Sid       = "AssumeMemberRole"
-      Effect    = "Allow"
-      Action    = "sts:AssumeRole"
-      Resource  = "arn:${var.deployment.partition}:iam::*:role/${local.member_role}"
-      Condition = { StringEquals = { "aws:ResourceOrgID" = try(var.deployment.hub.organization_id, null) } }
-    },
-    {
-      Sid      = "UseOwnQueue"
-      Effect   = "Allow"
-      Action   = ["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage", "sqs:SendMessage"]
-      Resource = local.queue_arn
-    },
-    {
-      Sid      = "ListAccounts"
-      Effect   = "Allow"
-      Action   = ["organizations:ListAccounts", "organizations:ListAccountsForParent", "organizations:ListOrganizationalUnitsForParent"]
-      Resource = "*"
-    },
-  ]
 }
 
 # The visibility timeout is just over the function's timeout, so that a failed event is retried soon.
@@ -52,17 +29,7 @@ resource "aws_sqs_queue_policy" "work" {
   count = local.is_hub ? 1 : 0
 
   queue_url = aws_sqs_queue.work[0].url
-  policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Sid       = "AcceptEvents"
-      Effect    = "Allow"
-      Principal = { Service = "events.amazonaws.com" }
-      Action    = "sqs:SendMessage"
-      Resource  = local.queue_arn
-      Condition = { ArnEquals = { "aws:SourceArn" = local.rule_arn } }
-    }]
-  })
+  policy    = jsonencode({ Version = "2012-10-17", Statement = local.defined.hub_queue })
 }
 
 # Members forward only the events that the job takes, so the source is enough here.

@@ -7,46 +7,21 @@ locals {
 
   in_vpc = length(var.subnet_ids) > 0
 
-  network_interface_actions = [
-    "ec2:AssignPrivateIpAddresses",
-    "ec2:CreateNetworkInterface",
-    "ec2:DeleteNetworkInterface",
-    "ec2:DescribeNetworkInterfaces",
-    "ec2:DescribeSubnets",
-    "ec2:UnassignPrivateIpAddresses",
-  ]
-
-  # Lambda manages the function's network interfaces with its role. The function's code may not.
-  vpc_statements = [
-    { Sid = "ManageNetworkInterfaces", Effect = "Allow", Action = local.network_interface_actions, Resource = "*" },
-    {
-      Sid       = "DenyNetworkInterfacesToFunctionCode"
-      Effect    = "Deny"
-      Action    = local.network_interface_actions
-      Resource  = "*"
-      Condition = { Null = { "lambda:SourceFunctionArn" = "false" } }
-    },
-  ]
+  defined = yamldecode(templatefile("${path.module}/../../definitions/function.yaml", {
+    job             = var.job
+    name            = var.deployment.name
+    partition       = var.deployment.partition
+    region          = var.deployment.region
+    account         = var.deployment.account
+    table           = var.deployment.table
+    organization_id = local.is_hub ? var.deployment.hub.organization_id : ""
+    log_streams_arn = "arn:${var.deployment.partition}:logs:${var.deployment.region}:${var.deployment.account}:log-group:${aws_cloudwatch_log_group.this.name}:*"
+  }))
 
   statements = concat(
-    [
-      {
-        Sid      = "WriteLogs"
-        Effect   = "Allow"
-        Action   = ["logs:CreateLogStream", "logs:PutLogEvents"]
-        Resource = "${aws_cloudwatch_log_group.this.arn}:*"
-      },
-      {
-        Sid       = "WriteOwnRecords"
-        Effect    = "Allow"
-        Action    = ["dynamodb:DeleteItem", "dynamodb:PutItem"]
-        Resource  = var.deployment.table_arn
-        Condition = { "ForAllValues:StringLike" = { "dynamodb:LeadingKeys" = "${var.job}#*" } }
-      },
-    ],
-    [for statement in local.vpc_statements : statement if local.in_vpc],
-    # A hub has no rights in its own account. Its roles in the members have them.
-    [for statement in local.hub_statements : statement if local.is_hub],
+    local.defined.own,
+    [for statement in local.defined.vpc : statement if local.in_vpc],
+    [for statement in local.defined.hub : statement if local.is_hub],
     [for statement in var.observe_statements : statement if !local.is_hub],
     [for statement in var.enforce_statements : statement if var.mode == "enforce" && !local.is_hub],
   )
@@ -65,14 +40,7 @@ resource "aws_iam_role" "this" {
   permissions_boundary = var.deployment.permissions_boundary_arn
   tags                 = var.deployment.tags
 
-  assume_role_policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Effect    = "Allow"
-      Principal = { Service = "lambda.amazonaws.com" }
-      Action    = "sts:AssumeRole"
-    }]
-  })
+  assume_role_policy = jsonencode({ Version = "2012-10-17", Statement = local.defined.trust })
 }
 
 resource "aws_iam_role_policy_attachment" "shared" {

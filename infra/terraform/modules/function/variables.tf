@@ -62,7 +62,7 @@ variable "deployment" {
     log_retention_days       = number
     permissions_boundary_arn = string
     tags                     = map(string)
-    table_arn                = string
+    table                    = string
     topic_arn                = string
     dead_letter_queue_arn    = string
     shared_policy_arn        = string

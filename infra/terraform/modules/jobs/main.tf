@@ -1,45 +1,29 @@
-# The event patterns and IAM statements of each job. This module has no resources: a single deployment and
-# a member account both take their rules and roles from it.
-# In these files, the condition Null = { KEY = "false" } means that the tag is present.
+# Reads each job's event patterns and IAM statements from ../../definitions. This module has no resources:
+# a single deployment and a member account both take their rules and roles from it.
 
 locals {
-  partition = var.partition
-  region    = var.region
-  here      = "${var.region}:${var.account}"
+  definitions = "${path.module}/../../definitions"
 
-  # Reads that the CLI makes and no function does.
-  cli_reads = ["ec2:DescribeRegions", "ec2:ListVolumesInRecycleBin"]
-
-  # If a launch template names its image by an SSM parameter, EC2 reads it with the caller's rights.
-  # Only AWS's public parameters are allowed, because the account's own parameters may hold secrets.
-  read_public_images = {
-    Sid      = "ReadPublicImageParameters"
-    Effect   = "Allow"
-    Action   = "ssm:GetParameters"
-    Resource = "arn:${local.partition}:ssm:${local.region}::parameter/aws/service/*"
+  values = {
+    partition          = var.partition
+    dns_suffix         = var.dns_suffix
+    region             = var.region
+    account            = var.account
+    passable_role_arns = jsonencode(var.passable_role_arns)
   }
 
-  groups_arn = "arn:${local.partition}:autoscaling:${local.here}:autoScalingGroup:*:autoScalingGroupName/*"
-
-  # A direct change to the Auto Scaling group of a managed node group can degrade the node group.
-  deny_managed_node_group_asgs = {
-    Sid       = "DenyManagedNodeGroupAsgs"
-    Effect    = "Deny"
-    Action    = "autoscaling:*"
-    Resource  = local.groups_arn
-    Condition = { Null = { "aws:ResourceTag/eks:nodegroup-name" = "false" } }
+  # The values of a statement's `When`.
+  is_set = {
+    karpenter_termination = var.karpenter_termination
+    passable_role_arns    = length(var.passable_role_arns) > 0
   }
-}
 
-output "cli_statements" {
-  description = "What the CLI reads in an account, in any region."
-  value = [
-    merge(local.read_public_images, { Resource = "arn:${local.partition}:ssm:*::parameter/aws/service/*" }),
-    {
-      Sid      = "Observe"
-      Effect   = "Allow"
-      Action   = distinct(concat(local.capacity_reads, local.volumes_reads, local.launches_reads, local.cli_reads))
-      Resource = "*"
-    },
-  ]
+  jobs = {
+    for job in ["capacity", "volumes", "launches"] :
+    job => yamldecode(templatefile("${local.definitions}/${job}.yaml", local.values))
+  }
+
+  job_reads = sort(distinct(flatten([
+    for job in local.jobs : [for statement in job.observe : statement.Action if statement.Sid == "Observe"]
+  ])))
 }

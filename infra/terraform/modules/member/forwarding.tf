@@ -16,24 +16,13 @@ resource "aws_iam_role" "events" {
   permissions_boundary = var.permissions_boundary_arn
   tags                 = var.tags
 
-  assume_role_policy = jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Effect    = "Allow"
-      Principal = { Service = "events.amazonaws.com" }
-      Action    = "sts:AssumeRole"
-      Condition = { StringEquals = { "aws:SourceAccount" = local.account } }
-    }]
-  })
+  assume_role_policy = jsonencode({ Version = "2012-10-17", Statement = local.defined.events.events_trust })
 }
 
 resource "aws_iam_role_policy" "events" {
-  name = "forward"
-  role = aws_iam_role.events.name
-  policy = jsonencode({
-    Version   = "2012-10-17"
-    Statement = [{ Sid = "ForwardEvents", Effect = "Allow", Action = "events:PutEvents", Resource = local.hub_bus_arn }]
-  })
+  name   = "forward"
+  role   = aws_iam_role.events.name
+  policy = jsonencode({ Version = "2012-10-17", Statement = local.defined.events.events })
 }
 
 resource "aws_cloudwatch_event_rule" "forward" {

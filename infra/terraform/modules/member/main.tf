@@ -7,26 +7,23 @@ data "aws_caller_identity" "current" {}
 locals {
   partition = data.aws_partition.current.partition
   account   = data.aws_caller_identity.current.account_id
-  hub_iam   = "arn:${local.partition}:iam::${var.hub_account_id}"
 
   all_modes = { capacity = var.capacity_mode, volumes = var.volumes_mode, launches = var.launches_mode }
   modes     = { for job, mode in local.all_modes : job => mode if mode != "off" }
-  jobs      = { capacity = module.jobs.capacity, volumes = module.jobs.volumes, launches = module.jobs.launches }
+  jobs      = module.jobs.by_name
 
-  # The hub's role is named in a condition, so that the trust holds before it exists and after it is replaced.
-  principals = merge(
-    { for job in keys(local.modes) : job => "${local.hub_iam}:role/${var.name}/hub/${job}/*" },
-    var.reader_principal_arn == null ? {} : { read-only = var.reader_principal_arn },
-  )
-  trust = { for role, principal in local.principals : role => jsonencode({
-    Version = "2012-10-17"
-    Statement = [{
-      Effect    = "Allow"
-      Principal = { AWS = "${local.hub_iam}:root" }
-      Action    = "sts:AssumeRole"
-      Condition = { ArnLike = { "aws:PrincipalArn" = principal } }
-    }]
-  }) }
+  defined = {
+    for role in concat(keys(local.all_modes), ["events", "read-only"]) :
+    role => yamldecode(templatefile("${path.module}/../../definitions/member.yaml", {
+      job                  = role
+      name                 = var.name
+      partition            = local.partition
+      account              = local.account
+      hub_account_id       = var.hub_account_id
+      hub_region           = var.hub_region
+      reader_principal_arn = jsonencode(var.reader_principal_arn)
+    }))
+  }
 }
 
 # IAM roles are global, so their statements apply in every region.
@@ -46,7 +43,7 @@ resource "aws_iam_role" "job" {
   for_each = local.modes
 
   name                 = "${var.name}-member-${each.key}"
-  assume_role_policy   = local.trust[each.key]
+  assume_role_policy   = jsonencode({ Version = "2012-10-17", Statement = local.defined[each.key].job_trust })
   permissions_boundary = var.permissions_boundary_arn
   tags                 = merge(var.tags, { "remediator:mode" = each.value })
 }
@@ -59,12 +56,7 @@ resource "aws_iam_role_policy" "job" {
   policy = jsonencode({
     Version = "2012-10-17"
     Statement = concat(
-      [{
-        Sid      = "ReadOwnMode"
-        Effect   = "Allow"
-        Action   = "iam:ListRoleTags"
-        Resource = "arn:${local.partition}:iam::${local.account}:role/${var.name}-member-${each.key}"
-      }],
+      local.defined[each.key].job,
       local.jobs[each.key].observe_statements,
       [for statement in local.jobs[each.key].enforce_statements : statement if each.value == "enforce"],
     )
@@ -75,7 +67,7 @@ resource "aws_iam_role" "read_only" {
   count = var.reader_principal_arn == null ? 0 : 1
 
   name                 = "${var.name}-member-read-only"
-  assume_role_policy   = local.trust["read-only"]
+  assume_role_policy   = jsonencode({ Version = "2012-10-17", Statement = local.defined["read-only"].reader_trust })
   permissions_boundary = var.permissions_boundary_arn
   tags                 = var.tags
 }

@@ -1,5 +1,5 @@
-# The parts of template.yaml that the SAM template does not have. scripts/member_template.py adds each
-# job's role and rules. Deploy template.yaml, not this file.
+# A source of ../member/template.yaml, with member-job.yaml and ../terraform/definitions. After a change,
+# run `make templates`. A parameter or condition that is used and not declared here is copied from sam.yaml.
 AWSTemplateFormatVersion: "2010-09-09"
 Description: Lets a remediator hub serve this account. It has roles and event rules, and no function.
 
@@ -56,19 +56,24 @@ Resources:
       PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: events.amazonaws.com}
-            Action: sts:AssumeRole
-            Condition:
-              StringEquals:
-                aws:SourceAccount: !Ref AWS::AccountId
+        Statement: !Data member.events_trust
       Policies:
         - PolicyName: forward
           PolicyDocument:
             Version: "2012-10-17"
-            Statement:
-              - Sid: ForwardEvents
-                Effect: Allow
-                Action: events:PutEvents
-                Resource: !Sub arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub
+            Statement: !Data member.events
+
+  ReadOnlyRole:
+    Type: AWS::IAM::Role
+    Condition: CreatesReadOnlyRole
+    Properties:
+      RoleName: !Sub ${Name}-member-read-only
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: !Data member.reader_trust
+      Policies:
+        - PolicyName: read-only
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement: !Data cli.account

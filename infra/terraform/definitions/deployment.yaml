@@ -1,0 +1,117 @@
+scheduler_trust:
+  - Effect: Allow
+    Principal: {Service: scheduler.amazonaws.com}
+    Action: sts:AssumeRole
+    Condition: {StringEquals: {"aws:SourceAccount": "${account}"}}
+
+scheduler:
+  - Sid: SendDeadLetters
+    Effect: Allow
+    Action: sqs:SendMessage
+    Resource: ${dead_letter_queue_arn}
+  - Sid: InvokeFunctions
+    Effect: Allow
+    Action: lambda:InvokeFunction
+    Resource:
+      - arn:${partition}:lambda:${region}:${account}:function:${name}-capacity
+      - arn:${partition}:lambda:${region}:${account}:function:${name}-volumes
+      - arn:${partition}:lambda:${region}:${account}:function:${name}-launches
+
+# The read-only policy also has the statements of cli.yaml.
+read_only:
+  # `scan` reads these in every region that it scans, also where the table does not exist.
+  - Sid: ReadRecords
+    Effect: Allow
+    Action: ["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:Query"]
+    Resource: arn:${partition}:dynamodb:*:${account}:table/${table}
+  - Sid: DescribeTrails
+    Effect: Allow
+    Action: ["cloudtrail:DescribeTrails", "cloudtrail:GetEventSelectors", "cloudtrail:GetTrailStatus"]
+    Resource: "*"
+  - Sid: DescribeDeployment
+    Effect: Allow
+    Action:
+      - events:DescribeRule
+      - events:ListTargetsByRule
+      - scheduler:GetSchedule
+      - sns:ListSubscriptionsByTopic
+      - sqs:GetQueueAttributes
+      - sqs:GetQueueUrl
+    Resource:
+      - arn:${partition}:events:${region}:${account}:rule/${name}-*
+      - arn:${partition}:scheduler:${region}:${account}:schedule/default/${name}-*
+      - arn:${partition}:sns:${region}:${account}:${name}-notices
+      - ${dead_letter_queue_arn}
+  # `doctor` prints commands that need these two. Receiving a message does not delete it.
+  - Sid: ReadDeadLetters
+    Effect: Allow
+    Action: sqs:ReceiveMessage
+    Resource: ${dead_letter_queue_arn}
+  - Sid: ReadFunctionLogs
+    Effect: Allow
+    Action: logs:FilterLogEvents
+    Resource:
+      - arn:${partition}:logs:${region}:${account}:log-group:/aws/lambda/${name}-capacity:*
+      - arn:${partition}:logs:${region}:${account}:log-group:/aws/lambda/${name}-volumes:*
+      - arn:${partition}:logs:${region}:${account}:log-group:/aws/lambda/${name}-launches:*
+
+read_only_existing_topic:
+  - Sid: DescribeExistingTopic
+    Effect: Allow
+    Action: sns:ListSubscriptionsByTopic
+    Resource: ${topic_arn}
+
+# For `scan --org` and `explain`.
+read_only_hub:
+  - Sid: ListAccounts
+    Effect: Allow
+    Action:
+      - organizations:DescribeAccount
+      - organizations:ListAccounts
+      - organizations:ListAccountsForParent
+      - organizations:ListOrganizationalUnitsForParent
+    Resource: "*"
+  - Sid: AssumeReadOnlyRole
+    Effect: Allow
+    Action: sts:AssumeRole
+    Resource: arn:${partition}:iam::*:role/${name}-member-read-only
+
+key:
+  - Sid: LeaveAccessToIam
+    Effect: Allow
+    Principal: {AWS: "arn:${partition}:iam::${account}:root"}
+    Action: "kms:*"
+    Resource: "*"
+  - Sid: EncryptAlarms
+    Effect: Allow
+    Principal: {Service: cloudwatch.amazonaws.com}
+    Action: ["kms:Decrypt", "kms:GenerateDataKey*"]
+    Resource: "*"
+    Condition: {StringEquals: {"aws:SourceAccount": "${account}"}}
+
+topic:
+  - Sid: PublishAlarms
+    Effect: Allow
+    Principal: {Service: cloudwatch.amazonaws.com}
+    Action: sns:Publish
+    Resource: ${topic_arn}
+    Condition: {ArnLike: {"aws:SourceArn": "arn:${partition}:cloudwatch:${region}:${account}:alarm:${name}-*"}}
+
+dead_letters:
+  - Sid: KeepUndeliveredEvents
+    Effect: Allow
+    Principal: {Service: events.amazonaws.com}
+    Action: sqs:SendMessage
+    Resource: ${dead_letter_queue_arn}
+    Condition: {ArnLike: {"aws:SourceArn": "arn:${partition}:events:${region}:${account}:rule/${name}-*"}}
+
+# One statement without its Sid, as CloudFormation takes it.
+# events:eventBusInvocation is true only if a rule forwarded the event, so a member cannot call PutEvents here.
+hub_bus:
+  Effect: Allow
+  Principal: "*"
+  Action: events:PutEvents
+  Resource: arn:${partition}:events:${region}:${account}:event-bus/${name}-hub
+  Condition:
+    StringEquals: {"aws:PrincipalOrgID": "${organization_id}"}
+    Bool: {"events:eventBusInvocation": "true"}

@@ -1,0 +1,32 @@
+# The hub's role is named in a condition, so that the trust holds before it exists and after it is replaced.
+job_trust:
+  - Effect: Allow
+    Principal: &hub_account {AWS: "arn:${partition}:iam::${hub_account_id}:root"}
+    Action: sts:AssumeRole
+    Condition: {ArnLike: {"aws:PrincipalArn": "arn:${partition}:iam::${hub_account_id}:role/${name}/hub/${job}/*"}}
+
+job:
+  - Sid: ReadOwnMode
+    Effect: Allow
+    Action: iam:ListRoleTags
+    Resource: arn:${partition}:iam::${account}:role/${name}-member-${job}
+
+reader_trust:
+  - Effect: Allow
+    Principal: *hub_account
+    Action: sts:AssumeRole
+    Condition:
+      ArnLike:
+        aws:PrincipalArn: ${reader_principal_arn}
+
+events_trust:
+  - Effect: Allow
+    Principal: {Service: events.amazonaws.com}
+    Action: sts:AssumeRole
+    Condition: {StringEquals: {"aws:SourceAccount": "${account}"}}
+
+events:
+  - Sid: ForwardEvents
+    Effect: Allow
+    Action: events:PutEvents
+    Resource: arn:${partition}:events:${hub_region}:${hub_account_id}:event-bus/${name}-hub

@@ -1,0 +1,152 @@
+rules:
+  instances:
+    source: [aws.ec2]
+    detail-type: [EC2 Instance State-change Notification]
+    detail:
+      state: [running, shutting-down, terminated]
+  attachments:
+    source: [aws.ec2]
+    detail-type: [AWS API Call via CloudTrail]
+    detail:
+      eventName: [AttachVolume, DetachVolume]
+      errorCode: [{exists: false}]
+  tags:
+    source: [aws.tag]
+    detail-type: [Tag Change on Resource]
+    detail:
+      service: [ec2]
+      resource-type: [instance, volume]
+      changed-tag-keys: [{prefix: {equals-ignore-case: "remediator:"}}]
+  snapshots:
+    source: [aws.ec2]
+    detail-type: [EBS Snapshot Notification]
+    detail:
+      event: [createSnapshot]
+  resizes:
+    source: [aws.ec2]
+    detail-type: [EBS Volume Notification]
+    detail:
+      event: [modifyVolume]
+
+observe:
+  - Sid: Observe
+    Effect: Allow
+    Action:
+      - autoscaling:DescribeAutoScalingGroups
+      - cloudtrail:LookupEvents
+      - ec2:DescribeImages
+      - ec2:DescribeInstances
+      - ec2:DescribeSnapshots
+      - ec2:DescribeVolumes
+      - ec2:DescribeVolumesModifications
+      - eks:DescribeCluster
+      - eks:ListClusters
+      - pricing:GetProducts
+    Resource: "*"
+
+enforce:
+  - Sid: ChangeVolumes
+    Effect: Allow
+    Action: &writes ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"]
+    Resource: &volumes arn:${partition}:ec2:${region}:${account}:volume/*
+  - Sid: CreateOwnSnapshots
+    Effect: Allow
+    Action: ec2:CreateSnapshot
+    Resource: &snapshots arn:${partition}:ec2:${region}::snapshot/*
+    Condition: {"Null": {"aws:RequestTag/remediator:snapshot": "false"}}
+  - Sid: TagAtCreation
+    Effect: Allow
+    Action: ec2:CreateTags
+    Resource: *snapshots
+    Condition: {StringEquals: {"ec2:CreateAction": CreateSnapshot}}
+  - Sid: DeleteOwnSnapshots
+    Effect: Allow
+    Action: ec2:DeleteSnapshot
+    Resource: *snapshots
+    Condition: {"Null": {"aws:ResourceTag/remediator:snapshot": "false"}}
+  # remediator:keep does not deny this action, because it also unsets DeleteOnTermination.
+  - Sid: SetDeleteOnTermination
+    Effect: Allow
+    Action: ec2:ModifyInstanceAttribute
+    Resource:
+      - arn:${partition}:ec2:${region}:${account}:instance/*
+      - *volumes
+  - Sid: DenyOtherInstanceAttributes
+    Effect: Deny
+    Action: ec2:ModifyInstanceAttribute
+    Resource: "*"
+    Condition:
+      StringEqualsIgnoreCase:
+        ec2:Attribute:
+          [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior,
+           instanceType, kernel, ramdisk, sourceDestCheck, userData]
+  - Sid: DenyKeptResources
+    Effect: Deny
+    Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume", "ec2:DeleteSnapshot"]
+    Resource: "*"
+    Condition: {"Null": {"aws:ResourceTag/remediator:keep": "false"}}
+
+  # A condition has no wildcard in a tag key and no "or" between keys, so each key has a statement.
+  - Sid: DenyEtcdMainVolumes
+    Effect: Deny
+    Action: *writes
+    Resource: "*"
+    Condition: {"Null": {"aws:ResourceTag/k8s.io/etcd/main": "false"}}
+  - Sid: DenyEtcdEventsVolumes
+    Effect: Deny
+    Action: *writes
+    Resource: "*"
+    Condition: {"Null": {"aws:ResourceTag/k8s.io/etcd/events": "false"}}
+  - Sid: DenyEtcdCiliumVolumes
+    Effect: Deny
+    Action: *writes
+    Resource: "*"
+    Condition: {"Null": {"aws:ResourceTag/k8s.io/etcd/cilium": "false"}}
+  - Sid: DenyResizingCsiVolumes
+    Effect: Deny
+    Action: ec2:ModifyVolume
+    Resource: "*"
+    Condition: {"Null": {"aws:ResourceTag/ebs.csi.aws.com/cluster": "false"}}
+  - Sid: DenyDeletingCsiVolumes
+    Effect: Deny
+    Action: &deletion ["ec2:CreateSnapshot", "ec2:DeleteVolume"]
+    Resource: "*"
+    Condition:
+      "Null": {"aws:ResourceTag/ebs.csi.aws.com/cluster": "false"}
+      StringNotEqualsIgnoreCase: &kubernetes_opt_in {"aws:ResourceTag/remediator:cleanup": [cluster-gone, unreferenced]}
+  - Sid: DenyResizingCsiNamedVolumes
+    Effect: Deny
+    Action: ec2:ModifyVolume
+    Resource: "*"
+    Condition: {"Null": {"aws:ResourceTag/CSIVolumeName": "false"}}
+  - Sid: DenyDeletingCsiNamedVolumes
+    Effect: Deny
+    Action: *deletion
+    Resource: "*"
+    Condition:
+      "Null": {"aws:ResourceTag/CSIVolumeName": "false"}
+      StringNotEqualsIgnoreCase: *kubernetes_opt_in
+  - Sid: DenyResizingKubernetesVolumes
+    Effect: Deny
+    Action: ec2:ModifyVolume
+    Resource: "*"
+    Condition: {"Null": {"aws:ResourceTag/kubernetes.io/created-for/pv/name": "false"}}
+  - Sid: DenyDeletingKubernetesVolumes
+    Effect: Deny
+    Action: *deletion
+    Resource: "*"
+    Condition:
+      "Null": {"aws:ResourceTag/kubernetes.io/created-for/pv/name": "false"}
+      StringNotEqualsIgnoreCase: *kubernetes_opt_in
+  - Sid: DenyResizingKopsVolumes
+    Effect: Deny
+    Action: ec2:ModifyVolume
+    Resource: "*"
+    Condition: {"Null": {"aws:ResourceTag/KubernetesCluster": "false"}}
+  - Sid: DenyDeletingKopsVolumes
+    Effect: Deny
+    Action: *deletion
+    Resource: "*"
+    Condition:
+      "Null": {"aws:ResourceTag/KubernetesCluster": "false"}
+      StringNotEqualsIgnoreCase: *kubernetes_opt_in

@@ -1,0 +1,85 @@
+"""The IAM statements and event patterns in infra/terraform/definitions, for CloudFormation."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+Json = dict[str, Any]
+
+DIRECTORY = Path(__file__).parent.parent / "infra/terraform/definitions"
+JOBS = ("capacity", "volumes", "launches")
+PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
+#: The template's condition for each value of a statement's `When`.
+CONDITIONS = {
+    "karpenter_termination": "TerminatesKarpenterNodes",
+    "passable_role_arns": "PassesRoles",
+}
+#: What each placeholder is in a template.
+VALUES: Json = {
+    "account": {"Ref": "AWS::AccountId"},
+    "bucket": {"Ref": "TrailBucket"},
+    "dead_letter_queue_arn": {"Fn::GetAtt": ["DeadLetters", "Arn"]},
+    "dns_suffix": {"Ref": "AWS::URLSuffix"},
+    "hub_account_id": {"Ref": "HubAccountId"},
+    "hub_region": {"Ref": "HubRegion"},
+    "key_arn": {"Fn::GetAtt": ["NoticesKey", "Arn"]},
+    "name": {"Ref": "Name"},
+    "organization_id": {"Ref": "OrganizationId"},
+    "partition": {"Ref": "AWS::Partition"},
+    "passable_role_arns": {"Ref": "PassableRoleArns"},
+    "reader_principal_arn": {"Ref": "ReaderPrincipalArn"},
+    "region": {"Ref": "AWS::Region"},
+    "table": {"Fn::If": ["CreatesTable", {"Ref": "Table"}, {"Ref": "ExistingTable"}]},
+    "topic_arn": {"Fn::If": ["CreatesTopic", {"Ref": "Notices"}, {"Ref": "ExistingTopicArn"}]},
+}
+
+
+@cache
+def read(path: str) -> Any:
+    """The data at a path such as `volumes.rules.tags`, whose first part names the file."""
+    parent, _, key = path.rpartition(".")
+    return read(parent)[key] if parent else yaml.safe_load((DIRECTORY / f"{key}.yaml").read_text())
+
+
+def job_reads() -> list[str]:
+    observing = (it for job in JOBS for it in read(f"{job}.observe") if it["Sid"] == "Observe")
+    return sorted({action for statement in observing for action in statement["Action"]})
+
+
+def only_if(condition: str, value: Any) -> Json:
+    return {"Fn::If": [condition, value, {"Ref": "AWS::NoValue"}]}
+
+
+def translate(data: Any, values: Json) -> Any:
+    """Replaces each placeholder and each `When` with an intrinsic function."""
+    match data:
+        case {"When": when, **statement}:
+            return only_if(CONDITIONS[when], translate(statement, values))
+        case dict():
+            return {key: translate(value, values) for key, value in data.items()}
+        case list():
+            return [translate(item, values) for item in data]
+        case str():
+            whole = PLACEHOLDER.fullmatch(data)
+            return values[whole[1]] if whole else _substitute(data, values)
+    return data
+
+
+def _substitute(text: str, values: Json) -> str | Json:
+    variables: Json = {}
+
+    def replacement(placeholder: re.Match[str]) -> str:
+        match values[placeholder[1]]:
+            case str(literal):
+                return literal
+            case {"Ref": name}:
+                return f"${{{name}}}"
+            case function:
+                variables[placeholder[1]] = function
+                return placeholder[0]
+
+    text = PLACEHOLDER.sub(replacement, text)
+    return {"Fn::Sub": [text, variables] if variables else text} if "${" in text else text
