@@ -28,7 +28,7 @@ demo: debug ## Show each incident and its repair in a local sandbox, with no AWS
 test: test-rust test-python ## Run every test
 
 test-fast: ## Run the tests that need no AWS SDK, except the simulations
-	$(CARGO) test --locked --package remediator-core --package remediator-engine -- --skip simulation
+	$(CARGO) test --locked --package remediator-core --package remediator-engine --package remediator-check -- --skip simulation
 
 test-rust: debug ## Run the unit, property and simulation tests
 	$(CARGO) test --workspace --locked

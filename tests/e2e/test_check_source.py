@@ -55,7 +55,7 @@ def test_a_binary_plan_gives_exact_findings_whose_commands_remove_them(sandbox: 
 
 
 def test_the_expected_values_of_the_evaluators_tests_are_terraforms(sandbox: Sandbox) -> None:
-    lines = (ROOT / "crates/core/src/check/eval/expressions.txt").read_text().splitlines()
+    lines = (ROOT / "crates/check/src/eval/expressions.txt").read_text().splitlines()
     expected, expressions = zip(*(line.split(" ", 1) for line in lines), strict=True)
     terraform = sandbox.terraform()
     values = "".join(f"    tostring({expression}),\n" for expression in expressions)

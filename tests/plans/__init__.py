@@ -7,7 +7,7 @@ from sandbox import Sandbox, Terraform
 from sandbox.programs import ROOT
 
 HERE = Path(__file__).parent
-FIXTURES = ROOT / "crates/cli/tests/fixtures"
+FIXTURES = ROOT / "crates/check/tests/fixtures"
 # The variables that change between the apply of `modules` and its plan.
 EDITS = {
     "disks": [{"device_name": "/dev/sdf", "volume_size": 20, "volume_type": "gp3", "iops": 4000}],

@@ -1,4 +1,4 @@
-"""Runs Terraform against the sandbox to write the plans in crates/cli/tests/fixtures."""
+"""Runs Terraform against the sandbox to write the plans in crates/check/tests/fixtures."""
 
 import shutil
 

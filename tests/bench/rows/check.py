@@ -12,7 +12,7 @@ from bench.rig import Rig
 from sandbox import Json
 from sandbox.programs import ROOT
 
-SAMPLE = ROOT / "crates/cli/tests/fixtures/incidents.plan.json"
+SAMPLE = ROOT / "crates/check/tests/fixtures/incidents.plan.json"
 PLAN_BYTES = 50 * 1024 * 1024
 RUNS = 5
 

@@ -2,26 +2,22 @@
 
 mod arguments;
 mod files;
-mod findings;
 mod gate;
-mod groups;
-mod modules;
 mod output;
 mod source;
-mod tags;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-const INCIDENTS: &str = include_str!("../fixtures/incidents.plan.json");
-const FIRST_APPLY: &str = include_str!("../fixtures/first-apply.plan.json");
-const EXPRESSIONS: &str = include_str!("../fixtures/expressions.plan.json");
-const MODULES: &str = include_str!("../fixtures/modules.plan.json");
+const INCIDENTS: &str = include_str!("../../../check/tests/fixtures/incidents.plan.json");
+const FIRST_APPLY: &str = include_str!("../../../check/tests/fixtures/first-apply.plan.json");
+const EXPRESSIONS: &str = include_str!("../../../check/tests/fixtures/expressions.plan.json");
+const MODULES: &str = include_str!("../../../check/tests/fixtures/modules.plan.json");
 const MODULES_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/plans/modules");
-const EKSCTL: &str = include_str!("../fixtures/eksctl.yaml");
-const KOPS: &str = include_str!("../fixtures/instance-groups.yaml");
+const EKSCTL: &str = include_str!("../../../check/tests/fixtures/eksctl.yaml");
+const KOPS: &str = include_str!("../../../check/tests/fixtures/instance-groups.yaml");
 
 #[derive(Debug, PartialEq)]
 struct Ran {
@@ -55,16 +51,6 @@ impl Plan {
         Self(serde_json::from_str(json).expect("a fixture is JSON"))
     }
 
-    fn change(&mut self, address: &str) -> &mut Value {
-        let mut changes = self.0["resource_changes"].as_array_mut().expect("changes").iter_mut();
-        &mut changes.find(|change| change["address"] == address).expect("the resource")["change"]
-    }
-
-    fn expressions(&mut self, address: &str) -> &mut Value {
-        let mut blocks = self.0["configuration"]["root_module"]["resources"].as_array_mut().expect("blocks").iter_mut();
-        &mut blocks.find(|block| block["address"] == address).expect("the block")["expressions"]
-    }
-
     fn run(&self, options: &[&str]) -> Ran {
         remediator(&[&["check", "-", "--offline"], options].concat(), self.0.to_string().as_bytes())
     }
@@ -74,10 +60,6 @@ impl Plan {
         let reply: Value = serde_json::from_str(&ran.stdout).expect(&ran.stderr);
         let outcomes = reply["outcomes"].as_array().expect("outcomes").iter();
         outcomes.filter(|outcome| outcome["reason"] != "offline").cloned().collect()
-    }
-
-    fn findings(&self, address: &str) -> String {
-        self.findings_with(&[], address)
     }
 
     /// A line for each of the resource's outcomes, except `offline`.

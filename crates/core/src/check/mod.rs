@@ -1,35 +1,3 @@
-//! Finds the faults that a Terraform plan, a kops file or an eksctl file will cause, before it is applied.
-//!
-//! No outcome contains a value that the plan marks sensitive, or a value that is computed from one.
+//! The reason codes of `remediator check`. Every code is declared in this crate; the checks are in `remediator-check`.
 
-mod block_devices;
-mod desired_size;
-mod eval;
-mod findings;
-mod group;
-mod group_sizes;
-mod ignore;
-mod level;
-mod manifest;
-mod node_group;
-mod options;
-mod orphan_risk;
 pub mod reason;
-mod scheduled_actions;
-mod source;
-mod tag_lint;
-mod terraform;
-mod tfplan;
-mod wording;
-
-pub use findings::{Findings, Place};
-pub use group::{Group, Kind, zones_unknown};
-pub use ignore::Ignore;
-pub use level::Level;
-pub use manifest::{ManifestError, manifest};
-pub use node_group::Rejection;
-pub use options::Options;
-pub use source::{Location, ModuleSource, Source, SourceError, SourceFile};
-pub use terraform::{CheckError, terraform};
-pub use tfplan::{PlanError, TerraformPlan};
-pub use wording::redacted;

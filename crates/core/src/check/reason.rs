@@ -19,6 +19,6 @@ reasons! {
 }
 
 /// Every reason that a finding can have, including those that `check` shares with the functions.
-pub(super) fn reported() -> impl Iterator<Item = Reason> {
+pub fn reported() -> impl Iterator<Item = Reason> {
     ALL.iter().copied().chain([TYPE_GAP_COVERED, STOP_WITHOUT_START, ACTION_BREAKS_APPLY, BAD_TAG, MISSPELT_TAG])
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use remediator_core::check::{Ignore, Options};
+use remediator_check::{Ignore, Options};
 use remediator_core::settings;
 
 use crate::account::AwsArgs;

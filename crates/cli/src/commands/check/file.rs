@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Context as _, bail, ensure};
-use remediator_core::check::{self, Findings, PlanError, TerraformPlan};
+use remediator_check::{self as check, Findings, PlanError, TerraformPlan};
 
 use super::args::Args;
 use super::binary_plan::{self, BinaryPlan};

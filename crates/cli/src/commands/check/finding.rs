@@ -1,6 +1,6 @@
 //! An outcome, with where it was found and whether it fails the gate.
 
-use remediator_core::check::{Level, Location};
+use remediator_check::{Level, Location};
 use remediator_core::outcome::Outcome;
 use serde::Serialize;
 

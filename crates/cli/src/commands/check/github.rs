@@ -1,6 +1,6 @@
 //! Findings as GitHub Actions workflow commands.
 
-use remediator_core::check::Level;
+use remediator_check::Level;
 use remediator_core::text;
 
 use super::finding::Finding;

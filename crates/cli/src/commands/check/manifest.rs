@@ -1,7 +1,7 @@
 //! Reads a file that is not a plan as kops or eksctl YAML, or says what the file is.
 
 use anyhow::{anyhow, bail};
-use remediator_core::check::{self, Findings, ManifestError};
+use remediator_check::{self as check, Findings, ManifestError};
 use serde_json::Value;
 
 pub const FROM_PLAN: &str = "terraform plan -out=tfplan && terraform show -json tfplan | remediator check -";

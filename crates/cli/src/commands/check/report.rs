@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use remediator_core::check::{Level, reason};
+use remediator_check::{Level, reason};
 use remediator_core::reason::Status;
 use remediator_core::text::{self, pluralize};
 use serde::Serialize;

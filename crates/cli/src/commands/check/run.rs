@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::ensure;
-use remediator_core::check::{Findings, Level};
+use remediator_check::{Findings, Level};
 use remediator_core::outcome::Outcome;
 use remediator_core::text;
 

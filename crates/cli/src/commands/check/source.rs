@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context as _, ensure};
-use remediator_core::check::{Location, ModuleSource, Source, SourceFile, TerraformPlan};
+use remediator_check::{Location, ModuleSource, Source, SourceFile, TerraformPlan};
 use remediator_core::text;
 use serde_json::Value;
 

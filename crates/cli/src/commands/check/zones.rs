@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use remediator_aws::Aws;
-use remediator_core::check::{Group, Kind, reason, redacted, zones_unknown};
+use remediator_check::{Group, Kind, reason, redacted, zones_unknown};
 use remediator_core::launches::reason::TYPE_GAP_COVERED;
 use remediator_core::launches::{TypeName, allowed_types};
 use remediator_core::outcome::Outcome;

@@ -1,0 +1,102 @@
+//! A type, IOPS, throughput or `delete_on_termination` in an `ebs_block_device` that differs from the live value.
+
+use serde_json::json;
+
+use super::inline::InlineVolume;
+use crate::eval::{Marks, Value};
+use crate::reason::SETTING_IGNORED;
+use crate::wording::{CONFIRM_GUESS, guess_note, shown};
+use remediator_core::outcome::Outcome;
+use remediator_core::scope::Job;
+use remediator_core::{command, text};
+
+const TYPE: &str = "volume_type";
+const IOPS: &str = "iops";
+const THROUGHPUT: &str = "throughput";
+const DELETE_ON_TERMINATION: &str = "delete_on_termination";
+const SETTINGS: [&str; 4] = [TYPE, IOPS, THROUGHPUT, DELETE_ON_TERMINATION];
+
+struct Difference {
+    name: &'static str,
+    live: String,
+    wanted: String,
+    marks: Marks,
+}
+
+/// The first setting whose value in the code is unknown, and why.
+pub fn first_unknown(block: &Value) -> Option<(&'static str, String)> {
+    let unknown = |name| block.entry(name).filter(|value| !value.is_null() && value.to_text().is_none());
+    SETTINGS.into_iter().find_map(|name| Some((name, unknown(name)?.why_not("a valid setting"))))
+}
+
+pub fn check(volume: &InlineVolume, block: &Value) -> Option<Outcome> {
+    let differences: Vec<_> = SETTINGS.into_iter().filter_map(|name| difference(volume, block, name)).collect();
+    let mut marks = Marks::default();
+    differences.iter().for_each(|difference| marks.add(&difference.marks));
+    let describe = |Difference { name, live, wanted, marks }: &Difference| {
+        format!("{name} is {} in the code and {} in AWS", shown(wanted, marks.sensitive), shown(live, marks.sensitive))
+    };
+    let described = Some(text::join_and(differences.iter().map(describe))).filter(|text| !text.is_empty())?;
+    let note = guess_note("The value in the code", &marks);
+    let message = format!("Terraform is ignoring a setting of {}: {described}.{note}", volume.name());
+
+    let mut fix = Vec::from_iter(marks.guess.is_some().then(|| CONFIRM_GUESS.to_owned()));
+    fix.push("Set the code to the values in AWS, or change the volume outside Terraform.".to_owned());
+    if !marks.sensitive {
+        if let Some(command) = modify_volume(volume, block, &differences) {
+            fix.extend([
+                "EC2 accepts this only after any earlier modification of the volume has completed:".to_owned(),
+                command,
+            ]);
+        }
+        let flag = differences.iter().find(|difference| difference.name == DELETE_ON_TERMINATION);
+        fix.extend(flag.and_then(|flag| modify_attachment(volume, flag.wanted == "true")));
+    }
+    Some(Outcome::new(Job::Volumes, &volume.instance.address, SETTING_IGNORED, message).with_fix(fix.join("\n")))
+}
+
+/// The value in the code as text, unless it is not set or the volume's type does not use it.
+fn wanted(volume: &InlineVolume, block: &Value, name: &str) -> Option<String> {
+    let value = block.entry(name)?;
+    let volume_type = block.entry(TYPE).and_then(|it| it.to_text()).filter(|text| !text.is_empty());
+    let volume_type = volume_type.as_deref().or(volume.live.get(TYPE).text()).unwrap_or_default();
+    let number = || value.to_whole_number().filter(|number| *number > 0).map(|number| number.to_string());
+    match name {
+        IOPS => number().filter(|_| volume_type.starts_with("gp3") || volume_type.starts_with("io")),
+        THROUGHPUT => number().filter(|_| volume_type.starts_with("gp3")),
+        DELETE_ON_TERMINATION => value.to_bool().map(|flag| flag.to_string()),
+        _ => value.as_text().filter(|text| !text.is_empty()).map(str::to_lowercase),
+    }
+}
+
+fn difference(volume: &InlineVolume, block: &Value, name: &'static str) -> Option<Difference> {
+    let (attribute, mut marks) = (volume.live.get(name), block.entry(name)?.marks);
+    let live = attribute.text().map_or_else(|| attribute.value.to_string(), str::to_owned);
+    let wanted = wanted(volume, block, name).filter(|wanted| *wanted != live && !attribute.value.is_null())?;
+    marks.sensitive |= attribute.is_sensitive();
+    let is_settled = marks.guess.is_some() && volume.tags.known.keep();
+    (!is_settled).then_some(Difference { name, live, wanted, marks })
+}
+
+/// One command with all three settings, because EC2 limits how often a volume can be modified.
+fn modify_volume(volume: &InlineVolume, block: &Value, differences: &[Difference]) -> Option<String> {
+    differences.iter().find(|difference| difference.name != DELETE_ON_TERMINATION)?;
+    let names = [TYPE, IOPS, THROUGHPUT];
+    if names.iter().any(|name| block.entry(name).is_some_and(|value| value.marks.sensitive)) {
+        return None;
+    }
+    let option =
+        |name: &str| Some(format!("--{} {}", name.replace('_', "-"), text::shell_quote(&wanted(volume, block, name)?)));
+    volume.modify_command(&names.into_iter().filter_map(option).collect::<Vec<_>>().join(" "))
+}
+
+fn modify_attachment(volume: &InlineVolume, delete: bool) -> Option<String> {
+    let id = text::shell_quote(volume.instance.after().get("id").text()?);
+    let device = volume.live.get("device_name").text().filter(|_| !volume.has_sensitive_name())?;
+    let mappings =
+        text::shell_quote(&json!([{"DeviceName": device, "Ebs": {"DeleteOnTermination": delete}}]).to_string());
+    let arguments = format!("ec2 modify-instance-attribute --instance-id {id} --block-device-mappings {mappings}");
+    let warning =
+        if delete { "After this command, EC2 deletes the volume with its instance, with no snapshot:\n" } else { "" };
+    Some(format!("{warning}{}", command::aws(volume.region?, arguments)))
+}
