@@ -1,7 +1,7 @@
 # A source of ../member/template.yaml, with member-job.yaml and ../terraform/definitions. After a change,
 # run `make templates`. A parameter or condition that is used and not declared here is copied from sam.yaml.
 AWSTemplateFormatVersion: "2010-09-09"
-Description: Lets a remediator hub serve this account. It has roles and event rules, and no function.
+Description: Lets a remediator hub serve this account. It has roles, event rules and a Recycle Bin rule, and no function.
 
 Parameters:
   Name:
@@ -48,6 +48,21 @@ Conditions:
   CreatesReadOnlyRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref ReaderPrincipalArn, ""]]]
 
 Resources:
+  # Added to the role of member-job.yaml. The hub reads the tag as it reads the mode.
+  VolumesRole:
+    Properties:
+      Tags:
+        - {Key: "remediator:recycle-bin-days", Value: !Ref RecycleBinDays}
+
+  RecycleBinRule:
+    Type: AWS::Rbin::Rule
+    Condition: CreatesRecycleBinRule
+    Properties:
+      Description: !Sub Keeps the volumes that ${Name} deletes
+      ResourceType: EBS_VOLUME
+      RetentionPeriod: {RetentionPeriodValue: !Ref RecycleBinDays, RetentionPeriodUnit: DAYS}
+      ResourceTags: !Data volumes.recycle_bin_tags
+
   EventsRole:
     Type: AWS::IAM::Role
     Condition: CreatesRoles

@@ -62,6 +62,12 @@ Parameters:
     Default: "1024"
     AllowedPattern: "^[0-9]{1,9}$"
     ConstraintDescription: must be a whole number, 0 or more
+  SkipClusters:
+    Description: The names or ARNs of Kubernetes clusters that can never be asked about volumes. A deletion does not wait for them.
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "^((arn:[a-z-]+:eks:[a-z0-9-]+:[0-9]{12}:cluster/)?[A-Za-z0-9][A-Za-z0-9._-]*)?$"
+    ConstraintDescription: must be cluster names or EKS cluster ARNs, separated by commas
   KarpenterTermination:
     Description: Whether the capacity function may terminate the Karpenter nodes of a sleeping cluster that opts in.
     Type: String
@@ -154,9 +160,9 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
   RecycleBinDays:
-    Description: How many days Recycle Bin keeps a deleted volume that has the cleanup tag. 0 creates no rule.
+    Description: How many days Recycle Bin keeps a volume that is deleted in enforce mode. With 0, there is no rule and a deletion relies on its snapshot alone.
     Type: Number
-    Default: 0
+    Default: 7
     AllowedValues: [0, 1, 2, 3, 4, 5, 6, 7]
   LogRetentionDays:
     Description: How many days the logs of the functions, and of the optional trail, are kept.
@@ -188,7 +194,7 @@ Conditions:
   CreatesDashboard: !Equals [!Ref CreateDashboard, "true"]
   LimitsConcurrency: !Not [!Equals [!Ref ReservedConcurrency, ""]]
   CreatesTrail: !Equals [!Ref CreateTrail, "true"]
-  CreatesRecycleBinRule: !Not [!Equals [!Ref RecycleBinDays, 0]]
+  CreatesRecycleBinRule: !And [!Condition EnforcesVolumes, !Not [!Equals [!Ref RecycleBinDays, 0]]]
   HasEmail: !Not [!Equals [!Ref Email, ""]]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
   TerminatesKarpenterNodes: !Equals [!Ref KarpenterTermination, "true"]
@@ -232,6 +238,10 @@ Resources:
   VolumesFunction:
     Properties:
       Description: Snapshots and deletes orphaned volumes, and finishes resizes
+      Environment:
+        Variables:
+          REMEDIATOR_RECYCLE_BIN_DAYS: !Ref RecycleBinDays
+          REMEDIATOR_SKIP_CLUSTERS: !Join [",", !Ref SkipClusters]
       VpcConfig: !If [HasVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Events: {Sweep: {Properties: {ScheduleExpression: rate(60 minutes)}}}
 
@@ -246,7 +256,7 @@ Resources:
               Statement: !Data function.vpc
           - !Ref AWS::NoValue
 
-  # `remediator undo` restores a volume from Recycle Bin with the same id.
+  # Makes a deletion reversible, with the same volume id. A hub's rules are in its members.
   RecycleBinRule:
     Type: AWS::Rbin::Rule
     Condition: CreatesRecycleBinRule
@@ -254,10 +264,7 @@ Resources:
       Description: !Sub Keeps the volumes that ${Name} deletes
       ResourceType: EBS_VOLUME
       RetentionPeriod: {RetentionPeriodValue: !Ref RecycleBinDays, RetentionPeriodUnit: DAYS}
-      ResourceTags:
-        - {ResourceTagKey: "remediator:cleanup", ResourceTagValue: cluster-gone}
-        - {ResourceTagKey: "remediator:cleanup", ResourceTagValue: "true"}
-        - {ResourceTagKey: "remediator:cleanup", ResourceTagValue: unreferenced}
+      ResourceTags: !Data volumes.recycle_bin_tags
 
   LaunchesFunction:
     Properties:

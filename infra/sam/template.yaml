@@ -33,6 +33,9 @@ Parameters:
     AllowedPattern: '^[0-9]{1,9}$', ConstraintDescription: 'must be a whole number, 0 or more'}
   MaxGibAddedPerDay: {Description: The maximum number of GiB that are added to volumes in a UTC day., Type: String, Default: '1024', AllowedPattern: '^[0-9]{1,9}$',
     ConstraintDescription: 'must be a whole number, 0 or more'}
+  SkipClusters: {Description: The names or ARNs of Kubernetes clusters that can never be asked about volumes. A deletion does not wait for them.,
+    Type: CommaDelimitedList, Default: '', AllowedPattern: '^((arn:[a-z-]+:eks:[a-z0-9-]+:[0-9]{12}:cluster/)?[A-Za-z0-9][A-Za-z0-9._-]*)?$',
+    ConstraintDescription: 'must be cluster names or EKS cluster ARNs, separated by commas'}
   KarpenterTermination:
     Description: Whether the capacity function may terminate the Karpenter nodes of a sleeping cluster that opts in.
     Type: String
@@ -83,9 +86,10 @@ Parameters:
     Default: 'false'
     AllowedValues: ['true', 'false']
   RecycleBinDays:
-    Description: How many days Recycle Bin keeps a deleted volume that has the cleanup tag. 0 creates no rule.
+    Description: How many days Recycle Bin keeps a volume that is deleted in enforce mode. With 0, there is no rule and a deletion relies on its
+      snapshot alone.
     Type: Number
-    Default: 0
+    Default: 7
     AllowedValues: [0, 1, 2, 3, 4, 5, 6, 7]
   LogRetentionDays:
     Description: How many days the logs of the functions, and of the optional trail, are kept.
@@ -230,10 +234,12 @@ Conditions:
     - {Ref: CreateTrail}
     - 'true'
   CreatesRecycleBinRule:
-    Fn::Not:
-    - Fn::Equals:
-      - {Ref: RecycleBinDays}
-      - 0
+    Fn::And:
+    - {Condition: EnforcesVolumes}
+    - Fn::Not:
+      - Fn::Equals:
+        - {Ref: RecycleBinDays}
+        - 0
   HasEmail:
     Fn::Not:
     - Fn::Equals:
@@ -451,8 +457,8 @@ Resources:
             - Sid: Observe
               Effect: Allow
               Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeInstances',
-                'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups',
-                'eks:ListUpdates']
+                'ec2:DescribeVolumes', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles',
+                'eks:ListNodegroups', 'eks:ListUpdates']
               Resource: '*'
       - Fn::If:
         - EnforcesCapacity
@@ -647,6 +653,11 @@ Resources:
             - HasVolumesQueue
             - {Ref: VolumesQueue}
             - {Ref: 'AWS::NoValue'}
+          REMEDIATOR_RECYCLE_BIN_DAYS: {Ref: RecycleBinDays}
+          REMEDIATOR_SKIP_CLUSTERS:
+            Fn::Join:
+            - ','
+            - {Ref: SkipClusters}
       Events:
         Sweep:
           Type: ScheduleV2
@@ -687,9 +698,11 @@ Resources:
               source: [aws.ec2]
               detail-type: [AWS API Call via CloudTrail]
               detail:
-                eventName: [AttachVolume, DetachVolume]
-                errorCode:
-                - {exists: false}
+                $or:
+                - eventName: [AttachVolume]
+                - eventName: [DetachVolume]
+                  errorCode:
+                  - {exists: false}
         Tags:
           Type: EventBridgeRule
           Properties:
@@ -821,7 +834,8 @@ Resources:
             - Sid: Observe
               Effect: Allow
               Action: ['autoscaling:DescribeAutoScalingGroups', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstances', 'ec2:DescribeSnapshots',
-                'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'eks:DescribeCluster', 'eks:ListClusters', 'pricing:GetProducts']
+                'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:ListClusters',
+                'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules']
               Resource: '*'
       - Fn::If:
         - EnforcesVolumes
@@ -851,6 +865,26 @@ Resources:
               Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
               Condition:
                 'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}
+            - Sid: AddRecycleTag
+              Effect: Allow
+              Action: ec2:CreateTags
+              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
+              Condition:
+                StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}
+                ForAllValues:StringEquals:
+                  aws:TagKeys: ['remediator:recycle']
+            - Sid: RemoveRecycleTag
+              Effect: Allow
+              Action: ec2:DeleteTags
+              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
+              Condition:
+                'Null': {'aws:TagKeys': 'false'}
+                ForAllValues:StringEquals:
+                  aws:TagKeys: ['remediator:recycle']
+            - Sid: RestoreVolumes
+              Effect: Allow
+              Action: ec2:RestoreVolumeFromRecycleBin
+              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
             - Sid: SetDeleteOnTermination
               Effect: Allow
               Action: ec2:ModifyInstanceAttribute
@@ -1229,7 +1263,7 @@ Resources:
             - Sid: Observe
               Effect: Allow
               Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
-                'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeLaunchTemplateVersions',
+                'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeLaunchTemplateVersions',
                 'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts']
               Resource: '*'
             - Sid: ReadPublicImageParameters
@@ -1436,9 +1470,8 @@ Resources:
         RetentionPeriodValue: {Ref: RecycleBinDays}
         RetentionPeriodUnit: DAYS
       ResourceTags:
-      - {ResourceTagKey: 'remediator:cleanup', ResourceTagValue: cluster-gone}
-      - {ResourceTagKey: 'remediator:cleanup', ResourceTagValue: 'true'}
-      - {ResourceTagKey: 'remediator:cleanup', ResourceTagValue: unreferenced}
+      - {ResourceTagKey: 'remediator:recycle', ResourceTagValue: 'true'}
+      - {ResourceTagKey: 'remediator:cleanup', ResourceTagValue: with-instance}
   Table:
     Type: AWS::DynamoDB::Table
     Condition: CreatesTable
@@ -1572,12 +1605,13 @@ Resources:
           Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
             'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
             'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
-            'ec2:DescribeVolumesModifications', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles',
-            'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts']
+            'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
+            'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
+            'rbin:GetRule', 'rbin:ListRules']
           Resource: '*'
         - Sid: ReadForCommands
           Effect: Allow
-          Action: ['ec2:DescribeRegions', 'ec2:ListVolumesInRecycleBin']
+          Action: ['ec2:DescribeRegions']
           Resource: '*'
         - Sid: ReadRecords
           Effect: Allow

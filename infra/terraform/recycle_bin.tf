@@ -1,7 +1,7 @@
-# `remediator undo` restores a volume from Recycle Bin with the same id.
+# Makes a deletion reversible, with the same volume id. A hub's rules are in its members.
 
 resource "aws_rbin_rule" "volumes" {
-  count = var.recycle_bin_days == 0 ? 0 : 1
+  count = var.volumes_mode == "enforce" && !local.is_hub && var.recycle_bin_days != 0 ? 1 : 0
 
   description   = "Keeps the volumes that ${var.name} deletes"
   resource_type = "EBS_VOLUME"
@@ -13,11 +13,11 @@ resource "aws_rbin_rule" "volumes" {
   }
 
   dynamic "resource_tags" {
-    for_each = ["cluster-gone", "true", "unreferenced"]
+    for_each = module.jobs.recycle_bin_tags
 
     content {
-      resource_tag_key   = "remediator:cleanup"
-      resource_tag_value = resource_tags.value
+      resource_tag_key   = resource_tags.value.ResourceTagKey
+      resource_tag_value = resource_tags.value.ResourceTagValue
     }
   }
 }

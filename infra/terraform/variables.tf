@@ -122,6 +122,18 @@ variable "max_gib_added_per_day" {
   }
 }
 
+variable "skip_clusters" {
+  description = "The names or ARNs of Kubernetes clusters that can never be asked about volumes. A deletion does not wait for them."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for cluster in var.skip_clusters : can(regex("^(arn:[a-z-]+:eks:[a-z0-9-]+:[0-9]{12}:cluster/)?[A-Za-z0-9][A-Za-z0-9._-]*$", cluster))])
+    error_message = "skip_clusters must be a list of cluster names or EKS cluster ARNs."
+  }
+}
+
 variable "karpenter_termination" {
   description = "Whether the capacity function may terminate the Karpenter nodes of a sleeping cluster that opts in."
   type        = bool
@@ -339,9 +351,9 @@ variable "create_trail" {
 }
 
 variable "recycle_bin_days" {
-  description = "How many days Recycle Bin keeps a deleted volume that has the cleanup tag. 0 creates no rule."
+  description = "How many days Recycle Bin keeps a volume that is deleted in enforce mode. With 0, there is no rule and a deletion relies on its snapshot alone."
   type        = number
-  default     = 0
+  default     = 7
   nullable    = false
 
   validation {

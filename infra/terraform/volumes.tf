@@ -10,6 +10,11 @@ module "volumes" {
   sweep_minutes = 60
   deployment    = local.deployment
 
+  settings = {
+    REMEDIATOR_RECYCLE_BIN_DAYS = var.recycle_bin_days
+    REMEDIATOR_SKIP_CLUSTERS    = join(",", var.skip_clusters)
+  }
+
   subnet_ids         = var.subnet_ids
   security_group_ids = var.security_group_ids
 

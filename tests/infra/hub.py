@@ -7,7 +7,7 @@ from typing import Any
 from samtranslator.yaml_helper import yaml_parse
 
 from infra.sam import Stack
-from infra.system import System, statements
+from infra.system import System, recycle_bin_rule, statements
 from sandbox import ACCOUNT, REGION, Json
 from templates import MEMBER_TEMPLATE
 
@@ -45,9 +45,11 @@ class MemberStack(Stack):
             targets = [(each["Arn"], each["RoleArn"]) for each in p["Targets"]]
             rule = {"pattern": p["EventPattern"], "targets": targets}
             return "rule", f"{self.region}/{p['Name']}", rule
-        _, _, role = super()._part(logical, resource)
-        tags = {tag["Key"]: tag["Value"] for tag in p.get("Tags", [])}
-        return "role", p["RoleName"], role | {"tags": tags}
+        kind, _, part = super()._part(logical, resource)
+        if kind == "recycle bin":
+            return kind, self.region, part
+        tags = {tag["Key"]: str(tag["Value"]) for tag in p.get("Tags", [])}
+        return "role", p["RoleName"], part | {"tags": tags}
 
 
 def member_system_of(plan: Json) -> System:
@@ -57,7 +59,8 @@ def member_system_of(plan: Json) -> System:
         return [it["change"]["after"] for it in plan["resource_changes"] if it["type"] == kind]
 
     handled = ("iam_role", "iam_role_policy", "cloudwatch_event_rule", "cloudwatch_event_target")
-    assert {it["type"].removeprefix("aws_") for it in plan["resource_changes"]} == set(handled)
+    kinds = {it["type"].removeprefix("aws_") for it in plan["resource_changes"]}
+    assert kinds - {"rbin_rule"} == set(handled)
     policies = {each["role"]: each["policy"] for each in planned("aws_iam_role_policy")}
     targets = {(it["region"], it["rule"]): it for it in planned("aws_cloudwatch_event_target")}
     system: System = {"role": {}, "rule": {}}
@@ -75,4 +78,7 @@ def member_system_of(plan: Json) -> System:
             "pattern": json.loads(rule["event_pattern"]),
             "targets": [(target["arn"], target["role_arn"])],
         }
+    for rule in planned("aws_rbin_rule"):
+        kind, _, part = recycle_bin_rule(rule, rule["retention_period"][0])
+        system.setdefault(kind, {})[rule["region"]] = part
     return system

@@ -22,14 +22,18 @@ RESOURCES = {
     "autoscaling:UpdateAutoScalingGroup": [GROUP],
     "dynamodb": [TABLE],
     "ec2:CreateSnapshot": [VOLUME, SNAPSHOT],
+    "ec2:CreateTags": [VOLUME],
     "ec2:DeleteSnapshot": [SNAPSHOT],
+    "ec2:DeleteTags": [VOLUME],
     "ec2:DeleteVolume": [VOLUME],
     "ec2:ModifyInstanceAttribute": [INSTANCE, VOLUME],
     "ec2:ModifyVolume": [VOLUME],
+    "ec2:RestoreVolumeFromRecycleBin": [VOLUME],
     "ec2:TerminateInstances": [INSTANCE],
     "eks:UpdateNodegroupConfig": [NODEGROUP],
     "events": [f"arn:aws:events:{HERE}:rule/remediator-volumes-tags"],
     "logs": [f"arn:aws:logs:{HERE}:log-group:/aws/lambda/remediator-capacity:log-stream:"],
+    "rbin:GetRule": [f"arn:aws:rbin:{HERE}:rule/1"],
     "scheduler": [f"arn:aws:scheduler:{HERE}:schedule/default/remediator-volumes-sweep"],
     "sns": [TOPIC],
     "sqs": [QUEUE],
@@ -70,8 +74,11 @@ def requests_of(call: Json, resource_tags: dict[str, dict[str, str]]) -> Iterato
     """The log does not have the tags of resources, so `resource_tags` gives them by ARN."""
     action, parameters = call["action"], call["parameters"]
     tags = tags_in(parameters)
-    # No policy depends on a tag's value. Equal requests are evaluated only once.
+    # No policy depends on the value of a new resource's tag. Equal requests are evaluated once.
     context: dict[str, str | list[str]] = {f"aws:RequestTag/{key}": "any" for key in tags}
+    if action in ("ec2:CreateTags", "ec2:DeleteTags") and (changed := parameters.get("Tags")):
+        context = {f"aws:RequestTag/{it['Key']}": it["Value"] for it in changed if "Value" in it}
+        context["aws:TagKeys"] = [it["Key"] for it in changed]
     if item := parameters.get("Item") or parameters.get("Key"):
         context["dynamodb:LeadingKeys"] = [item["pk"]["S"]]
     if action == "ec2:ModifyInstanceAttribute":

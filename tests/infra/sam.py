@@ -149,7 +149,7 @@ class Stack:
             case "Lambda::Function":
                 same = pick(p, FUNCTION)
                 own = {
-                    "settings": p["Environment"]["Variables"],
+                    "settings": {k: str(v) for k, v in p["Environment"]["Variables"].items()},
                     "dead_letters": p["DeadLetterConfig"]["TargetArn"],
                     "vpc": [pick(p["VpcConfig"], VPC)] if "VpcConfig" in p else [],
                     "concurrency": int(p.get("ReservedConcurrentExecutions", -1)),

@@ -13,6 +13,7 @@ from sandbox.programs import ROOT
 
 OURS = {"aws:ResourceTag/remediator:snapshot": "token"}
 OPTED_IN = {"aws:ResourceTag/remediator:launch": "repair"}
+RECYCLE = {"remediator:recycle": "true"}
 VOLUME_CHANGES = ("ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume")
 CHANGES = [
     ("capacity", Request("eks:UpdateNodegroupConfig", NODEGROUP)),
@@ -131,6 +132,37 @@ def test_a_snapshot_that_is_not_ours_can_be_neither_deleted_nor_tagged() -> None
         for resource in (SNAPSHOT, VOLUME, INSTANCE):
             assert not enforcing(job).allows(Request("ec2:CreateTags", resource))
             assert not enforcing(job).allows(Request("ec2:DeleteTags", resource))
+
+
+def tagging(action: str, tags: dict[str, str], resource: str = VOLUME) -> Request:
+    context: dict[str, str | list[str]] = {f"aws:RequestTag/{k}": v for k, v in tags.items()}
+    return Request(action, resource, context | {"aws:TagKeys": list(tags)})
+
+
+@pytest.mark.parametrize("action", ["ec2:CreateTags", "ec2:DeleteTags"])
+def test_the_recycle_tag_is_the_only_one_that_can_be_changed_on_a_volume(action: str) -> None:
+    policy = enforcing("volumes")
+    assert policy.allows(tagging(action, RECYCLE))
+    for other in ({"remediator:cleanup": "true"}, {"remediator:keep": ""}, {"Name": "true"}):
+        assert not policy.allows(tagging(action, other))
+        assert not policy.allows(tagging(action, RECYCLE | other))
+    assert not policy.allows(Request(action, VOLUME))
+    for resource in (INSTANCE, SNAPSHOT):
+        assert not policy.allows(tagging(action, RECYCLE, resource))
+
+
+def test_the_recycle_tag_can_have_only_one_value() -> None:
+    assert not enforcing("volumes").allows(tagging("ec2:CreateTags", {"remediator:recycle": "no"}))
+
+
+@pytest.mark.parametrize(
+    "tag", ["remediator:keep", "KubernetesCluster", "ebs.csi.aws.com/cluster", "k8s.io/etcd/main"]
+)
+def test_no_tag_stops_a_deletion_from_being_reversed(tag: str) -> None:
+    restore = Request("ec2:RestoreVolumeFromRecycleBin", VOLUME)
+    untag = Request("ec2:DeleteTags", VOLUME, {"aws:TagKeys": list(RECYCLE)})
+    for request in (restore, untag):
+        assert enforcing("volumes").allows(tagged(request, tag))
 
 
 @pytest.mark.parametrize("resource", [INSTANCE, VOLUME])

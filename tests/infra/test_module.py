@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from infra import sam
-from infra.hub import HUB
+from infra.hub import HUB, MemberStack
 from infra.module import Module, system_of
 from infra.release import lay_out_release
 from infra.system import pascal
@@ -37,6 +37,7 @@ EVERYTHING = {
     "email": "sre@example.com",
     "create_trail": True,
     "recycle_bin_days": 3,
+    "skip_clusters": ["legacy.k8s.local", f"arn:aws:eks:{sam.HERE}:cluster/private"],
     "log_retention_days": 90,
     "permissions_boundary_arn": f"arn:aws:iam::{ACCOUNT}:policy/boundary",
 }
@@ -84,7 +85,6 @@ NEAR_MISSES: dict[str, list[tuple[str, Any]]] = {
     ],
     "volumes-instances": [("detail.state", "pending"), ("detail.state", "stopping")],
     "volumes-attachments": [
-        ("detail.errorCode", "Client.IncorrectState"),
         ("detail.eventName", "AttachNetworkInterface"),
     ],
     "volumes-tags": [
@@ -178,6 +178,36 @@ def test_near_misses_reach_no_rule(deployed: Deployed, rule: str) -> None:
 
 def test_every_rule_has_near_misses(deployed: Deployed) -> None:
     assert set(deployed.queues) == {f"ops-{rule}" for rule in NEAR_MISSES}
+
+
+@pytest.mark.parametrize(("call", "rules"), [("attach", ["volumes-attachments"]), ("detach", [])])
+def test_a_refused_call_arrives_only_if_it_asked_for_a_volume(
+    deployed: Deployed, call: str, rules: list[str]
+) -> None:
+    refused = edited(EVENTS[f"volumes/{call}-volume.json"], "detail.errorCode", "Client.Failed")
+    assert deployed.route(refused) == rules
+    assert woken_by(refused) == ("volumes" if rules else None)
+
+
+@pytest.mark.parametrize(
+    ("variables", "days"),
+    [
+        ({"volumes_mode": "enforce"}, [7]),
+        ({"volumes_mode": "enforce", "recycle_bin_days": 0}, []),
+        ({"volumes_mode": "observe", "recycle_bin_days": 3}, []),
+        ({"volumes_mode": "off"}, []),
+    ],
+)
+def test_recycle_bin_has_a_rule_where_volumes_enforces(variables: Json, days: list[int]) -> None:
+    for stack in (sam.Stack(**variables), MemberStack("eu-west-1", **variables)):
+        rules = stack.system().get("recycle bin", {}).values()
+        assert [rule["retention_period_value"] for rule in rules] == days
+        for rule in rules:
+            assert {tuple(tag.values()) for tag in rule["resource_tags"]} == {
+                ("remediator:recycle", "true"),
+                ("remediator:cleanup", "with-instance"),
+            }
+    assert "recycle bin" not in sam.Stack(**HUB | variables).system()
 
 
 def test_a_tag_is_noticed_in_any_letter_case(deployed: Deployed) -> None:

@@ -26,6 +26,7 @@ MEMBERS: dict[str, Json] = {
         **ENFORCING,
         "name": "ops",
         "karpenter_termination": True,
+        "recycle_bin_days": 0,
         "passable_role_arns": ["arn:aws:iam::*:role/nodes-*"],
         "reader_principal_arn": f"arn:aws:iam::{ACCOUNT}:role/sre",
         "permissions_boundary_arn": f"arn:aws:iam::{ACCOUNT}:policy/boundary",
@@ -57,8 +58,9 @@ def test_cloudformation_and_terraform_deploy_the_same_member(sandbox: Sandbox) -
         plan = json.loads(terraform.show().read_text())
         first, second = (MemberStack(it, **variables).system() for it in (REGION, "eu-west-1"))
         # Roles are global, so a second stack that created them would fail.
-        assert set(second) == {"rule"}
-        assert member_system_of(plan) == first | {"rule": first["rule"] | second["rule"]}, name
+        assert "role" not in second
+        both = {kind: parts | second.get(kind, {}) for kind, parts in first.items()}
+        assert member_system_of(plan) == both, name
 
     declared = plan["configuration"]["root_module"]["module_calls"]["member"]["module"]["variables"]
     parameters = MemberStack().template()["Parameters"]
@@ -70,7 +72,7 @@ def test_a_stack_set_can_deploy_the_member_template_as_it_is() -> None:
     assert "Transform" not in template
     assert len(MEMBER_TEMPLATE.read_bytes()) <= 51_200
     kinds = {resource["Type"] for resource in template["Resources"].values()}
-    assert kinds == {"AWS::IAM::Role", "AWS::Events::Rule"}
+    assert kinds == {"AWS::IAM::Role", "AWS::Events::Rule", "AWS::Rbin::Rule"}
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -89,7 +91,8 @@ def test_a_member_role_trusts_only_its_own_hub_function(job: str) -> None:
 @pytest.mark.parametrize("job", JOBS)
 def test_a_member_in_observe_mode_has_no_right_to_write(job: str) -> None:
     role = MemberStack().system()["role"][f"remediator-member-{job}"]
-    assert role["tags"] == {"remediator:mode": "observe"}
+    days = {"remediator:recycle-bin-days": "7"} if job == "volumes" else {}
+    assert role["tags"] == {"remediator:mode": "observe", **days}
     assert all(it.partition(":")[2].startswith(READS) for it in Policy(role["statements"]).granted)
 
 

@@ -16,7 +16,9 @@ def woken_by(event: Json) -> str | None:
             return "launches"
         case "EC2 Instance State-change Notification":
             is_sent = detail["state"] in ("running", "shutting-down", "terminated")
-        case "AttachVolume" | "DetachVolume":
+        case "AttachVolume":
+            is_sent = True
+        case "DetachVolume":
             is_sent = "errorCode" not in detail
         case "EBS Snapshot Notification" | "EBS Volume Notification":
             is_sent = detail["event"] in ("createSnapshot", "modifyVolume")

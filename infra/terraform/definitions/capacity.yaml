@@ -14,6 +14,7 @@ observe:
       - autoscaling:DescribeScheduledActions
       - cloudtrail:LookupEvents
       - ec2:DescribeInstances
+      - ec2:DescribeVolumes
       - eks:DescribeCluster
       - eks:DescribeNodegroup
       - eks:DescribeUpdate

@@ -12,5 +12,4 @@ account:
     Effect: Allow
     Action:
       - ec2:DescribeRegions
-      - ec2:ListVolumesInRecycleBin
     Resource: "*"

@@ -10,6 +10,7 @@ observe:
       - autoscaling:DescribeAutoScalingGroups
       - autoscaling:DescribeLaunchConfigurations
       - autoscaling:DescribeScalingActivities
+      - cloudtrail:LookupEvents
       - ec2:DescribeImages
       - ec2:DescribeInstanceTypeOfferings
       - ec2:DescribeInstanceTypes

@@ -8,8 +8,11 @@ rules:
     source: [aws.ec2]
     detail-type: [AWS API Call via CloudTrail]
     detail:
-      eventName: [AttachVolume, DetachVolume]
-      errorCode: [{exists: false}]
+      $or:
+        # A refused AttachVolume also shows that somebody wants the volume.
+        - eventName: [AttachVolume]
+        - eventName: [DetachVolume]
+          errorCode: [{exists: false}]
   tags:
     source: [aws.tag]
     detail-type: [Tag Change on Resource]
@@ -28,6 +31,11 @@ rules:
     detail:
       event: [modifyVolume]
 
+# Recycle Bin keeps a deleted volume that has either tag.
+recycle_bin_tags:
+  - {ResourceTagKey: "remediator:recycle", ResourceTagValue: "true"}
+  - {ResourceTagKey: "remediator:cleanup", ResourceTagValue: with-instance}
+
 observe:
   - Sid: Observe
     Effect: Allow
@@ -39,9 +47,12 @@ observe:
       - ec2:DescribeSnapshots
       - ec2:DescribeVolumes
       - ec2:DescribeVolumesModifications
+      - ec2:ListVolumesInRecycleBin
       - eks:DescribeCluster
       - eks:ListClusters
       - pricing:GetProducts
+      - rbin:GetRule
+      - rbin:ListRules
     Resource: "*"
 
 enforce:
@@ -64,6 +75,26 @@ enforce:
     Action: ec2:DeleteSnapshot
     Resource: *snapshots
     Condition: {"Null": {"aws:ResourceTag/remediator:snapshot": "false"}}
+  - Sid: AddRecycleTag
+    Effect: Allow
+    Action: ec2:CreateTags
+    Resource: *volumes
+    Condition:
+      StringEquals: {"aws:RequestTag/remediator:recycle": "true"}
+      ForAllValues:StringEquals: {"aws:TagKeys": ["remediator:recycle"]}
+  # No tag denies the next two, because they cancel or reverse a deletion.
+  # DeleteTags without keys removes every tag, and ForAllValues alone would allow that.
+  - Sid: RemoveRecycleTag
+    Effect: Allow
+    Action: ec2:DeleteTags
+    Resource: *volumes
+    Condition:
+      "Null": {"aws:TagKeys": "false"}
+      ForAllValues:StringEquals: {"aws:TagKeys": ["remediator:recycle"]}
+  - Sid: RestoreVolumes
+    Effect: Allow
+    Action: ec2:RestoreVolumeFromRecycleBin
+    Resource: *volumes
   # remediator:keep does not deny this action, because it also unsets DeleteOnTermination.
   - Sid: SetDeleteOnTermination
     Effect: Allow

@@ -33,7 +33,7 @@ run "every_function_only_observes_by_default" {
   }
 
   assert {
-    condition     = length(aws_cloudtrail.writes) + length(aws_sns_topic_subscription.email) == 0
+    condition     = length(aws_cloudtrail.writes) + length(aws_rbin_rule.volumes) + length(aws_sns_topic_subscription.email) == 0
     error_message = "Something optional was created by default."
   }
 }
@@ -123,6 +123,7 @@ run "bad_values_are_refused" {
     email                    = "sre"
     existing_table           = "a b"
     recycle_bin_days         = 8
+    skip_clusters            = ["blue,green"]
     log_retention_days       = 31
     permissions_boundary_arn = "boundary"
   }
@@ -132,6 +133,7 @@ run "bad_values_are_refused" {
     var.max_deletes_per_day, var.max_nodes_added, var.max_gib_added_per_day, var.passable_role_arns,
     var.architecture, var.email, var.existing_table, var.log_retention_days, var.permissions_boundary_arn,
     var.max_pending_snapshots, var.reserved_concurrency, var.existing_topic_arn, var.recycle_bin_days,
+    var.skip_clusters,
   ]
 }
 

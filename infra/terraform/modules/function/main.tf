@@ -73,7 +73,7 @@ resource "aws_lambda_function" "this" {
   s3_key           = local.from_s3 ? "${var.deployment.zip_prefix}${var.job}.zip" : null
 
   environment {
-    variables = merge(var.deployment.settings, local.hub_settings, { REMEDIATOR_MODE = var.mode })
+    variables = merge(var.deployment.settings, var.settings, local.hub_settings, { REMEDIATOR_MODE = var.mode })
   }
 
   dynamic "vpc_config" {

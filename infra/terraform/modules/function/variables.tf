@@ -33,6 +33,12 @@ variable "enforce_statements" {
   type        = any
 }
 
+variable "settings" {
+  description = "The environment variables that only this function has."
+  type        = map(string)
+  default     = {}
+}
+
 variable "subnet_ids" {
   description = "The function's subnets. With none, the function is not in a VPC."
   type        = list(string)

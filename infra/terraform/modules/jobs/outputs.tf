@@ -19,3 +19,8 @@ output "cli_statements" {
     "${local.definitions}/cli.yaml", merge(local.values, { job_reads = jsonencode(local.job_reads) })
   )).account
 }
+
+output "recycle_bin_tags" {
+  description = "The tags that the Recycle Bin rule matches."
+  value       = yamldecode(file("${local.definitions}/volumes.yaml")).recycle_bin_tags
+}

@@ -4,7 +4,7 @@ locals {
   hub_bus_arn = "arn:${local.partition}:events:${var.hub_region}:${var.hub_account_id}:event-bus/${var.name}-hub"
 
   rules = merge([
-    for pair in setproduct(keys(local.modes), distinct(concat([var.hub_region], var.regions))) : {
+    for pair in setproduct(keys(local.modes), local.regions) : {
       for rule, pattern in local.jobs[pair[0]].rules :
       "${pair[1]}/${pair[0]}-${rule}" => { region = pair[1], name = "${pair[0]}-${rule}", pattern = jsonencode(pattern) }
     }

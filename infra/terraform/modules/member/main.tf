@@ -1,4 +1,4 @@
-# One member account of a hub: a role for each function, and rules that forward events. It has no function.
+# One member account of a hub: a role for each function, rules that forward events, and Recycle Bin rules.
 # ../../../member/template.yaml deploys the same, and tests/infra compares the two.
 
 data "aws_partition" "current" {}
@@ -7,6 +7,7 @@ data "aws_caller_identity" "current" {}
 locals {
   partition = data.aws_partition.current.partition
   account   = data.aws_caller_identity.current.account_id
+  regions   = distinct(concat([var.hub_region], var.regions))
 
   all_modes = { capacity = var.capacity_mode, volumes = var.volumes_mode, launches = var.launches_mode }
   modes     = { for job, mode in local.all_modes : job => mode if mode != "off" }
@@ -38,14 +39,18 @@ module "jobs" {
   karpenter_termination = var.karpenter_termination
 }
 
-# The hub reads the account's mode from the role's tag.
+# The hub reads the account's mode and its recycle_bin_days from the role's tags.
 resource "aws_iam_role" "job" {
   for_each = local.modes
 
   name                 = "${var.name}-member-${each.key}"
   assume_role_policy   = jsonencode({ Version = "2012-10-17", Statement = local.defined[each.key].job_trust })
   permissions_boundary = var.permissions_boundary_arn
-  tags                 = merge(var.tags, { "remediator:mode" = each.value })
+  tags = merge(
+    var.tags,
+    { "remediator:mode" = each.value },
+    each.key == "volumes" ? { "remediator:recycle-bin-days" = tostring(var.recycle_bin_days) } : {},
+  )
 }
 
 resource "aws_iam_role_policy" "job" {

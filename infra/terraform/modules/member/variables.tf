@@ -31,7 +31,7 @@ variable "hub_region" {
 }
 
 variable "regions" {
-  description = "The regions whose events are forwarded, besides the hub's."
+  description = "The regions that get event rules and a Recycle Bin rule, besides the hub's."
   type        = list(string)
   default     = []
   nullable    = false
@@ -75,6 +75,18 @@ variable "launches_mode" {
   validation {
     condition     = contains(["off", "observe", "enforce"], var.launches_mode)
     error_message = "launches_mode must be off, observe or enforce."
+  }
+}
+
+variable "recycle_bin_days" {
+  description = "How many days Recycle Bin keeps a volume that is deleted in enforce mode. With 0, there is no rule and a deletion relies on its snapshot alone."
+  type        = number
+  default     = 7
+  nullable    = false
+
+  validation {
+    condition     = contains([0, 1, 2, 3, 4, 5, 6, 7], var.recycle_bin_days)
+    error_message = "recycle_bin_days must be a whole number from 0 to 7."
   }
 }
 
