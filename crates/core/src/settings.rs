@@ -56,6 +56,8 @@ settings! {
     MAX_NODES_ADDED = "REMEDIATOR_MAX_NODES_ADDED", max_nodes_added: u32 = 20, NUMBER;
     KARPENTER_TERMINATION = "REMEDIATOR_KARPENTER_TERMINATION", karpenter_termination: bool = false, BOOLEAN;
     MAX_GIB_ADDED_PER_DAY = "REMEDIATOR_MAX_GIB_ADDED_PER_DAY", max_gib_added_per_day: u32 = 1024, NUMBER;
+    /// The names or ARNs of the Kubernetes clusters that deletions do not wait for.
+    SKIP_CLUSTERS = "REMEDIATOR_SKIP_CLUSTERS", skip_clusters: Vec<String> = Vec::new(), CLUSTERS;
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -105,6 +107,11 @@ const STANDARD_TOPIC: Format<Option<String>> = Format {
     parse: |text| topic_arn(text).map(Some),
     print: |arn| arn.clone().unwrap_or_default(),
 };
+const CLUSTERS: Format<Vec<String>> = Format {
+    expected: "cluster names or EKS cluster ARNs, separated by commas",
+    parse: |text| text.split(',').filter(|entry| !entry.trim().is_empty()).map(cluster).collect(),
+    print: |clusters| clusters.join(","),
+};
 
 impl<T> Format<T> {
     fn read(&self, name: &'static str, value: Option<String>) -> Result<Option<T>, SettingError> {
@@ -118,6 +125,16 @@ fn table_name(text: &str) -> Option<String> {
     let name = text.strip_prefix("arn:").and_then(|arn| arn.split_once(":table/")).map_or(text, |(_, name)| name);
     let allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     ((3..=255).contains(&name.len()) && name.chars().all(allowed)).then(|| text.to_owned())
+}
+
+/// A cluster's name or ARN.
+pub fn cluster(text: &str) -> Option<String> {
+    let name = match text.trim().splitn(6, ':').collect::<Vec<_>>()[..] {
+        ["arn", _, "eks", _, _, resource] => resource.strip_prefix("cluster/")?,
+        [name] => name,
+        _ => return None,
+    };
+    (!name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c == '*')).then(|| text.trim().to_owned())
 }
 
 fn topic_arn(text: &str) -> Option<String> {
@@ -156,6 +173,9 @@ mod tests {
             (MAX_NODES_ADDED, "many"),
             (KARPENTER_TERMINATION, "terminate"),
             (MAX_GIB_ADDED_PER_DAY, "1TiB"),
+            (SKIP_CLUSTERS, "blue green"),
+            (SKIP_CLUSTERS, "blue,*"),
+            (SKIP_CLUSTERS, "arn:aws:eks:us-east-1:1:nodegroup/blue/web"),
         ] {
             let error = with(name, value).expect_err(name).to_string();
             assert!(error.starts_with(name), "{error}");

@@ -7,6 +7,7 @@ use aws_smithy_http_client::Connector;
 use aws_smithy_runtime_api::box_error::BoxError;
 use aws_smithy_runtime_api::client::http::HttpConnector;
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::base64;
 use aws_smithy_types::byte_stream::ByteStream;
 use remediator_core::kubernetes::access::ListError;
@@ -49,8 +50,8 @@ impl<'a> ApiServer<'a> {
 
     pub(super) async fn list_persistent_volumes(&self, found: &mut References) -> Result<(), ListError> {
         let (mut next, mut retries) = (None, 0);
-        for _ in 0..MAX_PAGES {
-            let (status, body) = self.page(next.as_deref()).await?;
+        for request in 0..MAX_PAGES {
+            let (status, body) = self.page(next.as_deref(), request == 0).await?;
             match status {
                 200 => match add_page(found, &body)? {
                     Some(token) => next = Some(token),
@@ -61,25 +62,30 @@ impl<'a> ApiServer<'a> {
                 // The `continue` token has expired. The reply offers a new one, but a list that goes on with it
                 // misses the objects that were created meanwhile. So the listing starts again.
                 410 if retries < MAX_RETRIES => (next, retries) = (None, retries + 1),
-                410 => return Err(ListError::Other("its list kept expiring between pages (HTTP 410)".to_owned())),
+                410 => return Err(ListError::Temporary("its list kept expiring between pages (HTTP 410)".to_owned())),
                 429 | 500.. if retries < MAX_RETRIES => {
                     retries += 1;
                     sleep(RETRY_DELAY.min(self.aws.time_left())).await;
                 }
+                408 | 429 | 500.. => return Err(ListError::Temporary(format!("its API server answered HTTP {status}"))),
                 _ => return Err(ListError::Other(format!("its API server answered HTTP {status}"))),
             }
         }
         Err(ListError::Other(format!("its list has more than {MAX_PAGES} pages")))
     }
 
-    async fn page(&self, next: Option<&str>) -> Result<(u16, Vec<u8>), ListError> {
+    async fn page(&self, next: Option<&str>, is_first: bool) -> Result<(u16, Vec<u8>), ListError> {
         let limit = PAGE_TIMEOUT.min(self.aws.time_left());
         match timeout(limit, self.send(next)).await {
             Ok(Ok((_, body))) if body.len() > MAX_PAGE_MIB << 20 => {
                 Err(ListError::Other(format!("a page of its list is larger than {MAX_PAGE_MIB} MiB")))
             }
-            Ok(reply) => reply.map_err(|error| ListError::Unreachable(root_cause(&*error))),
-            Err(_) => Err(ListError::Unreachable(format!("no reply came in {} s", limit.as_secs()))),
+            Ok(Ok(reply)) => Ok(reply),
+            // Only a request that got no response can mean that there is no route.
+            Ok(Err(error)) if is_first && error.is::<ConnectorError>() => Err(ListError::Unreachable(root_cause(&*error))),
+            Ok(Err(error)) => Err(ListError::Temporary(format!("its reply was cut off ({})", root_cause(&*error)))),
+            // A connection that cannot be made has a shorter time limit.
+            Err(_) => Err(ListError::Temporary(format!("no reply came in {} s", limit.as_secs()))),
         }
     }
 
@@ -103,7 +109,7 @@ impl<'a> ApiServer<'a> {
 }
 
 fn add_page(found: &mut References, body: &[u8]) -> Result<Option<String>, ListError> {
-    let unreadable = |error: &dyn Error| ListError::Other(format!("its reply cannot be read ({error})"));
+    let unreadable = |error: &dyn Error| ListError::Temporary(format!("its reply cannot be read ({error})"));
     let page = serde_json::from_slice(body).map_err(|error| unreadable(&error))?;
     found.add_page(page).map_err(|error| unreadable(&error))
 }

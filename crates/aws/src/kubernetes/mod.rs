@@ -10,7 +10,7 @@ use remediator_core::kubernetes::persistent_volume::References;
 use remediator_core::kubernetes::tags::cluster_names;
 use remediator_engine::AwsError;
 use remediator_engine::capacity::CapacityApi;
-use remediator_engine::kubernetes::{EksCluster, Endpoint, KubernetesApi};
+use remediator_engine::kubernetes::{EksCluster, Endpoint, GroupSummary, KubernetesApi};
 
 use self::api_server::ApiServer;
 use crate::Aws;
@@ -33,9 +33,12 @@ impl KubernetesApi for Aws {
         let reply = self.call(OPERATION, name, || self.eks().describe_cluster().name(name).send()).await?;
         let cluster = required(reply.cluster, OPERATION, "cluster")?;
         let endpoint = cluster.endpoint.zip(cluster.certificate_authority.and_then(|authority| authority.data));
+        let is_public = cluster.resources_vpc_config.is_some_and(|vpc| {
+            vpc.endpoint_public_access && vpc.public_access_cidrs().iter().any(|cidr| cidr == "0.0.0.0/0")
+        });
         Ok(EksCluster {
             status: cluster.status.map(|status| status.to_string()).unwrap_or_default(),
-            endpoint: endpoint.map(|(url, certificate_authority)| Endpoint { url, certificate_authority }),
+            endpoint: endpoint.map(|(url, certificate_authority)| Endpoint { url, certificate_authority, is_public }),
         })
     }
 
@@ -55,18 +58,13 @@ impl KubernetesApi for Aws {
         Ok(names)
     }
 
-    async fn asg_cluster_names(&self) -> Result<BTreeSet<String>, AwsError> {
-        let mut names = BTreeSet::new();
-        let request = self.autoscaling().describe_auto_scaling_groups().include_instances(false).max_records(100);
-        let send = |token| request.clone().set_next_token(token).send();
-        self.paginate("autoscaling:DescribeAutoScalingGroups", self.region(), send, |page| {
-            for group in page.auto_scaling_groups() {
-                add_names(&mut names, group.tags().iter().map(|tag| (tag.key(), tag.value())));
-            }
-            Ok(page.next_token)
-        })
-        .await?;
-        Ok(names)
+    async fn group_summaries(&self) -> Result<Vec<GroupSummary>, AwsError> {
+        let groups = CapacityApi::asgs(self, None).await?.into_iter().map(|group| GroupSummary {
+            is_running: group.sizes.desired > 0 && group.instances.iter().any(|instance| instance.in_service),
+            name: group.name.to_string(),
+            tags: group.tags,
+        });
+        Ok(groups.collect())
     }
 
     async fn caller_arn(&self) -> Result<String, AwsError> {
@@ -80,7 +78,7 @@ impl KubernetesApi for Aws {
         found: &mut References,
     ) -> Result<(), ListError> {
         let token = token::for_cluster(self, cluster).await;
-        let token = token.map_err(|error| ListError::Other(format!("no token could be signed ({error})")))?;
+        let token = token.map_err(|error| ListError::Temporary(format!("no token could be signed ({error})")))?;
         ApiServer::new(self, endpoint, &token)?.list_persistent_volumes(found).await
     }
 }

@@ -1,6 +1,6 @@
 //! Why a cluster's PersistentVolumes could not be listed, and how to allow it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::scope::{Job, Scope};
 use crate::text::shell_quote;
 use crate::time::format_time;
 
-use super::reason::{CLUSTER_LISTED, CLUSTER_NOT_LISTED};
+use super::reason::{CLUSTER_LISTED, CLUSTER_NOT_LISTED, KUBERNETES_STATE_UNKNOWN};
 
 /// The name of the Kubernetes group, the ClusterRole and its binding.
 const GROUP: &str = "remediator";
@@ -28,6 +28,9 @@ pub enum ListError {
     Unauthorized,
     #[error("its RBAC rules do not allow `list` on persistentvolumes (HTTP 403)")]
     Forbidden,
+    /// The next listing may succeed.
+    #[error("{0}")]
+    Temporary(String),
     #[error("{0}")]
     Other(String),
 }
@@ -74,6 +77,10 @@ impl Principal {
 }
 
 impl ListError {
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Self::Temporary(_))
+    }
+
     /// What makes the cluster's PersistentVolumes available to `principal`.
     pub fn fix(&self, cluster: &str, scope: &Scope, principal: &Principal) -> String {
         let (name, region) = (shell_quote(cluster), scope.region.as_str());
@@ -109,14 +116,14 @@ impl ListError {
             Self::Unreachable(_) if principal.is_function() => format!(
                 "If the endpoint of {name} is private, give the deployment subnets and security groups that reach it."
             ),
-            Self::Other(_) if principal.is_function() => {
+            Self::Temporary(_) | Self::Other(_) if principal.is_function() => {
                 format!("The next sweep asks {name} again. If the error remains, check its API server.")
             }
             Self::NotEks if principal.is_function() => format!(
                 "The function can ask only EKS clusters. If {name} no longer exists, delete the instances and \
                  Auto Scaling groups that have its tag."
             ),
-            Self::NotEks | Self::Unreachable(_) | Self::Other(_) => from_file,
+            Self::NotEks | Self::Unreachable(_) | Self::Temporary(_) | Self::Other(_) => from_file,
         }
     }
 
@@ -124,6 +131,24 @@ impl ListError {
         let message = format!("The cluster {cluster} cannot be asked for its PersistentVolumes: {self}.");
         Outcome::new(Job::Volumes, cluster_arn(scope, cluster), CLUSTER_NOT_LISTED, message)
             .with_fix(self.fix(cluster, scope, principal))
+    }
+
+    /// The one notice about a cluster that volumes wait for.
+    pub fn notice(&self, cluster: &str, scope: &Scope, principal: &Principal) -> Outcome {
+        let arn = cluster_arn(scope, cluster);
+        let kept = match self.is_temporary() {
+            true => "no volume in this account and region is deleted",
+            false => "the volumes of Kubernetes in this account and region are kept, and so is any volume that it has used",
+        };
+        let message =
+            format!("The cluster {cluster} cannot be asked for its PersistentVolumes: {self}. Until it can, {kept}.");
+        let fix = format!(
+            "{}\nOnly if it can never be asked, add {} to the deployment's input skip_clusters. First protect the \
+             volumes that it uses with `remediator keep`.",
+            self.fix(cluster, scope, principal),
+            shell_quote(&arn)
+        );
+        Outcome::new(Job::Volumes, arn, KUBERNETES_STATE_UNKNOWN, message).with_fix(fix)
     }
 }
 
@@ -143,6 +168,9 @@ pub struct ClusterAccess {
     pub member_role: Option<String>,
     /// For each EKS cluster, why it could not be listed.
     pub clusters: BTreeMap<String, Option<ListError>>,
+    /// Those of the clusters with an error that an earlier sweep did list.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub listed_earlier: BTreeSet<String>,
 }
 
 impl Record for ClusterAccess {
@@ -150,6 +178,10 @@ impl Record for ClusterAccess {
 }
 
 impl ClusterAccess {
+    pub fn was_ever_listed(&self, cluster: &str) -> bool {
+        self.clusters.get(cluster) == Some(&None) || self.listed_earlier.contains(cluster)
+    }
+
     /// An outcome for each cluster, from this record alone.
     pub fn outcomes(&self, scope: &Scope) -> Vec<Outcome> {
         self.clusters.iter().map(|(cluster, error)| self.outcome(cluster, error.as_ref(), scope)).collect()

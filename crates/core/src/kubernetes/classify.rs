@@ -16,7 +16,7 @@ pub enum State {
     Referenced,
     /// A `Released` PersistentVolume names the volume.
     Released,
-    /// The volume's tags name at least one cluster, and none of those clusters exists.
+    /// As `Unreferenced`, and the volume's tags name at least one cluster, and none of those clusters exists.
     ClusterGone,
     /// Every cluster was listed completely, and no PersistentVolume names the volume.
     Unreferenced,
@@ -36,7 +36,7 @@ impl Condition {
     pub fn holds(self, volume: &VolumeId, tags: &Tags, inventory: &Inventory) -> bool {
         match self {
             Self::ClusterGone => classify(volume, tags, inventory).state == State::ClusterGone,
-            Self::Unreferenced => inventory.is_complete() && inventory.reference(volume).is_none(),
+            Self::Unreferenced => inventory.is_complete_for(tags) && inventory.reference(volume).is_none(),
         }
     }
 }
@@ -61,13 +61,12 @@ pub fn classify(volume: &VolumeId, tags: &Tags, inventory: &Inventory) -> Classi
         };
     }
     let names = Vec::from_iter(cluster_names(tags));
-    let are_all_gone = inventory.has_all_clusters() && !names.iter().any(|name| inventory.has_cluster(name));
-    let state = if !names.is_empty() && are_all_gone {
-        State::ClusterGone
-    } else if inventory.is_complete() {
+    let state = if !inventory.is_complete_for(tags) {
+        State::Unknown
+    } else if names.is_empty() || names.iter().any(|name| inventory.has_cluster(name)) {
         State::Unreferenced
     } else {
-        State::Unknown
+        State::ClusterGone
     };
     let (namespace, claim) = claim(tags);
     Classification {

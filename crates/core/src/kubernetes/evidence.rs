@@ -1,5 +1,6 @@
 //! The sentences that say what the clusters showed about a volume, and how to get the missing evidence.
 
+use super::access::ListError;
 use super::classify::{State, classify};
 use super::inventory::{FailedRead, Inventory};
 use super::persistent_volume::Reference;
@@ -26,12 +27,15 @@ pub fn describe(volume: &Volume, inventory: &Inventory) -> String {
         ),
         (_, State::Unreferenced) if inventory.clusters.is_empty() => "the region has no cluster".to_owned(),
         (_, State::Unreferenced) => {
-            let clusters = Vec::from_iter(inventory.clusters.iter().map(|cluster| &cluster.name));
-            format!("no PersistentVolume in {} names it", join_and_truncated(&clusters))
+            let listed = inventory.clusters.iter().filter(|cluster| cluster.error.is_none());
+            match Vec::from_iter(listed.map(|cluster| &cluster.name))[..] {
+                [] => "every cluster is in skip_clusters".to_owned(),
+                ref listed => format!("no PersistentVolume in {} names it", join_and_truncated(listed)),
+            }
         }
         _ => "no PersistentVolume that was listed names it, but the list is incomplete".to_owned(),
     };
-    let gaps = gaps(inventory).filter(|_| matches!(state, State::ClusterGone | State::Unknown));
+    let gaps = gaps(inventory).filter(|_| !matches!(state, State::Referenced | State::Released));
     format!("Its Kubernetes state is {state}: {evidence}.{}", gaps.map(|gaps| format!(" {gaps}")).unwrap_or_default())
 }
 
@@ -52,23 +56,17 @@ pub fn gaps(inventory: &Inventory) -> Option<String> {
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }
 
-/// How to remove the first of the [`gaps`].
-pub fn how_to_complete(inventory: &Inventory, scope: &Scope) -> Option<String> {
+/// How to repair the first failed read, or else the first of the clusters that a volume waits for.
+pub fn how_to_complete(inventory: &Inventory, awaited: &[(&str, &ListError)], scope: &Scope) -> Option<String> {
     if let Some(FailedRead { operation, is_denied, .. }) = inventory.failed_reads.first() {
         return Some(match is_denied {
-            true => {
-                format!("Allow {operation}. If the deployment's templates are from an earlier release, upgrade them.")
-            }
+            true => format!("Allow {operation} for this role, or find the policy that denies it."),
             false => "Try again later. The function tries again at each sweep.".to_owned(),
         });
     }
-    let mut unlisted = inventory.unlisted();
-    let fix = unlisted.next().map(|(name, error)| error.fix(name, scope, &inventory.principal))?;
-    Some(if unlisted.next().is_some() {
-        fix + "\n`remediator doctor` prints the fix for each other cluster."
-    } else {
-        fix
-    })
+    let ((name, error), others) = awaited.split_first()?;
+    let more = if others.is_empty() { "" } else { "\n`remediator doctor` prints the fix for each other cluster." };
+    Some(error.fix(name, scope, &inventory.principal) + more)
 }
 
 /// For a volume that only a `Released` PersistentVolume names.

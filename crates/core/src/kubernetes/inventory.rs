@@ -6,9 +6,11 @@ use std::rc::Rc;
 use super::access::{ListError, Principal, cluster_arn};
 use super::persistent_volume::{Reference, References};
 use super::reason::CLUSTER_NOT_FOUND;
+use super::tags::cluster_names;
 use crate::ids::VolumeId;
 use crate::outcome::Outcome;
 use crate::scope::{Job, Scope};
+use crate::tags::Tags;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cluster {
@@ -41,6 +43,12 @@ pub enum Coverage {
     AllClusters,
 }
 
+/// The clusters that an entry of `REMEDIATOR_SKIP_CLUSTERS` names. An ARN applies to one account and region only.
+pub fn skipped_clusters(entries: &[String], scope: &Scope) -> BTreeSet<String> {
+    let here = cluster_arn(scope, "");
+    entries.iter().map(|entry| entry.strip_prefix(&here).unwrap_or(entry).to_owned()).collect()
+}
+
 /// The default has read nothing, and so proves nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inventory {
@@ -50,6 +58,8 @@ pub struct Inventory {
     /// The names that EKS or a tag gave. A cluster from a file may have another.
     pub discovered: BTreeSet<String>,
     pub principal: Principal,
+    /// The clusters that the setting `REMEDIATOR_SKIP_CLUSTERS` names.
+    pub skipped: BTreeSet<String>,
 }
 
 impl Inventory {
@@ -76,9 +86,9 @@ impl Inventory {
         self.coverage == Coverage::AllClusters && self.failed_reads.is_empty()
     }
 
-    /// Whether every PersistentVolume of every cluster is known.
-    pub fn is_complete(&self) -> bool {
-        self.has_all_clusters() && self.unlisted().next().is_none()
+    /// Whether every PersistentVolume that could name a volume with these tags is known.
+    pub fn is_complete_for(&self, tags: &Tags) -> bool {
+        self.has_all_clusters() && self.unlisted_for(tags).next().is_none()
     }
 
     /// Letter case is ignored, so that a tag with another spelling cannot make a cluster appear to be gone.
@@ -91,9 +101,17 @@ impl Inventory {
         self.clusters.iter().filter_map(|cluster| Some((cluster.name.as_str(), cluster.error.as_ref()?)))
     }
 
+    /// The clusters that could not be asked, without the skipped ones. A skipped cluster still counts for a volume
+    /// whose tags name it, because otherwise all of its own volumes would appear to be unreferenced.
+    pub fn unlisted_for<'a>(&'a self, tags: &'a Tags) -> impl Iterator<Item = (&'a str, &'a ListError)> {
+        let is_named = |name| cluster_names(tags).iter().any(|named| named.eq_ignore_ascii_case(name));
+        self.unlisted().filter(move |(name, _)| !self.skipped.contains(*name) || is_named(*name))
+    }
+
     /// For `scan`: each cluster that could not be asked, and each file whose cluster was not found.
     pub fn outcomes(&self, scope: &Scope) -> Vec<Outcome> {
-        let unlisted = self.unlisted().map(|(name, error)| error.outcome(name, scope, &self.principal));
+        let unlisted = self.unlisted().filter(|(name, _)| !self.skipped.contains(*name));
+        let unlisted = unlisted.map(|(name, error)| error.outcome(name, scope, &self.principal));
         let is_missing = |cluster: &&Rc<Cluster>| self.has_all_clusters() && !self.discovered.contains(&cluster.name);
         let missing = self.clusters.iter().filter(is_missing).map(|cluster| {
             let message = format!(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::access::{ListError, Principal};
 use super::classify::{State, classify};
-use super::inventory::{Cluster, Coverage, FailedRead, Inventory};
+use super::inventory::{Cluster, Coverage, FailedRead, Inventory, skipped_clusters};
 use super::persistent_volume::{InvalidList, Reference, References};
 use super::tags::cluster_names;
 use crate::scope::Scope;
@@ -59,11 +59,28 @@ fn a_reference_in_any_cluster_comes_before_the_tags() {
 }
 
 #[test]
-fn a_cluster_is_gone_only_if_every_named_cluster_is() {
-    let inventory = inventory(&[cluster("prod", &[], Some(ListError::Unauthorized))]);
-    assert_eq!(state(&["old", "older"], &inventory), State::ClusterGone);
+fn a_cluster_is_gone_only_if_every_named_cluster_is_and_every_other_was_listed() {
+    let listed = inventory(&[cluster("prod", &[], None)]);
+    assert_eq!(state(&["old", "older"], &listed), State::ClusterGone);
     for named in [&["old", "prod"][..], &["PROD"], &[]] {
-        assert_eq!(state(named, &inventory), State::Unknown, "{named:?}");
+        assert_eq!(state(named, &listed), State::Unreferenced, "{named:?}");
+    }
+    assert_eq!(state(&["old"], &inventory(&[cluster("prod", &[], Some(ListError::Unauthorized))])), State::Unknown);
+}
+
+#[test]
+fn a_skipped_cluster_blocks_only_the_volumes_whose_tags_name_it() {
+    let scope = Scope::from_arn("arn:aws:ec2:us-east-1:1:volume/vol-1").expect("an ARN");
+    for (entry, expected) in [
+        ("prod", State::ClusterGone),
+        ("arn:aws:eks:us-east-1:1:cluster/prod", State::ClusterGone),
+        ("arn:aws:eks:us-east-1:2:cluster/prod", State::Unknown),
+        ("arn:aws:eks:eu-west-1:1:cluster/prod", State::Unknown),
+        ("pro", State::Unknown),
+    ] {
+        let mut inventory = inventory(&[cluster("prod", &[], Some(ListError::Unauthorized))]);
+        inventory.skipped = skipped_clusters(&[entry.to_owned()], &scope);
+        assert_eq!([state(&["old"], &inventory), state(&["Prod"], &inventory)], [expected, State::Unknown], "{entry}");
     }
 }
 

@@ -11,7 +11,7 @@ crate::reason::reasons! {
     NOTICE_PENDING = Waiting "notice-pending" "The volume's notice has not been published yet, so its grace period has not started.";
     TRAIL_UNCHECKED = Waiting "trail-unchecked" "CloudTrail has not yet been read up to the present for this volume. The next sweep continues the reading.";
     DELETE_CAP_REACHED = Waiting "delete-cap-reached" "The grace period is over, and the daily limit of deletions is reached.";
-    GROUP_ASLEEP = Waiting "group-asleep" "The volume is unattached because a schedule or `scale` stopped its group. The grace period does not run until an hour after the group wakes.";
+    GROUP_ASLEEP = Waiting "group-asleep" "The volume's last group has no instance in service. The volume is not deleted until the group has run for an hour, or is deleted.";
     SNAPSHOT_QUEUED = Waiting "snapshot-queued" "The grace period is over, and the snapshot waits for `REMEDIATOR_MAX_PENDING_SNAPSHOTS` or for a quota of AWS.";
     SNAPSHOT_PENDING = Waiting "snapshot-pending" "The volume's snapshot has not completed.";
     SNAPSHOT_FAILED = Waiting "snapshot-failed" "The snapshot ended in error. The volume is not deleted, and another snapshot is created later.";

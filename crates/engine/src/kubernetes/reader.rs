@@ -6,10 +6,11 @@ use std::rc::Rc;
 use futures_util::lock::Mutex;
 use futures_util::{StreamExt, join, stream};
 use jiff::{SignedDuration, Timestamp};
-use remediator_core::kubernetes::access::{ClusterAccess, ListError, Principal};
-use remediator_core::kubernetes::inventory::{Cluster, Coverage, FailedRead, Inventory};
-use remediator_core::record::SINGLETON_KEY;
+use remediator_core::kubernetes::access::{ListError, Principal};
+use remediator_core::kubernetes::inventory::{Cluster, Coverage, FailedRead, Inventory, skipped_clusters};
+use remediator_core::kubernetes::tags::cluster_names;
 
+use super::access::{AccessLog, member_role};
 use super::api::{EksCluster, KubernetesApi};
 use crate::{AwsError, Caller, Context, Error, ErrorKind};
 
@@ -26,6 +27,7 @@ pub struct ClusterReader {
     /// A caller that arrives during a read waits for that read.
     last: Mutex<Reading>,
     is_expired_for_writes: Cell<bool>,
+    access: AccessLog,
 }
 
 #[derive(Default)]
@@ -33,8 +35,6 @@ struct Reading {
     inventory: Rc<Inventory>,
     /// When the EKS clusters had been listed.
     at: Timestamp,
-    errors: Vec<AwsError>,
-    reported_errors: usize,
 }
 
 impl ClusterReader {
@@ -50,11 +50,7 @@ impl ClusterReader {
     /// Reads only what this invocation has not read yet.
     pub async fn for_plan(&self, ctx: &Context<'_, impl KubernetesApi>, coverage: Coverage) -> Rc<Inventory> {
         let mut last = self.last.lock().await;
-        let is_first = last.inventory.coverage == Coverage::Nothing;
         self.extend(ctx, &mut last, coverage).await;
-        if is_first {
-            record_access(ctx, &last.inventory).await;
-        }
         Rc::clone(&last.inventory)
     }
 
@@ -63,46 +59,36 @@ impl ClusterReader {
         self.is_expired_for_writes.set(true);
     }
 
-    /// The clusters as they are immediately before a write. A read that may succeed later is an error.
-    pub async fn for_write(
-        &self,
-        ctx: &Context<'_, impl KubernetesApi>,
-        coverage: Coverage,
-    ) -> Result<Rc<Inventory>, Error> {
+    /// The clusters as they are immediately before a write.
+    pub async fn for_write(&self, ctx: &Context<'_, impl KubernetesApi>, coverage: Coverage) -> Rc<Inventory> {
         let mut last = self.last.lock().await;
         if self.is_expired_for_writes.replace(false) || ctx.now() >= last.at + MAX_AGE_FOR_WRITE {
             *last = Reading::default();
         }
         self.extend(ctx, &mut last, coverage).await;
-        let is_needed = |error: &&AwsError| coverage == Coverage::AllClusters || error.operation.starts_with("eks:");
-        match last.errors.iter().filter(is_needed).find(|error| error.is_retryable()) {
-            Some(error) => Err(error.clone().into()),
-            None => Ok(Rc::clone(&last.inventory)),
-        }
+        Rc::clone(&last.inventory)
     }
 
     async fn extend(&self, ctx: &Context<'_, impl KubernetesApi>, reading: &mut Reading, coverage: Coverage) {
         if reading.inventory.coverage >= coverage {
             return;
         }
-        let (inventory, errors) = (Rc::make_mut(&mut reading.inventory), &mut reading.errors);
+        let (inventory, mut errors) = (Rc::make_mut(&mut reading.inventory), Vec::new());
         if inventory.coverage == Coverage::Nothing {
-            *inventory = self.read_eks(ctx, errors).await;
+            *inventory = self.read_eks(ctx, &mut errors).await;
             reading.at = ctx.now();
         }
         if coverage == Coverage::AllClusters {
-            let (instances, groups) = join!(ctx.aws.instance_cluster_names(), ctx.aws.asg_cluster_names());
+            let (instances, groups) = join!(ctx.aws.instance_cluster_names(), ctx.aws.group_summaries());
+            let groups = groups.map(|all| all.iter().flat_map(|it| cluster_names(&it.tags)).map(str::to_owned).collect());
             let names = [instances, groups].into_iter().filter_map(|read| read.map_err(|it| errors.push(it)).ok());
             inventory.add_tagged_clusters(names.flatten());
         }
-        inventory.failed_reads = errors.iter().map(failed_read).collect();
-        // A volume without Kubernetes tags does not depend on these reads, and its own notice names a failed one.
-        if coverage == Coverage::AllClusters {
-            for error in &errors[reading.reported_errors..] {
-                ctx.report_error(&ctx.scope.account_arn(), error.clone().into()).await;
-            }
-            reading.reported_errors = errors.len();
+        inventory.failed_reads.extend(errors.iter().map(failed_read));
+        for error in errors {
+            ctx.report_error(&ctx.scope.account_arn(), error.into()).await;
         }
+        self.access.publish(ctx, inventory).await;
     }
 
     async fn read_eks(&self, ctx: &Context<'_, impl KubernetesApi>, errors: &mut Vec<AwsError>) -> Inventory {
@@ -110,7 +96,10 @@ impl ClusterReader {
         let to_ask = names.iter().filter(|name| self.files.iter().all(|file| file.name != **name));
         let mut asked = stream::iter(to_ask).map(|name| ask(ctx.aws, name)).buffer_unordered(CONCURRENT_CLUSTERS);
         let mut clusters = self.files.clone();
-        while let Some((cluster, error)) = asked.next().await {
+        while let Some((mut cluster, error)) = asked.next().await {
+            if matches!(cluster.error, Some(ListError::Unreachable(_))) && self.access.may_have_route(ctx, &cluster.name).await {
+                cluster.error = cluster.error.map(temporary);
+            }
             clusters.push(Rc::new(cluster));
             errors.extend(error);
         }
@@ -123,8 +112,9 @@ impl ClusterReader {
             }
             _ => Principal::Unknown,
         };
+        let skipped = skipped_clusters(&ctx.settings.skip_clusters, &ctx.scope);
         let discovered = names.iter().cloned().collect();
-        Inventory { coverage: Coverage::Eks, clusters, failed_reads: Vec::new(), discovered, principal }
+        Inventory { coverage: Coverage::Eks, clusters, failed_reads: Vec::new(), discovered, principal, skipped }
     }
 }
 
@@ -132,20 +122,27 @@ impl ClusterReader {
 async fn ask(aws: &impl KubernetesApi, name: &str) -> (Cluster, Option<AwsError>) {
     let mut cluster = Cluster { name: name.to_owned(), ..Cluster::default() };
     let described = AwsError::ignore_not_found(aws.eks_cluster(name).await);
-    let other = |why: String| Some(ListError::Other(why));
     cluster.error = match &described {
         Ok(Some(EksCluster { endpoint: Some(endpoint), .. })) => {
-            aws.list_persistent_volumes(name, endpoint, &mut cluster.references).await.err()
+            match aws.list_persistent_volumes(name, endpoint, &mut cluster.references).await {
+                Err(error @ ListError::Unreachable(_)) if endpoint.is_public => Some(temporary(error)),
+                listed => listed.err(),
+            }
         }
-        Ok(Some(EksCluster { status, .. })) => other(format!("its status is {status}, and it has no endpoint")),
-        Ok(None) => other("it was deleted during the read".to_owned()),
-        Err(error) => other(format!("{} failed with {}", error.operation, error.code)),
+        Ok(Some(EksCluster { status, .. })) => {
+            Some(ListError::Other(format!("its status is {status}, and it has no endpoint")))
+        }
+        Ok(None) => Some(temporary("it was deleted during the read")),
+        Err(error) => {
+            let why = format!("{} failed with {}", error.operation, error.code);
+            Some(if error.is_retryable() { ListError::Temporary(why) } else { ListError::Other(why) })
+        }
     };
     (cluster, described.err())
 }
 
-fn member_role<'c, P>(ctx: &'c Context<'_, P>) -> Option<&'c str> {
-    ctx.hub.as_ref()?.member_role.as_deref()
+fn temporary(cause: impl ToString) -> ListError {
+    ListError::Temporary(cause.to_string())
 }
 
 fn failed_read(error: &AwsError) -> FailedRead {
@@ -153,21 +150,5 @@ fn failed_read(error: &AwsError) -> FailedRead {
         operation: error.operation,
         cause: error.code.clone(),
         is_denied: error.kind == ErrorKind::AccessDenied,
-    }
-}
-
-/// Stores for `doctor` which EKS clusters a function's sweep could ask.
-async fn record_access(ctx: &Context<'_, impl KubernetesApi>, inventory: &Inventory) {
-    let Caller::Lambda { name, .. } = &ctx.caller else { return };
-    let in_eks = inventory.clusters.iter().filter(|cluster| cluster.error != Some(ListError::NotEks));
-    let clusters = in_eks.map(|cluster| (cluster.name.clone(), cluster.error.clone())).collect();
-    let access = ClusterAccess {
-        at: ctx.now(),
-        function: name.clone(),
-        member_role: member_role(ctx).map(str::to_owned),
-        clusters,
-    };
-    if ctx.sweeping.get() && !access.clusters.is_empty() {
-        ctx.ok_or_report(ctx.store.overwrite(SINGLETON_KEY, access).await).await;
     }
 }

@@ -47,6 +47,7 @@ impl Unattached {
             Some(_) => candidate.missing_tag(inventory).is_some(),
             None => {
                 volume.is_unattached()
+                    && !candidate.lacks_evidence(inventory)
                     && matches!(candidate.eligibility, Err(SkipReason::NoTag | SkipReason::BadTag(_)))
             }
         };
@@ -80,8 +81,8 @@ pub async fn scan(
     };
     let swept = sweep::sweep(ctx, &orphans, visit).await;
     let inventory = orphans.clusters.last().await;
-    // Only then has a volume of Kubernetes been found, for which these outcomes matter.
-    if inventory.coverage == Coverage::AllClusters {
+    // Otherwise no volume waits for a cluster.
+    if inventory.coverage == Coverage::AllClusters || inventory.unlisted().any(|(_, error)| error.is_temporary()) {
         inventory.outcomes(&ctx.scope).into_iter().for_each(|outcome| ctx.report(outcome));
     }
     unattached.extend(unused.into_iter().map(|(volume, state)| Unattached::new(volume, &state, &inventory)));

@@ -34,6 +34,7 @@ pub struct Ec2 {
     /// The operations that a policy denies, each for one volume.
     pub denied: Vec<(&'static str, VolumeId)>,
     pub clusters: crate::kubernetes::cluster::Clusters,
+    pub groups: Vec<remediator_engine::kubernetes::GroupSummary>,
     pub modify: crate::modify::State,
 }
 

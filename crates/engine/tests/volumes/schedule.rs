@@ -1,32 +1,24 @@
-//! The grace period does not run while the `capacity` job's sleep is why a volume is unattached.
+//! A volume is not deleted while its group has no instance.
 
-use futures_executor::block_on;
 use jiff::SignedDuration;
-use remediator_core::capacity::GroupState;
 use remediator_core::ids::{InstanceId, VolumeId};
-use remediator_core::scope::Job;
 use remediator_core::time::days;
 use remediator_core::volumes::model::SnapshotState::Completed;
-use remediator_engine::Store;
-use serde_json::json;
+use remediator_engine::kubernetes::GroupSummary;
 
 use crate::fixture::{CLEANUP, Fixture, reasons};
-use crate::support::scope;
+use crate::kubernetes::cluster::Cluster;
+use crate::support::InjectedFault;
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
-const ASG: &str = "arn:aws:autoscaling:us-east-1:123456789012:autoScalingGroup:1f0a:autoScalingGroupName/db";
-const NODEGROUP: &str = "arn:aws:eks:us-east-1:123456789012:nodegroup/prod/db/1f0a";
+const ASG: &str = "db";
+const NODEGROUP: &str = "eks-db-1f0a";
 const IN_ASG: (&str, &str) = ("aws:autoscaling:groupName", "db");
 
-/// Stores what the `capacity` job stores for a group.
-fn set_asleep(fixture: &Fixture, arn: &str, is_asleep: bool) {
-    let saved = is_asleep.then(|| {
-        let since = fixture.aws.clock.get();
-        json!({"min": 1, "desired": 1, "since": since, "tentative": false, "by_hand": false, "disturbed": false})
-    });
-    let state: GroupState = serde_json::from_value(json!({"saved": saved})).expect("a group's record");
-    let client = fixture.aws.client();
-    block_on(Store::new(&client, Some("state"), Job::Capacity, &scope()).overwrite(arn, state)).expect("written");
+/// The `capacity` job has no record of the group.
+fn set_asleep(fixture: &Fixture, name: &str, is_asleep: bool) {
+    let tags = [("eks:cluster-name", "prod"), ("eks:nodegroup-name", "db")].into_iter().filter(|_| name == NODEGROUP);
+    fixture.ec2().groups = vec![GroupSummary { name: name.to_owned(), tags: tags.collect(), is_running: !is_asleep }];
 }
 
 fn member(on_instance: &[(&str, &str)], on_volume: &[(&str, &str)]) -> (Fixture, InstanceId, VolumeId) {
@@ -49,11 +41,12 @@ fn run_for_hours(fixture: &Fixture, hours: usize) {
 #[test]
 fn a_data_volume_outlasts_a_holiday_sleep_and_the_wake_with_no_notice() {
     let in_nodegroup = [CLEANUP, ("eks:cluster-name", "prod"), ("eks:nodegroup-name", "db")];
-    for (arn, on_instance, on_volume) in
+    for (group, on_instance, on_volume) in
         [(ASG, &[CLEANUP, IN_ASG][..], &[][..]), (ASG, &[IN_ASG], &[CLEANUP]), (NODEGROUP, &in_nodegroup, &[])]
     {
         let (fixture, instance, volume) = member(on_instance, on_volume);
-        set_asleep(&fixture, arn, true);
+        fixture.ec2().clusters.insert("prod".into(), Cluster::default());
+        set_asleep(&fixture, group, true);
         if !on_volume.is_empty() {
             // A shutdown script detaches the volume first.
             fixture.detach(&volume);
@@ -61,9 +54,9 @@ fn a_data_volume_outlasts_a_holiday_sleep_and_the_wake_with_no_notice() {
         }
         fixture.terminate(&instance);
         run_for_hours(&fixture, 24 * 11);
-        assert_eq!(reasons(&fixture.sweep()), ["group-asleep"], "{arn}");
+        assert_eq!(reasons(&fixture.sweep()), ["group-asleep"], "{group}");
 
-        set_asleep(&fixture, arn, false);
+        set_asleep(&fixture, group, false);
         assert_eq!(reasons(&fixture.sweep()), ["group-asleep"], "the new instance has time to attach it");
         fixture.attach(&volume, &fixture.instance(on_instance));
         run_for_hours(&fixture, 2);
@@ -107,12 +100,35 @@ fn another_groups_sleep_has_no_effect() {
 }
 
 #[test]
-fn an_unreadable_record_of_the_group_keeps_the_volume() {
+fn a_failed_read_of_the_groups_keeps_the_volume() {
+    let (fixture, instance, volume) = member(&[CLEANUP, IN_ASG], &[]);
+    fixture.aws.set_faults(|operation| operation.starts_with("autoscaling:").then_some(InjectedFault::Denied));
+    fixture.terminate(&instance);
+    assert_eq!(reasons(&fixture.sweep()), ["access-denied"]);
+    assert!(fixture.survives(&volume));
+}
+
+#[test]
+fn a_group_that_stops_late_in_the_grace_period_delays_the_deletion_until_it_has_run_or_is_deleted() {
     let (fixture, instance, volume) = member(&[CLEANUP, IN_ASG], &[]);
     set_asleep(&fixture, ASG, false);
-    fixture.aws.table.borrow_mut().values_mut().filter(|item| item.key.sk == ASG).for_each(|item| item.version = 99);
     fixture.terminate(&instance);
-    assert_eq!(reasons(&fixture.sweep()), ["unreadable-record"]);
+    run_for_hours(&fixture, 3);
+    set_asleep(&fixture, ASG, true);
+    assert!(fixture.survives(&volume));
+    assert_eq!(reasons(&fixture.sweep()), ["group-asleep"]);
+    fixture.ec2().groups.clear();
+    run_for_hours(&fixture, 3);
+    assert_eq!((fixture.exists(&volume), fixture.count_notices("cleanup-cancelled")), (false, 0));
+}
+
+#[test]
+fn a_volume_that_is_opted_in_while_its_group_is_at_zero_waits() {
+    let (fixture, instance, volume) = member(&[IN_ASG], &[]);
+    set_asleep(&fixture, ASG, true);
+    fixture.terminate(&instance);
+    run_for_hours(&fixture, 2);
+    fixture.tag(&volume, CLEANUP.0, Some(CLEANUP.1));
     assert!(fixture.survives(&volume));
 }
 

@@ -1,12 +1,16 @@
 //! What Kubernetes changes about the cleanup of an unattached volume.
 //!
-//! A PersistentVolume protects any volume. `cluster-gone` and `unreferenced` also need their evidence.
+//! A PersistentVolume protects any volume. A cluster that cannot be asked protects every volume of Kubernetes, and any
+//! other volume that it has used. A failed read or a temporary error delays every deletion.
 
+use std::collections::BTreeSet;
+
+use crate::kubernetes::access::ListError;
 use crate::kubernetes::classify::{Condition, State, classify};
 use crate::kubernetes::evidence;
 use crate::kubernetes::inventory::{Coverage, Inventory};
 use crate::kubernetes::reason::{
-    CLUSTER_EXISTS, CLUSTER_GONE, KUBERNETES_STATE_UNKNOWN, VOLUME_REFERENCED, VOLUME_UNREFERENCED,
+    CLUSTER_EXISTS, CLUSTER_GONE, CLUSTERS_UNAVAILABLE, KUBERNETES_STATE_UNKNOWN, VOLUME_REFERENCED, VOLUME_UNREFERENCED,
 };
 use crate::kubernetes::tags::{cluster_names, is_kubernetes_volume};
 use crate::outcome::Outcome;
@@ -26,14 +30,16 @@ pub(super) const KUBERNETES_SUBJECT: &str = "kubernetes";
 pub(super) enum Verdict {
     /// Kubernetes is the reason to keep the volume.
     Keep(Box<Report>),
+    /// The other rules decide, but no write may be made now. The outcome says why.
+    Delay(Option<Note>, Box<Outcome>),
     /// The other rules decide.
     Continue(Option<Note>),
 }
 
-/// `inventory` is what has been read for this volume so far.
+/// `inventory` is what has been read for this volume so far. A cluster that names the volume is added to the state.
 pub(super) fn check_clusters(
     volume: &Volume,
-    state: &OrphanState,
+    state: &mut OrphanState,
     inventory: Option<&Inventory>,
     env: Env<'_>,
 ) -> Result<Verdict, Lookup> {
@@ -42,7 +48,15 @@ pub(super) fn check_clusters(
     if inventory.coverage < coverage {
         return Err(Lookup::Clusters(coverage));
     }
+    if !is_kubernetes_volume(&volume.tags) {
+        let naming = inventory.clusters.iter().filter(|cluster| cluster.references.get(&volume.id).is_some());
+        state.clusters.extend(naming.map(|cluster| cluster.name.clone()));
+    }
     let messages = Messages { scope: env.scope, settings: env.settings, id: &volume.id };
+    // For a volume that a cluster may use, a temporary error neither starts a grace period nor ends one.
+    if candidate.is_delayed(inventory) && (state.grace_period.is_some() || !candidate.depends_on_clusters()) {
+        return Ok(Verdict::Delay(candidate.note(inventory, messages), candidate.delayed(inventory, messages).into()));
+    }
     Ok(match candidate.kept(inventory, messages, env.is_dry_run) {
         Some(report) => Verdict::Keep(report.into()),
         None if coverage == Coverage::Nothing => Verdict::Continue(None),
@@ -54,40 +68,72 @@ pub(super) fn check_clusters(
 pub struct Candidate<'a> {
     pub volume: &'a Volume,
     pub eligibility: Result<OptIn, SkipReason>,
+    /// See [`OrphanState::clusters`].
+    used_by: BTreeSet<String>,
 }
 
 impl<'a> Candidate<'a> {
     pub fn new(volume: &'a Volume, state: &OrphanState) -> Self {
-        Self { volume, eligibility: state.eligibility(volume) }
+        Self { volume, eligibility: state.eligibility(volume), used_by: state.clusters.clone() }
     }
 
     /// What must be read before a decision. A function reads nothing for a volume that is not opted in.
     pub fn coverage(&self, is_dry_run: bool) -> Coverage {
-        match &self.eligibility {
-            _ if !self.volume.is_unattached() => Coverage::Nothing,
-            Ok(OptIn::Kubernetes(_)) => Coverage::AllClusters,
-            _ if is_dry_run && is_kubernetes_volume(&self.volume.tags) => Coverage::AllClusters,
-            Ok(_) => Coverage::Eks,
-            Err(_) if is_dry_run => Coverage::Eks,
-            Err(_) => Coverage::Nothing,
+        if !self.volume.is_unattached() || (self.eligibility.is_err() && !is_dry_run) {
+            Coverage::Nothing
+        } else if self.depends_on_clusters() {
+            Coverage::AllClusters
+        } else {
+            Coverage::Eks
         }
+    }
+
+    fn is_of_kubernetes(&self) -> bool {
+        is_kubernetes_volume(&self.volume.tags) || matches!(self.eligibility, Ok(OptIn::Kubernetes(_)))
+    }
+
+    fn depends_on_clusters(&self) -> bool {
+        self.is_of_kubernetes() || !self.used_by.is_empty()
+    }
+
+    /// The clusters that could not be asked, and without whose lists the volume is not deleted.
+    pub fn awaited<'i>(&'i self, inventory: &'i Inventory) -> Vec<(&'i str, &'i ListError)> {
+        let has_used = |name: &str| self.used_by.iter().any(|user| user.eq_ignore_ascii_case(name));
+        let unlisted = inventory.unlisted_for(&self.volume.tags);
+        unlisted.filter(|(name, error)| self.is_of_kubernetes() || error.is_temporary() || has_used(name)).collect()
+    }
+
+    /// Whether a read has failed, or the volume waits for a cluster.
+    pub fn lacks_evidence(&self, inventory: &Inventory) -> bool {
+        !inventory.failed_reads.is_empty() || !self.awaited(inventory).is_empty()
     }
 
     /// Whether the tags and the clusters both allow the deletion.
     pub fn may_be_deleted(&self, inventory: &Inventory) -> bool {
         match &self.eligibility {
             Ok(OptIn::Kubernetes(condition)) => condition.holds(&self.volume.id, &self.volume.tags, inventory),
-            Ok(_) => inventory.reference(&self.volume.id).is_none(),
+            Ok(_) => inventory.reference(&self.volume.id).is_none() && !self.lacks_evidence(inventory),
             Err(_) => false,
         }
     }
 
+    /// Whether the only obstacle to the deletion is one that does not end a grace period.
+    pub fn is_delayed(&self, inventory: &Inventory) -> bool {
+        let names = cluster_names(&self.volume.tags);
+        let is_refuted = match &self.eligibility {
+            Ok(OptIn::Kubernetes(Condition::ClusterGone)) => {
+                names.is_empty() || names.iter().any(|name| inventory.has_cluster(name))
+            }
+            other => other.is_err(),
+        };
+        let is_lasting = self.awaited(inventory).iter().any(|(_, error)| !error.is_temporary())
+            || (self.depends_on_clusters() && inventory.failed_reads.iter().any(|read| read.is_denied));
+        self.lacks_evidence(inventory) && !is_refuted && !is_lasting && inventory.reference(&self.volume.id).is_none()
+    }
+
     /// Whether the volume has a Kubernetes state.
     pub fn is_classified(&self, inventory: &Inventory) -> bool {
-        let is_kubernetes = is_kubernetes_volume(&self.volume.tags)
-            || matches!(self.eligibility, Ok(OptIn::Kubernetes(_)))
-            || inventory.reference(&self.volume.id).is_some();
-        is_kubernetes && self.volume.is_unattached()
+        (self.is_of_kubernetes() || inventory.reference(&self.volume.id).is_some()) && self.volume.is_unattached()
     }
 
     /// The value of the cleanup tag that would delete a volume of Kubernetes that is not deleted now.
@@ -119,7 +165,10 @@ impl<'a> Candidate<'a> {
             Ok(_) | Err(SkipReason::NoTag) if inventory.reference(&volume.id).is_some() => {
                 Some(self.referenced(inventory, messages))
             }
-            Ok(OptIn::Kubernetes(condition)) => Some(not_proven(volume, *condition, inventory, messages)),
+            Ok(OptIn::Kubernetes(condition)) => Some(self.not_proven(*condition, inventory, messages)),
+            Ok(_) | Err(SkipReason::NoTag) if self.depends_on_clusters() && self.lacks_evidence(inventory) => {
+                Some(self.used_before(inventory, messages).into())
+            }
             _ => None,
         }
     }
@@ -129,7 +178,7 @@ impl<'a> Candidate<'a> {
         if self.is_classified(inventory) {
             let is_unknown = classify(&volume.id, &volume.tags, inventory).state == State::Unknown;
             let fix = match is_unknown {
-                true => evidence::how_to_complete(inventory, messages.scope),
+                true => evidence::how_to_complete(inventory, &self.awaited(inventory), messages.scope),
                 false => evidence::how_to_unreference(volume, inventory),
             };
             let fix = fix.filter(|_| self.needs_kubernetes_value());
@@ -141,6 +190,52 @@ impl<'a> Candidate<'a> {
             fix: None,
             is_warning: true,
         })
+    }
+
+    fn with_fix(&self, outcome: Outcome, inventory: &Inventory, messages: Messages<'_>) -> Outcome {
+        outcome.with_fix(evidence::how_to_complete(inventory, &self.awaited(inventory), messages.scope).unwrap_or_default())
+    }
+
+    fn delayed(&self, inventory: &Inventory, messages: Messages<'_>) -> Outcome {
+        let gaps = evidence::gaps(inventory).unwrap_or_default();
+        let message = format!("The grace period is over. The volume is not deleted until the clusters can be read. {gaps}");
+        self.with_fix(messages.outcome(CLUSTERS_UNAVAILABLE, message), inventory, messages)
+    }
+
+    /// The notice is the cluster's, so that many volumes do not send many.
+    fn used_before(&self, inventory: &Inventory, messages: Messages<'_>) -> Outcome {
+        let (users, gaps) = (join_and(&self.used_by), evidence::gaps(inventory).unwrap_or_default());
+        let message = format!("Skipped: {users} has used the volume, and a PersistentVolume may still name it. {gaps}");
+        self.with_fix(messages.outcome(KUBERNETES_STATE_UNKNOWN, message), inventory, messages)
+    }
+
+    /// For a volume that no listed PersistentVolume names, and whose condition does not hold.
+    fn not_proven(&self, condition: Condition, inventory: &Inventory, messages: Messages<'_>) -> Report {
+        let (names, state) = (cluster_names(&self.volume.tags), evidence::describe(self.volume, inventory));
+        let existing = Vec::from_iter(names.iter().filter(|name| inventory.has_cluster(name)));
+        let skipped = |reason, why: &str| {
+            messages.outcome(reason, format!("Skipped: the volume has {}={condition}, {why}. {state}", CLEANUP.key))
+        };
+        match condition {
+            Condition::ClusterGone if !existing.is_empty() => {
+                skipped(CLUSTER_EXISTS, &format!("and {} still exists", join_and(existing))).into()
+            }
+            Condition::ClusterGone if names.is_empty() => {
+                let command = tag_command(Condition::Unreferenced, messages);
+                let outcome = skipped(KUBERNETES_STATE_UNKNOWN, "but its tags name no cluster")
+                    .with_fix(format!("To delete it when no PersistentVolume names it: {command}"));
+                Report::notice(outcome, KUBERNETES_SUBJECT, "its tags name no cluster")
+            }
+            _ => {
+                let outcome = skipped(KUBERNETES_STATE_UNKNOWN, "but the evidence is incomplete");
+                let outcome = self.with_fix(outcome, inventory, messages);
+                // Any other cluster, and a failed read, has its own notice.
+                match self.awaited(inventory).iter().find(|(name, _)| inventory.skipped.contains(*name)) {
+                    Some((name, _)) => Report::notice(outcome, KUBERNETES_SUBJECT, *name),
+                    None => outcome.into(),
+                }
+            }
+        }
     }
 
     fn referenced(&self, inventory: &Inventory, messages: Messages<'_>) -> Report {
@@ -224,25 +319,4 @@ fn true_is_ignored(owner: &ManagedBy, messages: Messages<'_>) -> Report {
         tag_command(Condition::ClusterGone, messages)
     );
     Report::notice(messages.outcome(OTHER_OWNER, message).with_fix(fix), KUBERNETES_SUBJECT, "")
-}
-
-/// For a volume that no listed PersistentVolume names, and whose condition does not hold.
-fn not_proven(volume: &Volume, condition: Condition, inventory: &Inventory, messages: Messages<'_>) -> Report {
-    let (tag, names) = (format!("{}={condition}", CLEANUP.key), cluster_names(&volume.tags));
-    let existing = Vec::from_iter(names.iter().filter(|name| inventory.has_cluster(name)));
-    let (why, fix) = match condition {
-        Condition::ClusterGone if !existing.is_empty() => {
-            let (existing, state) = (join_and(existing), evidence::describe(volume, inventory));
-            let message = format!("Skipped: the volume has {tag}, and {existing} still exists. {state}");
-            return messages.outcome(CLUSTER_EXISTS, message).into();
-        }
-        Condition::ClusterGone if names.is_empty() => {
-            let command = tag_command(Condition::Unreferenced, messages);
-            ("its tags name no cluster", Some(format!("To delete it when no PersistentVolume names it: {command}")))
-        }
-        _ => ("the evidence is incomplete", evidence::how_to_complete(inventory, messages.scope)),
-    };
-    let message = format!("Skipped: the volume has {tag}, but {why}. {}", evidence::describe(volume, inventory));
-    let outcome = messages.outcome(KUBERNETES_STATE_UNKNOWN, message).with_fix(fix.unwrap_or_default());
-    Report::notice(outcome, KUBERNETES_SUBJECT, why)
 }

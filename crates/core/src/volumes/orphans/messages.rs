@@ -116,12 +116,12 @@ impl Messages<'_> {
     pub(super) fn held_by_schedule(&self, hold: &Hold) -> Outcome {
         let message = match hold {
             Hold::Asleep(SleepingGroup { name, since }) => format!(
-                "The volume was last attached to an instance of {name}, which remediator stopped at {}. The grace \
-                 period does not run until the group has woken.",
+                "The volume was last attached to an instance of {name}, which has had no instance in service since \
+                 {} or earlier. The volume is not deleted until the group runs again or is deleted.",
                 format_time(*since)
             ),
             Hold::Waking { until } => format!(
-                "The volume's group has woken. If no instance attaches the volume, the grace period starts after {}.",
+                "The volume's group has woken. If no instance attaches the volume, its cleanup continues after {}.",
                 format_time(*until)
             ),
         };

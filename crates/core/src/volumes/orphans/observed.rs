@@ -12,7 +12,7 @@ use crate::volumes::model::{Instances, Volume};
 use crate::volumes::orphans::attachments::Observation;
 use crate::volumes::orphans::audit::{AuditLog, AuditWindow};
 use crate::volumes::orphans::limits::BatchLimits;
-use crate::volumes::orphans::schedule::{GroupName, SleepingGroup};
+use crate::volumes::orphans::schedule::GroupName;
 use crate::volumes::orphans::state::OrphanState;
 use crate::volumes::retention::state::DeletedVolume;
 
@@ -72,7 +72,7 @@ pub struct BatchRequest {
 pub enum Lookup {
     /// The status of the notice of the grace period with this id.
     Notice(String),
-    /// Whether one of these groups is asleep.
+    /// Whether one of these groups has no instance.
     SleepingGroup(BTreeSet<GroupName>),
     /// Whether this `DeleteVolume` attempt is what deleted the volume.
     Deletion(ChangeId),
@@ -84,7 +84,7 @@ pub enum Lookup {
 #[derive(Clone, Debug, Default)]
 pub struct Lookups {
     pub notice: Option<Option<NoticeStatus>>,
-    pub sleeping_group: Option<Option<SleepingGroup>>,
+    pub sleeping_group: Option<Option<GroupName>>,
     /// The contents of the history entry, if the deletion was ours.
     pub deletion: Option<Option<Box<DeletedVolume>>>,
     pub clusters: Option<Rc<Inventory>>,

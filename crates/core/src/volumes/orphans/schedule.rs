@@ -1,4 +1,4 @@
-//! Holds back the grace period of a volume that is unattached because the `capacity` job stopped its group.
+//! Holds back the deletion of a volume whose group has no instance, whoever stopped the group.
 //!
 //! Some groups attach the same data volume to each new instance. That volume is unattached whenever the group sleeps.
 
@@ -14,7 +14,7 @@ use crate::volumes::orphans::attachments::Observation;
 /// The time that a running group has to launch an instance and attach the volume to it.
 pub(super) const REATTACH_TIME: SignedDuration = SignedDuration::from_hours(1);
 
-/// A group as its instances' tags name it. The `capacity` job's records have its ARN, which also has a UUID.
+/// A group as its instances' tags name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GroupName {
@@ -23,19 +23,12 @@ pub enum GroupName {
 }
 
 impl GroupName {
-    fn of_instance(tags: &Tags) -> impl Iterator<Item = Self> {
+    /// The names of the Auto Scaling group `asg`, from its own tags or those of one of its instances.
+    pub fn all_of(asg: Option<&str>, tags: &Tags) -> impl Iterator<Item = Self> + use<> {
         let cluster = tags.exact("eks:cluster-name").or(tags.exact("aws:eks:cluster-name"));
         let nodegroup = cluster.zip(tags.exact("eks:nodegroup-name"));
         let nodegroup = nodegroup.map(|(cluster, name)| Self::Nodegroup { cluster: cluster.into(), name: name.into() });
-        nodegroup.into_iter().chain(tags.exact("aws:autoscaling:groupName").map(|name| Self::Asg(name.into())))
-    }
-
-    pub fn of_arn(arn: &str) -> Option<Self> {
-        if let Some((_, name)) = arn.split_once(":autoScalingGroupName/") {
-            return Some(Self::Asg(name.into()));
-        }
-        let mut path = arn.split_once(":nodegroup/")?.1.split('/');
-        Some(Self::Nodegroup { cluster: path.next()?.into(), name: path.next()?.into() })
+        nodegroup.into_iter().chain(asg.map(|name| Self::Asg(name.into())))
     }
 }
 
@@ -48,14 +41,15 @@ impl fmt::Display for GroupName {
     }
 }
 
-/// A group for which the `capacity` job has saved sizes, after a schedule or a `scale` stop.
+/// A group whose desired size is 0, or that has no instance in service.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SleepingGroup {
     pub name: GroupName,
+    /// When the volume was first held for it.
     pub since: Timestamp,
 }
 
-/// Why the grace period does not run.
+/// Why the volume is not deleted now.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Hold {
     Asleep(SleepingGroup),
@@ -70,6 +64,12 @@ pub enum Hold {
 pub struct LastGroups {
     pub names: BTreeSet<GroupName>,
     pub phase: Phase,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asleep_since: Option<Timestamp>,
+    /// Whether the groups have had the time to attach the volume, and did not. A later sleep is then not why the
+    /// volume is unattached, so it delays the deletion and does not end the grace period.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ran_without_volume: bool,
 }
 
 /// What has been seen of the groups since the volume was last attached.
@@ -86,29 +86,26 @@ impl LastGroups {
     pub(super) fn observed(observation: Observation<'_>, previous: Option<Self>) -> Option<Self> {
         let mut names = previous.filter(|_| !observation.is_stable()).map(|groups| groups.names).unwrap_or_default();
         let instances = observation.volume.instances().filter_map(|id| observation.instances.get(id));
-        names.extend(instances.flat_map(|instance| GroupName::of_instance(&instance.tags)));
-        (!names.is_empty()).then_some(Self { names, phase: Phase::Awake })
+        names.extend(instances.flat_map(|it| GroupName::all_of(it.tags.exact("aws:autoscaling:groupName"), &it.tags)));
+        (!names.is_empty()).then_some(Self { names, phase: Phase::Awake, asleep_since: None, ran_without_volume: false })
     }
 
     /// For an unattached volume. `first_seen` is that of its grace period, if it has one.
     pub(super) fn hold(
         &mut self,
-        sleeping: Option<&SleepingGroup>,
+        sleeping: Option<&GroupName>,
         first_seen: Option<Timestamp>,
         now: Timestamp,
     ) -> Option<Hold> {
-        // If the group was awake and did not attach the volume, a later sleep is not why the volume is unattached.
-        let is_cause = |group: &&SleepingGroup| first_seen.is_none_or(|seen| group.since < seen + REATTACH_TIME);
-        if let Some(group) = sleeping.filter(is_cause) {
+        if let Some(name) = sleeping {
             self.phase = Phase::Asleep;
-            return Some(Hold::Asleep(group.clone()));
+            return Some(Hold::Asleep(SleepingGroup { name: name.clone(), since: *self.asleep_since.get_or_insert(now) }));
         }
-        let woke_at = match self.phase {
-            Phase::Awake => return None,
-            Phase::Asleep => now,
-            Phase::WokeAt(at) => at,
-        };
-        self.phase = Phase::WokeAt(woke_at);
-        Some(woke_at + REATTACH_TIME).filter(|until| now < *until).map(|until| Hold::Waking { until })
+        if self.phase == Phase::Asleep {
+            (self.phase, self.asleep_since) = (Phase::WokeAt(now), None);
+        }
+        let woke_at = if let Phase::WokeAt(at) = self.phase { Some(at) } else { None };
+        self.ran_without_volume |= woke_at.or(first_seen).is_some_and(|since| now >= since + REATTACH_TIME);
+        woke_at.map(|at| at + REATTACH_TIME).filter(|until| now < *until).map(|until| Hold::Waking { until })
     }
 }

@@ -1,9 +1,12 @@
 //! The stored state of one volume, and how a read of EC2 or of CloudTrail updates it.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{InstanceId, VolumeId};
+use crate::kubernetes::tags::cluster_names;
 use crate::record::Record;
 use crate::volumes::model::Volume;
 use crate::volumes::orphans::attachments::{
@@ -15,6 +18,7 @@ use crate::volumes::orphans::audit::{
 use crate::volumes::orphans::eligibility::{EligibilityInput, OptIn, SkipReason, eligibility};
 use crate::volumes::orphans::grace::{GracePeriod, Stage};
 use crate::volumes::orphans::schedule::LastGroups;
+use crate::volumes::owner::ManagedBy;
 
 /// An empty state is not stored. The large fields are boxed, because a sweep has every state in memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +36,9 @@ pub struct OrphanState {
     pub audit_incomplete_since: Option<Box<Timestamp>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_groups: Option<Box<LastGroups>>,
+    /// The clusters that have named the volume, or on whose nodes it was seen. A name is never removed.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub clusters: BTreeSet<String>,
 }
 
 impl Record for OrphanState {
@@ -53,7 +60,8 @@ pub enum ResetReason {
 impl OrphanState {
     /// The value to store.
     pub(super) fn into_stored(self) -> Option<Self> {
-        (self.attachments.is_some() || self.grace_period.is_some() || self.last_groups.is_some()).then_some(self)
+        let has_users = self.last_groups.is_some() || !self.clusters.is_empty();
+        (self.attachments.is_some() || self.grace_period.is_some() || has_users).then_some(self)
     }
 
     pub fn instances(&self) -> &[AttachedInstance] {
@@ -121,9 +129,15 @@ impl OrphanState {
         }
         if observation.volume.is_attached() {
             let attachments = observation.attached(self.attachments.as_ref());
-            let previous = self.last_groups.take().map(|groups| *groups);
-            let last_groups = attachments.as_ref().and_then(|_| LastGroups::observed(observation, previous));
-            *self = Self { attachments, last_groups: last_groups.map(Box::new), ..Self::default() };
+            let (previous, mut clusters) = (self.last_groups.take().map(|it| *it), std::mem::take(&mut self.clusters));
+            // A volume can be opted in after its detach, when nothing shows any more who used it.
+            let volume = observation.volume;
+            let may_be_orphaned = attachments.is_some()
+                || (ManagedBy::of(volume).is_none() && volume.attachments.iter().all(|it| !it.delete_on_termination));
+            let last_groups = may_be_orphaned.then(|| LastGroups::observed(observation, previous)).flatten();
+            let nodes = volume.instances().filter_map(|id| observation.instances.get(id)).filter(|_| may_be_orphaned);
+            clusters.extend(nodes.flat_map(|node| cluster_names(&node.tags)).map(str::to_owned));
+            *self = Self { attachments, last_groups: last_groups.map(Box::new), clusters, ..Self::default() };
             return None;
         }
         let Some(AttachmentHistory::Attached { instances, seen_at }) =

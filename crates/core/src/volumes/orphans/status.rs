@@ -6,7 +6,6 @@ use crate::backoff::Backoff;
 use crate::notice::NoticeStatus;
 use crate::plan::{Env, Report};
 use crate::settings::Mode;
-use crate::tags::CLEANUP;
 use crate::time;
 use crate::volumes::model::VolumeState;
 use crate::volumes::orphans::attachments::{AttachmentHistory, OBSERVATION_MARGIN, Observation};
@@ -84,10 +83,12 @@ pub fn evaluate(
         logged.or(detached).or(interrupted.and_then(|grace| grace.interrupted_at).map(ResetReason::Interrupted));
 
     let may_audit = observed.can_audit() && !is_audited;
-    let (mut eligible, mut cluster_note) = (eligible(&mut state, observation), None);
+    let (mut eligible, mut cluster_note) = (eligible(&state, observation), None);
+    let mut delay = None;
     if matches!(eligible, Ok(_) | Err(OrphanStatus::Ineligible(_))) {
-        match check_clusters(observation.volume, &state, observed.lookups.clusters.as_deref(), env)? {
+        match check_clusters(observation.volume, &mut state, observed.lookups.clusters.as_deref(), env)? {
             Verdict::Keep(report) => eligible = Err(OrphanStatus::KeptForKubernetes(report)),
+            Verdict::Delay(note, outcome) => (cluster_note, delay) = (note, Some(outcome)),
             Verdict::Continue(note) => cluster_note = note,
         }
     }
@@ -98,6 +99,9 @@ pub fn evaluate(
             status
         }
     };
+    if let (OrphanStatus::Due { since, .. }, Some(outcome)) = (&status, delay) {
+        status = OrphanStatus::KeptForKubernetes(Report::from(*outcome).expected_by(*since).into());
+    }
     if let Some(earlier) = previous.and_then(|previous| previous.grace_period.as_deref()) {
         status = protect_deletion_attempt(&mut state, earlier, env.now).unwrap_or(status);
     }
@@ -112,10 +116,7 @@ pub fn evaluate(
 }
 
 /// The opt-in of an unattached volume, or the status of any other volume.
-fn eligible(state: &mut OrphanState, Observation { volume, .. }: Observation<'_>) -> Result<OptIn, OrphanStatus> {
-    if state.attachments.is_none() && !volume.tags.has(CLEANUP) {
-        state.last_groups = None;
-    }
+fn eligible(state: &OrphanState, Observation { volume, .. }: Observation<'_>) -> Result<OptIn, OrphanStatus> {
     match state.eligibility(volume) {
         Ok(_) | Err(SkipReason::NoTag) if volume.state == VolumeState::Error => Err(OrphanStatus::Failed),
         Err(reason) => Err(OrphanStatus::Ineligible(reason)),
@@ -137,11 +138,13 @@ fn unattached_status(
     if state.grace_period.is_none() && may_audit && needs_audit(state, now) {
         return Ok(OrphanStatus::NeedsAudit);
     }
+    let mut hold = None;
     if let Some(groups) = &mut state.last_groups {
         let sleeping = observed.lookups.sleeping_group.as_ref();
         let sleeping = sleeping.ok_or_else(|| Lookup::SleepingGroup(groups.names.clone()))?;
         let first_seen = state.grace_period.as_ref().map(|grace| grace.first_seen);
-        if let Some(hold) = groups.hold(sleeping.as_ref(), first_seen, now) {
+        hold = groups.hold(sleeping.as_ref(), first_seen, now);
+        if let Some(hold) = hold.take_if(|_| first_seen.is_none() || !groups.ran_without_volume) {
             state.grace_period = None;
             return Ok(OrphanStatus::Held(hold));
         }
@@ -180,7 +183,7 @@ fn unattached_status(
             OrphanStatus::AfterFailedSnapshot { retry_at }
         }
         (_, Some(backoff)) if backoff.is_waiting(now) => OrphanStatus::BackingOff(backoff.clone()),
-        _ => OrphanStatus::Due { opt_in, since: end, audit_passed: is_audited },
+        _ => hold.map_or(OrphanStatus::Due { opt_in, since: end, audit_passed: is_audited }, OrphanStatus::Held),
     })
 }
 

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use remediator_core::kubernetes::evidence::gaps;
 use remediator_core::plan::{Env, Plan};
 use remediator_core::volumes::orphans::actions::{NotMade, Stale, VerifiedOrphan};
 use remediator_core::volumes::orphans::clusters::Candidate;
@@ -12,7 +13,7 @@ use remediator_core::volumes::orphans::state::OrphanState;
 use super::limits::daily_quota;
 use crate::kubernetes::ClusterReader;
 use crate::volumes::api::VolumesApi;
-use crate::{CallResult, Context, Error, ErrorKind, Platform, QuotaRequest, Reservations};
+use crate::{AwsError, CallResult, Context, Error, ErrorKind, Platform, QuotaRequest, Reservations};
 
 /// What a batch and its actions tell each other.
 #[derive(Default)]
@@ -40,14 +41,24 @@ impl QuotaShare {
     }
 }
 
-/// This read can be slow, so it comes before the other last reads.
+/// This read can be slow, so it comes before the other last reads. An error postpones the write.
 pub(super) async fn clusters_allow(
     ctx: &Context<'_, impl VolumesApi>,
     clusters: &ClusterReader,
     orphan: &VerifiedOrphan,
 ) -> Result<bool, Error> {
     let candidate = Candidate::new(&orphan.volume, &orphan.state);
-    Ok(candidate.may_be_deleted(&*clusters.for_write(ctx, candidate.coverage(false)).await?))
+    let inventory = clusters.for_write(ctx, candidate.coverage(false)).await;
+    if candidate.is_delayed(&inventory) {
+        return Err(Error::Aws(AwsError {
+            operation: "The last check of the clusters",
+            subject: orphan.volume.id.to_string(),
+            kind: ErrorKind::Transient,
+            code: "ClustersUnavailable".to_owned(),
+            message: gaps(&inventory).unwrap_or_default(),
+        }));
+    }
+    Ok(candidate.may_be_deleted(&inventory))
 }
 
 pub(super) fn finish_unsuccessful<T>(

@@ -3,26 +3,24 @@
 use std::collections::BTreeSet;
 
 use futures_util::lock::Mutex;
-use remediator_core::capacity::GroupState;
 use remediator_core::change::ChangeState;
 use remediator_core::event::CloudTrailEvent;
 use remediator_core::ids::{ChangeId, VolumeId};
-use remediator_core::scope::Job;
 use remediator_core::volumes::orphans::grace::GRACE_SUBJECT;
 use remediator_core::volumes::orphans::observed::{Lookup, Observed};
-use remediator_core::volumes::orphans::schedule::{GroupName, SleepingGroup};
+use remediator_core::volumes::orphans::schedule::GroupName;
 use remediator_core::volumes::reason;
 use remediator_core::volumes::retention::state::DeletedVolume;
 
 use crate::kubernetes::{ClusterReader, KubernetesApi};
 use crate::runtime::store::decode_payload;
-use crate::{Caller, Context, Error, LookupAttribute, Platform, RecordMap, Store};
+use crate::{Caller, Context, Error, LookupAttribute, Platform};
 
 /// What is read at most once in an invocation.
 #[derive(Default)]
 pub(super) struct LookupCache {
-    /// The `capacity` job's records, by the group's ARN.
-    groups: Mutex<Option<Result<RecordMap<GroupState>, Error>>>,
+    /// The groups that exist and do not run.
+    sleeping_groups: Mutex<Option<Result<BTreeSet<GroupName>, Error>>>,
 }
 
 impl LookupCache {
@@ -47,27 +45,20 @@ impl LookupCache {
         Ok(())
     }
 
-    /// An unreadable record of one of these groups is an error, because that group may be asleep.
     async fn sleeping_group(
         &self,
-        ctx: &Context<'_, impl Platform>,
+        ctx: &Context<'_, impl KubernetesApi>,
         names: &BTreeSet<GroupName>,
-    ) -> Result<Option<SleepingGroup>, Error> {
-        let mut cached = self.groups.lock().await;
-        let groups = match &mut *cached {
-            Some(groups) => groups,
-            empty => {
-                empty.insert(Store::new(ctx.aws, ctx.settings.table.as_deref(), Job::Capacity, &ctx.scope).list().await)
-            }
+    ) -> Result<Option<GroupName>, Error> {
+        let mut cached = self.sleeping_groups.lock().await;
+        let sleeping = match &mut *cached {
+            Some(sleeping) => sleeping,
+            empty => empty.insert(ctx.aws.group_summaries().await.map_err(Error::from).map(|groups| {
+                let sleeping = groups.iter().filter(|group| !group.is_running);
+                sleeping.flat_map(|group| GroupName::all_of(Some(&group.name), &group.tags)).collect()
+            })),
         };
-        for (arn, record) in groups.as_ref().map_err(Error::clone)? {
-            if let Some(name) = GroupName::of_arn(arn).filter(|name| names.contains(name))
-                && let Some(saved) = &record.as_ref().map_err(Error::clone)?.value.saved
-            {
-                return Ok(Some(SleepingGroup { name, since: saved.since }));
-            }
-        }
-        Ok(None)
+        Ok(sleeping.as_ref().map_err(Error::clone)?.intersection(names).last().cloned())
     }
 }
 

@@ -58,6 +58,8 @@ fn a_read_that_fails_at_the_last_check_keeps_the_volume() {
         (&CLUSTER_GONE, "ec2:DescribeInstances", Denied),
         (&CLUSTER_GONE, "autoscaling:DescribeAutoScalingGroups", ErrorBefore),
         (&[CLEANUP], "eks:ListClusters", ErrorBefore),
+        (&[CLEANUP], "eks:ListClusters", Denied),
+        (&[CLEANUP], "eks:DescribeCluster", Denied),
         (&[CLEANUP], "eks:DescribeCluster", ErrorBefore),
     ] {
         let (fixture, volumes) = with_completed_snapshots(tags, 1);

@@ -13,17 +13,29 @@ pub enum Kind {
     AsgTags,
 }
 
+/// How the API server answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Answer {
+    #[default]
+    Lists,
+    NoAccessEntry,
+    /// HTTP 503.
+    Overloaded,
+    NoConnection,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub kind: Kind,
-    pub is_forbidden: bool,
+    pub answer: Answer,
+    pub is_private: bool,
     /// Whether the PersistentVolume of each volume is `Released`.
     pub persistent_volumes: BTreeMap<VolumeId, bool>,
 }
 
 impl Cluster {
     pub fn can_be_asked(&self) -> bool {
-        self.kind == Kind::Eks && !self.is_forbidden
+        self.kind == Kind::Eks && self.answer == Answer::Lists
     }
 }
 

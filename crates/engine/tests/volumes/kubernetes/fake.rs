@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use remediator_core::kubernetes::access::ListError;
 use remediator_core::kubernetes::persistent_volume::{Reference, References};
-use remediator_engine::kubernetes::{EksCluster, Endpoint, KubernetesApi};
+use remediator_engine::kubernetes::{EksCluster, Endpoint, GroupSummary, KubernetesApi};
 use remediator_engine::{AwsError, ErrorKind};
 
-use super::cluster::{Cluster, Kind};
+use super::cluster::{Answer, Cluster, Kind};
 use crate::ec2::Ec2;
 use crate::support::{FakeClient, error};
 
@@ -30,9 +30,11 @@ impl KubernetesApi for FakeClient<'_, Ec2> {
 
     async fn eks_cluster(&self, name: &str) -> Result<EksCluster, AwsError> {
         const OPERATION: &str = "eks:DescribeCluster";
-        let endpoint = Some(Endpoint { url: name.to_owned(), certificate_authority: String::new() });
+        let endpoint = |is_public| Some(Endpoint { url: name.to_owned(), certificate_authority: String::new(), is_public });
         self.ec2(OPERATION, |ec2| match ec2.clusters.get(name) {
-            Some(Cluster { kind: Kind::Eks, .. }) => Ok(EksCluster { status: "ACTIVE".to_owned(), endpoint }),
+            Some(Cluster { kind: Kind::Eks, is_private, .. }) => {
+                Ok(EksCluster { status: "ACTIVE".to_owned(), endpoint: endpoint(!is_private) })
+            }
             _ => Err(error(OPERATION, ErrorKind::NotFound, "ResourceNotFoundException")),
         })
         .await
@@ -42,8 +44,14 @@ impl KubernetesApi for FakeClient<'_, Ec2> {
         self.names("ec2:DescribeInstances", Kind::InstanceTags).await
     }
 
-    async fn asg_cluster_names(&self) -> Result<BTreeSet<String>, AwsError> {
-        self.names("autoscaling:DescribeAutoScalingGroups", Kind::AsgTags).await
+    async fn group_summaries(&self) -> Result<Vec<GroupSummary>, AwsError> {
+        let clusters: Vec<_> = self.names("autoscaling:DescribeAutoScalingGroups", Kind::AsgTags).await?;
+        let nodes = clusters.into_iter().map(|name| GroupSummary {
+            tags: [("KubernetesCluster", name.as_str())].into_iter().collect(),
+            name,
+            is_running: false,
+        });
+        Ok(nodes.chain(self.aws.cloud.borrow().groups.clone()).collect())
     }
 
     async fn caller_arn(&self) -> Result<String, AwsError> {
@@ -53,8 +61,11 @@ impl KubernetesApi for FakeClient<'_, Ec2> {
     async fn list_persistent_volumes(&self, name: &str, _: &Endpoint, found: &mut References) -> Result<(), ListError> {
         let cluster = self.ec2(LIST, |ec2| Ok(ec2.clusters.get(name).cloned())).await;
         let cluster = cluster.ok().flatten().ok_or_else(|| ListError::Unreachable("simulated".to_owned()))?;
-        if !cluster.can_be_asked() {
-            return Err(ListError::Forbidden);
+        match cluster.answer {
+            Answer::Lists => {}
+            Answer::NoAccessEntry => return Err(ListError::Unauthorized),
+            Answer::Overloaded => return Err(ListError::Temporary("its API server answered HTTP 503".to_owned())),
+            Answer::NoConnection => return Err(ListError::Unreachable("connection refused".to_owned())),
         }
         for (volume, is_released) in cluster.persistent_volumes {
             found.insert(volume, Reference { is_released, ..Reference::default() });

@@ -17,7 +17,7 @@ use remediator_core::time::days;
 use remediator_core::volumes::model::SnapshotState;
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, Clusters, Kind};
+use super::cluster::{Answer, Cluster, Clusters, Kind};
 use super::fake::LIST;
 use crate::fixture::Fixture;
 use crate::oracle::announces_deletion;
@@ -30,19 +30,57 @@ const NAMES: [&str; 3] = ["blue", "green", "kops"];
 const CLEANUP: &str = "remediator:cleanup";
 const VALUES: [&str; 3] = ["true", "cluster-gone", "unreferenced"];
 
-/// Whether the documented rules allow deleting the volume. `is_denied` means that the role cannot read EKS.
-fn is_allowed(id: &VolumeId, tags: &Tags, clusters: &Clusters, is_denied: bool) -> bool {
+/// What the rules depend on, besides the volume's tags and the clusters.
+#[derive(Default)]
+struct Facts {
+    /// Whether the role cannot read EKS.
+    is_denied: bool,
+    skipped: Option<&'static str>,
+    /// The clusters that named a volume, or had it on a node, during an undisturbed sweep.
+    users: BTreeSet<(VolumeId, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Ruling {
+    Allowed,
+    /// No write may be made, and a grace period may continue.
+    Delayed,
+    Kept,
+}
+
+/// What the documented rules say about deleting the volume. Every endpoint is public.
+fn rule(id: &VolumeId, tags: &Tags, clusters: &Clusters, facts: &Facts) -> Ruling {
     let named = Vec::from_iter(tags.iter().filter_map(|(key, _)| key.strip_prefix("kubernetes.io/cluster/")));
-    let is_kubernetes = !named.is_empty() || tags.exact("CSIVolumeName").is_some();
-    let is_seen = clusters.values().any(|it| it.can_be_asked() && it.persistent_volumes.contains_key(id));
-    let are_all_gone = !named.is_empty() && named.iter().all(|name| !clusters.contains_key(*name));
-    match tags.exact(CLEANUP) {
+    let has_tags = !named.is_empty() || tags.exact("CSIVolumeName").is_some();
+    let value = tags.exact(CLEANUP).unwrap_or_default();
+    let is_opted_in = match value {
         _ if tags.exact("k8s.io/etcd/main").is_some() => false,
-        Some("true") => !is_kubernetes && (is_denied || !is_seen),
-        Some("cluster-gone") => !is_denied && !is_seen && are_all_gone,
-        Some("unreferenced") => !is_denied && !is_seen && clusters.values().all(Cluster::can_be_asked),
-        _ => false,
+        "true" => !has_tags,
+        "cluster-gone" => !named.is_empty(),
+        other => other == "unreferenced",
+    };
+    if !is_opted_in || (facts.is_denied && value != "true") {
+        return Ruling::Kept;
     }
+    if facts.is_denied {
+        return Ruling::Delayed;
+    }
+    let mut ruling = Ruling::Allowed;
+    for (name, cluster) in clusters {
+        let is_named = named.contains(&name.as_str());
+        if (cluster.can_be_asked() && cluster.persistent_volumes.contains_key(id)) || (is_named && value == "cluster-gone") {
+            return Ruling::Kept;
+        }
+        if cluster.can_be_asked() || (facts.skipped == Some(name) && !is_named) {
+            continue;
+        }
+        if matches!(cluster.answer, Answer::Overloaded | Answer::NoConnection) && cluster.kind == Kind::Eks {
+            ruling = Ruling::Delayed;
+        } else if value != "true" || facts.users.contains(&(id.clone(), name.clone())) {
+            return Ruling::Kept;
+        }
+    }
+    ruling
 }
 
 fn edit_clusters(fixture: &Fixture, rng: &mut Rng) {
@@ -55,8 +93,10 @@ fn edit_clusters(fixture: &Fixture, rng: &mut Rng) {
         }
         (None, ..) if name != "kops" => drop(clusters.insert(name.to_owned(), Cluster::default())),
         (Some(_), ..2, _) => drop(clusters.remove(name)),
-        (Some(cluster), 2, _) => cluster.is_forbidden = !cluster.is_forbidden,
-        (Some(cluster), 3, _) => drop(cluster.persistent_volumes.pop_first()),
+        (Some(cluster), 2..4, _) if cluster.answer != Answer::Lists => cluster.answer = Answer::Lists,
+        (Some(cluster), 2, _) => cluster.answer = Answer::NoAccessEntry,
+        (Some(cluster), 3, _) => cluster.answer = if rng.bool() { Answer::Overloaded } else { Answer::NoConnection },
+        (Some(cluster), 4, _) => drop(cluster.persistent_volumes.pop_first()),
         (Some(cluster), _, Some(volume)) => drop(cluster.persistent_volumes.insert(volume, rng.bool())),
         _ => {}
     }
@@ -65,19 +105,24 @@ fn edit_clusters(fixture: &Fixture, rng: &mut Rng) {
 struct History {
     fixture: Rc<Fixture>,
     rng: Rng,
-    is_denied: bool,
+    facts: Facts,
+    opted_in_by_node: BTreeSet<VolumeId>,
+    /// The pairs that may be in `facts.users`, because a disturbed invocation may have seen them.
+    possible_users: BTreeSet<(VolumeId, String)>,
     /// The last time at which an undisturbed sweep found that the volume must be kept.
     kept_at: BTreeMap<VolumeId, Timestamp>,
     /// By the value of the cleanup tag.
     deletions: BTreeMap<String, usize>,
+    /// How often a sweep had to keep a volume for each cause that only one rule covers.
+    reached: BTreeMap<&'static str, usize>,
     violations: Vec<String>,
 }
 
 impl History {
     fn new(seed: u64) -> Self {
         let (fixture, rng) = (Rc::new(Fixture::new()), Rng::with_seed(seed));
-        let (kept_at, deletions, violations) = Default::default();
-        let mut history = Self { fixture, rng, is_denied: false, kept_at, deletions, violations };
+        let (facts, opted_in_by_node, possible_users, kept_at, deletions, reached, violations) = Default::default();
+        let mut history = Self { fixture, rng, facts, opted_in_by_node, possible_users, kept_at, deletions, reached, violations };
         (0..4).for_each(|_| history.create_volume());
         history
     }
@@ -93,11 +138,34 @@ impl History {
         self.fixture.volume(&tags);
     }
 
+    /// A volume without tags is used on a node. The node's tag opts it in, or its own does after the detach.
+    fn use_static_volume(&mut self) {
+        let (fixture, name, by_node) = (Rc::clone(&self.fixture), NAMES[self.rng.usize(..NAMES.len())], self.rng.bool());
+        let key = format!("kubernetes.io/cluster/{name}");
+        let node = fixture.instance(&[(key.as_str(), "owned"), (CLEANUP, if by_node { "true" } else { "false" })]);
+        let volume = fixture.volume(&[]);
+        fixture.attach(&volume, &node);
+        self.invoke(json!({"action": "sweep"}), false);
+        self.facts.users.insert((volume.clone(), name.to_owned()));
+        if by_node {
+            fixture.terminate(&node);
+            self.opted_in_by_node.insert(volume);
+        } else {
+            fixture.detach(&volume);
+            fixture.tag(&volume, CLEANUP, Some("true"));
+        }
+    }
+
     fn step(&mut self) {
-        match self.rng.u8(..40) {
+        match self.rng.u8(..43) {
+            40..42 => self.use_static_volume(),
+            42 => {
+                self.facts.skipped = self.rng.choice(NAMES).filter(|_| self.facts.skipped.is_none());
+                self.fixture.settings.borrow_mut().skip_clusters = Vec::from_iter(self.facts.skipped.map(str::to_owned));
+            }
             ..10 => edit_clusters(&self.fixture, &mut self.rng),
             10..12 => self.create_volume(),
-            12 => self.is_denied = !self.is_denied && self.rng.bool(),
+            12 => self.facts.is_denied = !self.facts.is_denied && self.rng.bool(),
             13..15 => {
                 if let Some(volume) = self.rng.choice(self.fixture.volume_ids()) {
                     self.fixture.tag(&volume, CLEANUP, self.rng.choice(VALUES));
@@ -114,7 +182,7 @@ impl History {
     }
 
     fn invoke(&mut self, payload: Value, may_be_disturbed: bool) {
-        let (mut rng, is_denied, mut may_edit) = (self.rng.fork(), self.is_denied, true);
+        let (mut rng, is_denied, mut may_edit) = (self.rng.fork(), self.facts.is_denied, true);
         let was_disturbed = Rc::new(Cell::new(false));
         let is_disturbed = Rc::clone(&was_disturbed);
         self.fixture.meanwhile(move |fixture, operation| {
@@ -136,7 +204,7 @@ impl History {
             rng.choice([ErrorBefore, ErrorAfter, Throttled, CrashBefore, CrashAfter])
         });
         let (volumes, snapshots) = (self.volumes(), BTreeSet::from_iter(self.fixture.ec2().snapshots.keys().cloned()));
-        let is_sweep = payload.get("action").is_some();
+        let (is_sweep, named_before) = (payload.get("action").is_some(), self.named());
         self.fixture.begin_round();
         block_on(self.fixture.invoke(payload));
 
@@ -144,26 +212,56 @@ impl History {
         for (_, (snapshot, _)) in all_snapshots.iter().filter(|(id, _)| !snapshots.contains(id)) {
             self.judge("snapshot", &snapshot.volume, &volumes[&snapshot.volume]);
         }
+        let is_certain = is_sweep && !was_disturbed.get();
+        for (id, name) in named_before.into_iter().chain(self.named()) {
+            let is_read = volumes.get(&id).is_some_and(|tags| tags.iter().count() == 1 && tags.exact(CLEANUP).is_some());
+            let users = if is_certain && is_read { &mut self.facts.users } else { &mut self.possible_users };
+            users.insert((id, name));
+        }
         for (id, tags) in &volumes {
             if !self.fixture.exists(id) {
                 self.judge("deletion", id, tags);
                 *self.deletions.entry(tags.exact(CLEANUP).unwrap_or_default().to_owned()).or_default() += 1;
-            } else if is_sweep && !was_disturbed.get() && !self.is_allowed(id, tags) {
-                self.kept_at.insert(id.clone(), self.fixture.aws.clock.get());
+            } else if is_certain {
+                let ruling = self.rule(id, tags);
+                if ruling == Ruling::Kept {
+                    self.kept_at.insert(id.clone(), self.fixture.aws.clock.get());
+                }
+                let without_users = Facts { users: BTreeSet::new(), ..self.facts };
+                let cause = match rule(id, tags, &self.fixture.ec2().clusters, &without_users) {
+                    Ruling::Allowed if ruling == Ruling::Kept => "used before",
+                    Ruling::Delayed if self.facts.is_denied => "denied read",
+                    Ruling::Delayed => "temporary error",
+                    _ => continue,
+                };
+                *self.reached.entry(cause).or_default() += 1;
             }
         }
     }
 
+    /// The tags of each volume. A terminated node's opt-in counts as the volume's own, unless it has one.
     fn volumes(&self) -> BTreeMap<VolumeId, Tags> {
-        self.fixture.ec2().disks.iter().map(|(id, disk)| (id.clone(), disk.volume.tags.clone())).collect()
+        let tags = |id, own: &Tags| match self.opted_in_by_node.contains(id) && own.exact(CLEANUP).is_none() {
+            true => [(CLEANUP, "true")].into_iter().collect(),
+            false => own.clone(),
+        };
+        let ec2 = self.fixture.ec2();
+        ec2.disks.iter().map(|(id, disk)| (id.clone(), tags(id, &disk.volume.tags))).collect()
     }
 
-    fn is_allowed(&self, id: &VolumeId, tags: &Tags) -> bool {
-        is_allowed(id, tags, &self.fixture.ec2().clusters, self.is_denied)
+    /// The PersistentVolumes that the function can list now.
+    fn named(&self) -> Vec<(VolumeId, String)> {
+        let ec2 = self.fixture.ec2();
+        let listed = ec2.clusters.iter().filter(|(_, cluster)| cluster.can_be_asked() && !self.facts.is_denied);
+        listed.flat_map(|(name, it)| it.persistent_volumes.keys().map(|id| (id.clone(), name.clone()))).collect()
+    }
+
+    fn rule(&self, id: &VolumeId, tags: &Tags) -> Ruling {
+        rule(id, tags, &self.fixture.ec2().clusters, &self.facts)
     }
 
     fn judge(&mut self, write: &str, id: &VolumeId, tags: &Tags) {
-        if !self.is_allowed(id, tags) {
+        if self.rule(id, tags) != Ruling::Allowed {
             self.violations.push(format!("{write} of {id} without its evidence"));
         }
         let (now, kept_at) = (self.fixture.aws.clock.get(), self.kept_at.get(id));
@@ -181,8 +279,9 @@ impl History {
             self.fixture.wait(days(8));
             self.invoke(json!({"action": "sweep"}), false);
         }
+        self.facts.users.append(&mut self.possible_users);
         for (id, tags) in self.volumes() {
-            if self.is_allowed(&id, &tags) {
+            if self.rule(&id, &tags) == Ruling::Allowed {
                 self.violations.push(format!("{id} was never deleted"));
             }
         }
@@ -193,14 +292,17 @@ impl History {
 fn simulation_of_kubernetes_clusters_breaks_no_rule() {
     let histories = simulation_histories(DEFAULT_HISTORIES);
     let (mut deletions, mut violations) = (BTreeMap::<String, usize>::new(), Vec::new());
+    let mut reached = BTreeMap::<_, usize>::new();
     for seed in 0..histories {
         let mut history = History::new(seed);
         (0..STEPS).for_each(|_| history.step());
         history.quiesce();
         history.deletions.into_iter().for_each(|(value, count)| *deletions.entry(value).or_default() += count);
+        history.reached.into_iter().for_each(|(cause, count)| *reached.entry(cause).or_default() += count);
         violations.extend(history.violations.iter().map(|violation| format!("seed {seed}: {violation}")));
     }
-    println!("Kubernetes: {histories} histories, deletions by tag {deletions:?}, {} violations", violations.len());
+    println!("Kubernetes: {histories} histories, deletions by tag {deletions:?}, kept {reached:?}, {} violations", violations.len());
     assert_eq!(violations[..violations.len().min(20)], [""; 0]);
     assert_eq!(deletions.len(), VALUES.len(), "every value must have deleted something");
+    assert_eq!(reached.len(), 3, "every cause must have kept something");
 }
