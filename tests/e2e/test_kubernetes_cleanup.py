@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from e2e.helpers.kubernetes import LIST, fill_first_page, kops_cluster, rows, scan
-from sandbox import Invocation, Sandbox
+from sandbox import CliRun, Invocation, Sandbox
 from sandbox.kubernetes import csi_tags
 
 CLEANUP = "remediator:cleanup"
@@ -109,41 +109,81 @@ def test_a_static_persistent_volume_protects_a_volume_without_kubernetes_tags(
     assert (found.code, {row["cleanup"] for row in rows(found).values()}) == (0, {"never"})
 
 
-@pytest.mark.parametrize("problem", ["kops at size 0", "private", "403", "hang"])
-def test_a_cluster_that_cannot_be_asked_blocks_only_unreferenced(
+@pytest.mark.parametrize("problem", ["kops at size 0", "private", "401", "403"])
+def test_a_cluster_that_cannot_be_asked_keeps_every_volume_of_kubernetes_until_it_is_skipped(
     sandbox: Sandbox, problem: str
 ) -> None:
     if problem == "kops at size 0":
         kops_cluster(sandbox, "silent")
     elif problem == "private":
         sandbox.make.cluster("silent")
+    elif problem == "401":
+        sandbox.kubernetes.cluster("silent").access.clear()
     else:
         sandbox.kubernetes.cluster("silent").access["remediator-volumes"] = []
-    if problem == "hang":
-        sandbox.faults.hang(LIST, times=1)
-    unreferenced = tagged(sandbox, "unreferenced", "deleted")
-    its_own, gone = (tagged(sandbox, "cluster-gone", name) for name in ("silent", "deleted"))
-    sandbox.make.volume(tags={CLEANUP: "true"})
+    others = {tagged(sandbox, value, "deleted") for value in ("cluster-gone", "unreferenced")}
+    its_own = {tagged(sandbox, value, "silent") for value in ("cluster-gone", "unreferenced")}
     first = sweep(sandbox)
     assert first.error is None
-    assert first.outcome(unreferenced)["reason"] == "kubernetes-state-unknown"
-    assert "The cluster silent could not be asked" in first.outcome(gone)["message"]
-    assert "The cluster silent could not be asked" in emails(sandbox)
-    assert survivors(sandbox) == {unreferenced, its_own}
+    assert {first.outcome(volume)["reason"] for volume in others} == {"kubernetes-state-unknown"}
+    assert emails(sandbox).count("The cluster silent cannot be asked") == 1
+    sandbox.make.volume(tags={CLEANUP: "true"})
+    assert survivors(sandbox) == others | its_own
+
+    skipping = sandbox.function("volumes", skip_clusters="other, silent")
+    for _ in range(3):
+        skipping.sweep()
+        sandbox.snapshots.complete()
+        sandbox.clock.advance(days=7, hours=1)
+    assert set(sandbox.ebs.volumes) == its_own
 
 
-def test_a_role_of_the_earlier_release_keeps_volumes_of_kubernetes_and_says_why(
+def test_scan_opt_in_and_explain_wait_for_the_same_clusters_as_the_function(
     sandbox: Sandbox,
 ) -> None:
-    for pattern in ("eks:*", "autoscaling:*"):
-        sandbox.faults.deny(pattern)
+    sandbox.kubernetes.cluster("green").access.clear()
+    of_blue, static = sandbox.make.volume(tags=csi_tags("blue")), sandbox.make.volume()
+    sandbox.make.instance(volumes={"/dev/sdf": static}, tags={"eks:cluster-name": "green"})
+    sweep(sandbox)
+    sandbox.make.detach(static)
+    sweep(sandbox)
+
+    def opt_in(*flags: str) -> CliRun:
+        return sandbox.cli("opt-in", "--from", "-", *flags, stdin=f"{of_blue} {static}")
+
+    assert {row["cleanup"] for row in rows(scan(sandbox)).values()} == {"never"}
+    refused = opt_in("--yes")
+    assert (refused.calls.writes, refused.stdout.count("cluster green could not")) == ([], 2)
+    for volume in (of_blue, static):
+        assert "--cluster-name green" in sandbox.cli("explain", volume).stdout
+
+    skip = ("--skip-clusters", "green")
+    assert {row["cleanup"] for row in rows(scan(sandbox, *skip)).values()} == {"needs-tag"}
+    assert "To opt in: 2 volumes" in opt_in(*skip).stdout
+    sandbox.function("volumes", skip_clusters="green").sweep()
+    assert "Tagged 2 volumes" in opt_in("--yes").stdout
+    assert "Would start the grace period" in sandbox.cli("explain", of_blue).stdout
+
+
+def test_a_cluster_that_hangs_delays_the_deletion_of_any_volume(sandbox: Sandbox) -> None:
+    sandbox.kubernetes.cluster("prod")
+    volume = sandbox.make.volume(tags={CLEANUP: "true"})
+    sweep(sandbox)
+    end_grace_period(sandbox)
+    sandbox.faults.hang(LIST, times=1)
+    assert complete_snapshots(sandbox).outcome(volume)["reason"] == "clusters-unavailable"
+    assert sweep(sandbox).outcome(volume)["reason"] == "volume-deleted"
+
+
+def test_a_denied_read_of_eks_keeps_every_volume_and_says_why(sandbox: Sandbox) -> None:
+    sandbox.faults.deny("eks:*")
     kept = {tagged(sandbox, value, "deleted") for value in ("cluster-gone", "unreferenced")}
     ordinary = sandbox.make.volume(tags={CLEANUP: "true"})
     first = sweep(sandbox)
     for volume in kept:
         assert "Allow eks:ListClusters" in first.outcome(volume)["fix"]
-    assert "eks:ListClusters failed" in first.outcome(ordinary)["message"]
-    assert survivors(sandbox) == kept
+    assert "Allow eks:ListClusters" in emails(sandbox)
+    assert survivors(sandbox) == {ordinary, *kept}
 
 
 @pytest.mark.parametrize("write", ["ec2:CreateSnapshot", "ec2:DeleteVolume"])

@@ -39,6 +39,24 @@ def test_a_data_volume_outlasts_its_groups_holiday(sandbox: Sandbox) -> None:
     assert sandbox.snapshots.of(volume) == []
 
 
+def test_a_data_volume_outlasts_a_stop_by_another_tool(sandbox: Sandbox) -> None:
+    group, volume = sandbox.make.asg(tags=CLEANUP), sandbox.make.volume()
+    (member,) = sandbox.autoscaling.groups[group]["Instances"]
+    sandbox.make.attach(volume, member["InstanceId"])
+    volumes = sandbox.function("volumes")
+    volumes.sweep()
+    sandbox.call(
+        "autoscaling:UpdateAutoScalingGroup",
+        AutoScalingGroupName=group,
+        MinSize=0,
+        DesiredCapacity=0,
+    )
+    for _ in range(3):
+        sandbox.clock.advance(days=8)
+        assert volumes.sweep().outcome(volume)["reason"] == "group-asleep"
+    assert sandbox.snapshots.of(volume) == []
+
+
 @pytest.mark.parametrize("key", ["remediator:kep", "remediator-keep"])
 def test_a_misspelling_of_keep_blocks_the_deletion_and_is_named(sandbox: Sandbox, key: str) -> None:
     function, volume = snapshotted(sandbox)

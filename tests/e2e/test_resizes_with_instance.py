@@ -122,11 +122,8 @@ def test_it_is_unset_at_the_event_that_ends_the_opt_in(
     else:
         sandbox.make.untag(disk.volume, CLEANUP)
     assert UNSET in deliver(sandbox).verdicts
-    assert (disk.delete_on_termination, history(sandbox), sandbox.stored("with-instance")) == (
-        False,
-        SET_THEN_UNSET,
-        [],
-    )
+    assert (disk.delete_on_termination, history(sandbox)) == (False, SET_THEN_UNSET)
+    assert len(sandbox.stored("with-instance")) == (1 if tags == KEEP else 0)
     assert sweep(sandbox).calls.writes == []
 
 

@@ -51,6 +51,8 @@ settings! {
     TOPIC_ARN = "REMEDIATOR_TOPIC_ARN", topic_arn: Option<String> = None, STANDARD_TOPIC;
     GRACE = "REMEDIATOR_GRACE", grace: SignedDuration = days(7), DURATION;
     SNAPSHOT_RETENTION = "REMEDIATOR_SNAPSHOT_RETENTION", snapshot_retention: SignedDuration = days(30), DURATION;
+    /// With 0, a deletion does not need a Recycle Bin rule.
+    RECYCLE_BIN_DAYS = "REMEDIATOR_RECYCLE_BIN_DAYS", recycle_bin_days: u32 = 7, BIN_DAYS;
     MAX_DELETES_PER_DAY = "REMEDIATOR_MAX_DELETES_PER_DAY", max_deletes_per_day: u32 = 100, NUMBER;
     MAX_PENDING_SNAPSHOTS = "REMEDIATOR_MAX_PENDING_SNAPSHOTS", max_pending_snapshots: u32 = 25, NUMBER;
     MAX_NODES_ADDED = "REMEDIATOR_MAX_NODES_ADDED", max_nodes_added: u32 = 20, NUMBER;
@@ -92,6 +94,11 @@ const BOOLEAN: Format<bool> =
     Format { expected: "true or false", parse: |text| text.to_lowercase().parse().ok(), print: bool::to_string };
 const NUMBER: Format<u32> =
     Format { expected: "a whole number, 0 or more", parse: |text| text.parse().ok(), print: u32::to_string };
+const BIN_DAYS: Format<u32> = Format {
+    expected: "a whole number from 0 to 7",
+    parse: |text| text.parse().ok().filter(|days| *days <= 7),
+    print: u32::to_string,
+};
 const DURATION: Format<SignedDuration> = Format {
     expected: "a duration such as 90m, 12h or 7d",
     parse: parse_duration,
@@ -168,6 +175,7 @@ mod tests {
             (TOPIC_ARN, "alerts"),
             (GRACE, "7"),
             (SNAPSHOT_RETENTION, "-1d"),
+            (RECYCLE_BIN_DAYS, "8"),
             (MAX_DELETES_PER_DAY, "-1"),
             (MAX_PENDING_SNAPSHOTS, "2.5"),
             (MAX_NODES_ADDED, "many"),

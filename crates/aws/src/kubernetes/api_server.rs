@@ -67,7 +67,9 @@ impl<'a> ApiServer<'a> {
                     retries += 1;
                     sleep(RETRY_DELAY.min(self.aws.time_left())).await;
                 }
-                408 | 429 | 500.. => return Err(ListError::Temporary(format!("its API server answered HTTP {status}"))),
+                408 | 429 | 500.. => {
+                    return Err(ListError::Temporary(format!("its API server answered HTTP {status}")));
+                }
                 _ => return Err(ListError::Other(format!("its API server answered HTTP {status}"))),
             }
         }
@@ -82,7 +84,9 @@ impl<'a> ApiServer<'a> {
             }
             Ok(Ok(reply)) => Ok(reply),
             // Only a request that got no response can mean that there is no route.
-            Ok(Err(error)) if is_first && error.is::<ConnectorError>() => Err(ListError::Unreachable(root_cause(&*error))),
+            Ok(Err(error)) if is_first && error.is::<ConnectorError>() => {
+                Err(ListError::Unreachable(root_cause(&*error)))
+            }
             Ok(Err(error)) => Err(ListError::Temporary(format!("its reply was cut off ({})", root_cause(&*error)))),
             // A connection that cannot be made has a shorter time limit.
             Err(_) => Err(ListError::Temporary(format!("no reply came in {} s", limit.as_secs()))),

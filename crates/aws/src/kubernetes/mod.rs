@@ -60,7 +60,7 @@ impl KubernetesApi for Aws {
 
     async fn group_summaries(&self) -> Result<Vec<GroupSummary>, AwsError> {
         let groups = CapacityApi::asgs(self, None).await?.into_iter().map(|group| GroupSummary {
-            is_running: group.sizes.desired > 0 && group.instances.iter().any(|instance| instance.in_service),
+            is_running: group.sizes.desired() > 0 && group.instances.iter().any(|instance| instance.in_service),
             name: group.name.to_string(),
             tags: group.tags,
         });

@@ -138,7 +138,9 @@ impl ListError {
         let arn = cluster_arn(scope, cluster);
         let kept = match self.is_temporary() {
             true => "no volume in this account and region is deleted",
-            false => "the volumes of Kubernetes in this account and region are kept, and so is any volume that it has used",
+            false => {
+                "the volumes of Kubernetes in this account and region are kept, and so is any volume that it has used"
+            }
         };
         let message =
             format!("The cluster {cluster} cannot be asked for its PersistentVolumes: {self}. Until it can, {kept}.");

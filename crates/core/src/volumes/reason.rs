@@ -24,7 +24,7 @@ crate::reason::reasons! {
     VOLUME_RESTORED = Done "volume-restored" "`undo` restored the volume, from Recycle Bin or from its snapshot.";
     VOLUME_TAGGED = Done "volume-tagged" "`opt-in` or `keep` added its tag to the volume.";
     ALREADY_TAGGED = Skipped "already-tagged" "The volume already has the tag that `opt-in` or `keep` would add.";
-    NOT_TAGGED = Skipped "not-tagged" "`opt-in` did not tag the volume, because the volume is in use or may be in use.";
+    NOT_TAGGED = Skipped "not-tagged" "`opt-in` did not tag the volume, because the volume is in use or may be in use, its row is not marked, or it has another cleanup value.";
     NO_VOLUME_TO_KEEP = NeedsPerson "no-volume-to-keep" "`keep` did not find the volume in the account and region, so nothing protects it.";
     CLEANUP_TAG_LEFT = NeedsPerson "cleanup-tag-left" "`undo` restored a volume from Recycle Bin, and could not remove its cleanup tag. The fix removes it.";
     VOLUME_IN_ERROR = NeedsPerson "volume-in-error" "The volume is in the state `error`. No snapshot can be created, so it is never deleted automatically.";
@@ -50,9 +50,9 @@ crate::reason::reasons! {
 
     GOES_WITH_INSTANCE = Skipped "goes-with-instance" "The volume has `with-instance`, and `DeleteOnTermination` is set.";
     WITH_INSTANCE_UNSAFE = Skipped "with-instance-unsafe" "`with-instance` does nothing on a Multi-Attach volume, or on a member of an Auto Scaling group.";
-    DELETE_ON_TERMINATION_UNDONE = Skipped "delete-on-termination-undone" "A person unset `DeleteOnTermination`, by hand or with `undo`, so the tag does not set it again on this attachment.";
+    DELETE_ON_TERMINATION_UNDONE = Skipped "delete-on-termination-undone" "A person unset `DeleteOnTermination`, by hand, with `undo` or with `remediator:keep`, so the tag does not set it again.";
     NOTHING_TO_UNDO = Skipped "volume-change-gone" "The resize or the `DeleteOnTermination` that `undo` names is not in effect.";
     DELETE_ON_TERMINATION_SET = Done "delete-on-termination-set" "EC2 will delete the volume with its instance. No snapshot is taken.";
-    DELETE_ON_TERMINATION_UNSET = Done "delete-on-termination-unset" "The `DeleteOnTermination` that the function had set is now unset.";
-    UNSET_BLOCKED = NeedsPerson "unset-blocked" "`DeleteOnTermination` should be unset, but a pause, observe mode or AWS prevents that. The fix unsets it.";
+    DELETE_ON_TERMINATION_UNSET = Done "delete-on-termination-unset" "The function or `keep` has unset the `DeleteOnTermination` of a `with-instance` volume.";
+    UNSET_BLOCKED = NeedsPerson "unset-blocked" "`DeleteOnTermination` should be unset, but a pause, observe mode or AWS prevents that, or `keep` found it on a volume without `with-instance`. The fix unsets it.";
 }

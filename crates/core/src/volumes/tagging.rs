@@ -1,9 +1,14 @@
 //! Which tag `opt-in` and `keep` give to a volume, or why they give none.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::kubernetes::classify::{State, classify};
+use crate::ids::VolumeId;
+use crate::kubernetes::evidence;
 use crate::kubernetes::inventory::Inventory;
+use crate::kubernetes::reason::KUBERNETES_STATE_UNKNOWN;
 use crate::outcome::Outcome;
 use crate::reason as shared;
 use crate::record::{Lease, Record};
@@ -12,7 +17,7 @@ use crate::tags::{CLEANUP, KEEP};
 use crate::volumes::messages::Messages;
 use crate::volumes::model::Volume;
 use crate::volumes::orphans::clusters::Candidate;
-use crate::volumes::orphans::eligibility::SkipReason;
+use crate::volumes::orphans::eligibility::{Cleanup, SkipReason};
 use crate::volumes::orphans::state::OrphanState;
 use crate::volumes::reason;
 
@@ -28,7 +33,7 @@ pub struct NewTag {
     pub value: String,
 }
 
-/// The executor's state for one `CreateTags` call. It is never stored, because these commands use no table.
+/// The executor's state for one call of these commands. It is never stored, because these commands use no table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TagBatch(pub Lease);
 
@@ -46,11 +51,26 @@ impl NewTag {
     }
 }
 
+/// What `opt-in` knows about Kubernetes.
+#[derive(Clone, Debug, Default)]
+pub struct Clusters {
+    pub inventory: Rc<Inventory>,
+    /// From a deployment's records: the clusters that have used each volume.
+    pub users: BTreeMap<VolumeId, BTreeSet<String>>,
+}
+
+impl Clusters {
+    pub fn candidate<'v>(&self, volume: &'v Volume) -> Candidate<'v> {
+        let clusters = self.users.get(&volume.id).cloned().unwrap_or_default();
+        Candidate::new(volume, &OrphanState { clusters, ..OrphanState::default() })
+    }
+}
+
 /// `volume` is `None` if EC2 does not know the id. The error is the outcome of a volume that is skipped.
 pub fn choose_tag(
     request: Request,
     volume: Option<&Volume>,
-    clusters: &Inventory,
+    clusters: &Clusters,
     messages: Messages<'_>,
 ) -> Result<NewTag, Box<Outcome>> {
     let skip = |reason, message: &str| Err(Box::new(messages.outcome(reason, message)));
@@ -71,32 +91,43 @@ pub fn choose_tag(
     }
 }
 
-fn cleanup_value(volume: &Volume, clusters: &Inventory, messages: Messages<'_>) -> Result<String, Box<Outcome>> {
+fn cleanup_value(volume: &Volume, clusters: &Clusters, messages: Messages<'_>) -> Result<String, Box<Outcome>> {
     let skip = |reason, message: &str| Err(Box::new(messages.outcome(reason, message)));
-    let candidate = Candidate::new(volume, &OrphanState::default());
-    if let Some(condition) = candidate.missing_tag(clusters) {
-        return Ok(condition.to_string());
-    }
-    let state = candidate.is_classified(clusters).then(|| classify(&volume.id, &volume.tags, clusters).state);
-    match (&candidate.eligibility, state) {
+    let (candidate, inventory, arn) = (clusters.candidate(volume), &*clusters.inventory, volume.id.arn(messages.scope));
+    match (&candidate.eligibility, Cleanup::of_volume(&volume.tags)) {
         (Err(SkipReason::Keep | SkipReason::InstanceKeeps(_)), _) => {
-            skip(shared::KEPT, "The volume is kept: it has remediator:keep, or a key that resembles it.")
+            return skip(shared::KEPT, "The volume is kept: it has remediator:keep, or a key that resembles it.");
         }
-        _ if volume.is_attached() => skip(reason::NOT_TAGGED, "The volume is attached."),
-        _ if !volume.is_unattached() => skip(reason::NOT_TAGGED, "The volume's state is not `available`."),
-        (Ok(_), _) => skip(reason::ALREADY_TAGGED, "The volume is already opted in."),
-        (Err(SkipReason::Declined(_)), _) => {
-            skip(shared::KEPT, "The volume is kept: its remediator:cleanup tag is `false` or `with-instance`.")
+        _ if volume.is_attached() => return skip(reason::NOT_TAGGED, "The volume is attached."),
+        _ if !volume.is_unattached() => return skip(reason::NOT_TAGGED, "The volume's state is not `available`."),
+        (Err(SkipReason::Owned(owner)), _) if !owner.is_kubernetes() => {
+            return skip(reason::OTHER_OWNER, &format!("The volume belongs to {owner}."));
         }
-        (Err(SkipReason::BadTag(error)), _) => Err(error.outcome(Job::Volumes, volume.id.arn(messages.scope)).into()),
-        (_, Some(State::Referenced | State::Released)) => {
-            skip(reason::NOT_TAGGED, "A PersistentVolume of Kubernetes names the volume.")
+        (Ok(_), _) => return skip(reason::ALREADY_TAGGED, "The volume is already opted in."),
+        (_, Err(error)) => return Err(error.outcome(Job::Volumes, arn).into()),
+        (_, Ok(Some(Cleanup::Allow))) => {
+            let message = "The volume has remediator:cleanup=true, which never deletes a volume of Kubernetes. \
+                           opt-in does not change a tag. Remove the tag, and run opt-in again.";
+            return skip(reason::NOT_TAGGED, message);
         }
-        (_, Some(State::Unknown)) => skip(
-            reason::NOT_TAGGED,
-            "Kubernetes may use the volume, and not every cluster could be read. `remediator scan` gives the cause.",
-        ),
-        (Err(SkipReason::Owned(owner)), _) => skip(reason::OTHER_OWNER, &format!("The volume belongs to {owner}.")),
-        (Err(SkipReason::NoTag), _) => Ok("true".to_owned()),
+        (_, Ok(Some(_))) => {
+            return skip(shared::KEPT, "The volume is kept: its remediator:cleanup tag is `false` or `with-instance`.");
+        }
+        (_, Ok(None)) => {}
+    }
+    // The key may be a misspelling of a refusal.
+    if let Some((_, misspelt)) = volume.tags.typos(Job::Volumes, &arn).pop() {
+        return Err(misspelt.into());
+    }
+    if inventory.reference(&volume.id).is_some() {
+        return skip(reason::NOT_TAGGED, "A PersistentVolume of Kubernetes names the volume.");
+    }
+    match candidate.missing_tag(inventory) {
+        Some(condition) => Ok(condition.to_string()),
+        None if !candidate.lacks_evidence(inventory) && !candidate.is_classified(inventory) => Ok("true".to_owned()),
+        None => {
+            let reason = if inventory.failed_reads.is_empty() { reason::NOT_TAGGED } else { KUBERNETES_STATE_UNKNOWN };
+            skip(reason, &format!("Kubernetes may use the volume. {}", evidence::gaps(inventory).unwrap_or_default()))
+        }
     }
 }

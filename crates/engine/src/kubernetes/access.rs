@@ -62,7 +62,12 @@ impl AccessLog {
         Ok(())
     }
 
-    async fn record(&self, ctx: &Context<'_, impl Platform>, function: &str, inventory: &Inventory) -> Result<(), Error> {
+    async fn record(
+        &self,
+        ctx: &Context<'_, impl Platform>,
+        function: &str,
+        inventory: &Inventory,
+    ) -> Result<(), Error> {
         let (mut clusters, mut listed_earlier) = (BTreeMap::new(), BTreeSet::new());
         for cluster in inventory.clusters.iter().filter(|cluster| cluster.error != Some(ListError::NotEks)) {
             let name = &cluster.name;

@@ -12,7 +12,7 @@ use remediator_core::kubernetes::tags::cluster_names;
 
 use super::access::{AccessLog, member_role};
 use super::api::{EksCluster, KubernetesApi};
-use crate::{AwsError, Caller, Context, Error, ErrorKind};
+use crate::{AwsError, Caller, Context, ErrorKind};
 
 /// How many clusters are listed at once. Each holds one page in memory.
 const CONCURRENT_CLUSTERS: usize = 8;
@@ -80,7 +80,8 @@ impl ClusterReader {
         }
         if coverage == Coverage::AllClusters {
             let (instances, groups) = join!(ctx.aws.instance_cluster_names(), ctx.aws.group_summaries());
-            let groups = groups.map(|all| all.iter().flat_map(|it| cluster_names(&it.tags)).map(str::to_owned).collect());
+            let groups =
+                groups.map(|all| all.iter().flat_map(|it| cluster_names(&it.tags)).map(str::to_owned).collect());
             let names = [instances, groups].into_iter().filter_map(|read| read.map_err(|it| errors.push(it)).ok());
             inventory.add_tagged_clusters(names.flatten());
         }
@@ -97,7 +98,9 @@ impl ClusterReader {
         let mut asked = stream::iter(to_ask).map(|name| ask(ctx.aws, name)).buffer_unordered(CONCURRENT_CLUSTERS);
         let mut clusters = self.files.clone();
         while let Some((mut cluster, error)) = asked.next().await {
-            if matches!(cluster.error, Some(ListError::Unreachable(_))) && self.access.may_have_route(ctx, &cluster.name).await {
+            if matches!(cluster.error, Some(ListError::Unreachable(_)))
+                && self.access.may_have_route(ctx, &cluster.name).await
+            {
                 cluster.error = cluster.error.map(temporary);
             }
             clusters.push(Rc::new(cluster));

@@ -1,4 +1,4 @@
-//! The test matrix for the write of `opt-in` and `keep`.
+//! The test matrix for the writes of `opt-in` and `keep`.
 
 use remediator_core::ids::VolumeId;
 use remediator_core::scope::Job;
@@ -13,7 +13,7 @@ use crate::fixture::{CLEANUP, Fixture, KEEP};
 use crate::support::matrix::Scenario;
 use crate::support::{FakeAws, FakeClient, scope};
 
-action_matrix! { opt_in: OptIn }
+action_matrix! { opt_in: OptIn, keep_with_instance: KeepWithInstance }
 
 impl TagApi for FakeClient<'_, Ec2> {
     async fn tag_volumes(&self, _: Permit, ids: &[VolumeId], tag: &NewTag) -> Result<(), AwsError> {
@@ -24,6 +24,48 @@ impl TagApi for FakeClient<'_, Ec2> {
             Ok(())
         })
         .await
+    }
+}
+
+async fn run(aws: &FakeAws<Ec2>, request: Request) {
+    let (client, ids) = (aws.client(), Vec::from_iter(aws.cloud.borrow().disks.keys().cloned()));
+    let ctx = Context::new(&client, Job::Volumes, scope(), Settings::default(), Caller::Operator);
+    let command = async {
+        if let Ok(plan) = TagPlan::read(&ctx, request, &ids).await {
+            plan.apply(&ctx).await;
+        }
+    };
+    client.until_crash(command).await;
+}
+
+struct KeepWithInstance;
+
+impl Scenario for KeepWithInstance {
+    type Cloud = Ec2;
+    const JOB: Job = Job::Volumes;
+    const OPERATION: &'static str = "ec2:ModifyInstanceAttribute";
+    const HISTORY_ACTION: Option<&'static str> = None;
+    const IS_COMMAND: bool = true;
+
+    fn setup() -> FakeAws<Ec2> {
+        let fixture = Fixture::new();
+        let volume = fixture.volume(&[(CLEANUP.0, "with-instance")]);
+        fixture.attach(&volume, &fixture.instance(&[]));
+        fixture.sweep();
+        fixture.aws
+    }
+
+    async fn invoke(aws: &FakeAws<Ec2>) {
+        run(aws, Request::Keep).await;
+    }
+
+    fn effects(aws: &FakeAws<Ec2>) -> usize {
+        let ec2 = aws.cloud.borrow();
+        ec2.disks.values().flat_map(|disk| &disk.volume.attachments).filter(|it| !it.delete_on_termination).count()
+    }
+
+    fn add_keep_tag(_: &FakeAws<Ec2>) -> bool {
+        false
     }
 }
 
@@ -43,14 +85,7 @@ impl Scenario for OptIn {
     }
 
     async fn invoke(aws: &FakeAws<Ec2>) {
-        let (client, ids) = (aws.client(), Vec::from_iter(aws.cloud.borrow().disks.keys().cloned()));
-        let ctx = Context::new(&client, Job::Volumes, scope(), Settings::default(), Caller::Operator);
-        let command = async {
-            if let Ok(plan) = TagPlan::read(&ctx, Request::OptIn, &ids).await {
-                plan.apply(&ctx).await;
-            }
-        };
-        client.until_crash(command).await;
+        run(aws, Request::OptIn).await;
     }
 
     fn effects(aws: &FakeAws<Ec2>) -> usize {

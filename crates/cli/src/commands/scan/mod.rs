@@ -8,6 +8,7 @@ mod persistent_volumes;
 mod region;
 mod report;
 mod scheduled;
+mod skip;
 mod spreadsheet;
 mod terminal;
 #[cfg(test)]
@@ -29,6 +30,7 @@ use self::filter::FilterArgs;
 use self::organization::OrganizationArgs;
 use self::persistent_volumes::{ClusterFile, ClusterFiles};
 use self::report::{Finding, Report};
+pub use self::skip::SkipArgs;
 use crate::account::{AwsArgs, Session};
 use crate::output::{self, Exit, Progress};
 
@@ -57,6 +59,8 @@ pub struct Args {
     /// The output of `kubectl get pv -o json` or `-o yaml`, for a cluster that cannot be asked; give it once for each
     #[arg(long, value_name = "[REGION/]CLUSTER=FILE")]
     persistent_volumes: Vec<ClusterFile>,
+    #[command(flatten)]
+    skip: SkipArgs,
     /// The profile in your AWS config files
     #[arg(long, value_name = "NAME", help_heading = "AWS")]
     profile: Option<String>,
@@ -90,7 +94,7 @@ enum Format {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let jobs = args.filters.jobs(matches!(args.format, Format::Csv))?;
-    let targets = args.organization.targets(&jobs)?;
+    let targets = args.organization.targets(&jobs, &args.skip)?;
     let home = if targets.is_some() { connect_to_organization(&args).await? } else { connect(&args).await? };
     let mut report = Report {
         findings: Vec::new(),
@@ -120,7 +124,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     } else {
         report.regions.extend(regions);
         let files = persistent_volumes::read_all(&args.persistent_volumes, &report.regions)?;
-        scan_regions(&home, &jobs, &files, &mut report).await;
+        scan_regions(&home, &jobs, &args.skip, &files, &mut report).await;
     }
     report.merge_owners();
     args.filters.apply(&mut report);
@@ -175,7 +179,7 @@ async fn connect(args: &Args) -> anyhow::Result<Session> {
 }
 
 /// Scans the report's regions concurrently.
-async fn scan_regions(home: &Session, jobs: &[Job], files: &ClusterFiles, report: &mut Report) {
+async fn scan_regions(home: &Session, jobs: &[Job], skip: &SkipArgs, files: &ClusterFiles, report: &mut Report) {
     let mut left: BTreeSet<_> = report.regions.iter().cloned().collect();
     let total = left.len();
     let step = |left: &BTreeSet<String>| {
@@ -191,7 +195,7 @@ async fn scan_regions(home: &Session, jobs: &[Job], files: &ClusterFiles, report
         table: home.table.clone(),
         hub: None,
     };
-    let scan = |name: &String| region::scan(session(name), jobs, files.get(name).cloned().unwrap_or_default());
+    let scan = |name: &String| region::scan(session(name), jobs, skip, files.get(name).cloned().unwrap_or_default());
     let mut scans: FuturesUnordered<_> = left.iter().map(scan).collect();
     let mut missing_tables = Vec::new();
     while let Some(found) = scans.next().await {

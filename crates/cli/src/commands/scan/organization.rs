@@ -15,6 +15,7 @@ use remediator_engine::Error;
 use super::region::{self, RegionScan};
 use super::report::{Finding, Report};
 use super::scheduled::Scheduled;
+use super::skip::SkipArgs;
 use crate::account::Session;
 use crate::output::Progress;
 
@@ -47,16 +48,17 @@ pub struct Targets {
     selection: Selection,
     role: String,
     jobs: Vec<Job>,
+    skip: SkipArgs,
 }
 
 impl OrganizationArgs {
     /// `None` for a scan of the caller's account alone.
-    pub fn targets(&self, jobs: &[Job]) -> anyhow::Result<Option<Targets>> {
+    pub fn targets(&self, jobs: &[Job], skip: &SkipArgs) -> anyhow::Result<Option<Targets>> {
         let Some(role) = self.role.clone() else { return Ok(None) };
         let selection =
             Selection { accounts: self.account.iter().cloned().collect(), units: self.ou.iter().cloned().collect() };
         ensure!(self.org || !selection.is_whole_organization(), "--role needs --org, --account or --ou");
-        Ok(Some(Targets { selection, role, jobs: jobs.to_vec() }))
+        Ok(Some(Targets { selection, role, jobs: jobs.to_vec(), skip: skip.clone() }))
     }
 }
 
@@ -111,7 +113,7 @@ async fn scan_account(
     targets: &Targets,
     regions: Option<&BTreeSet<String>>,
 ) -> Vec<RegionScan> {
-    let Targets { role, jobs, .. } = targets;
+    let role = &targets.role;
     let member = scope_of(home, id, &home.scope.region);
     let failed = |outcome| {
         let region = regions.and_then(BTreeSet::first).unwrap_or(&member.region);
@@ -132,13 +134,13 @@ async fn scan_account(
         },
     };
     let scan =
-        |region: &String| scan_region(home, jobs, scope_of(home, id, region), session.as_ref(), regions.is_none());
+        |region: &String| scan_region(home, targets, scope_of(home, id, region), session.as_ref(), regions.is_none());
     join_all(listed.iter().map(scan)).await
 }
 
 async fn scan_region(
     home: &Session,
-    jobs: &[Job],
+    targets: &Targets,
     scope: Scope,
     session: Option<&RoleSession>,
     is_enabled: bool,
@@ -150,7 +152,8 @@ async fn scan_region(
     }
     region::scan(
         Session { aws, caller: home.caller.clone(), scope, table: home.table.clone(), hub: None },
-        jobs,
+        &targets.jobs,
+        &targets.skip,
         Vec::new(),
     )
     .await

@@ -15,6 +15,7 @@ use remediator_engine::{Caller, Context, Error, ErrorKind};
 
 use super::report::{Cleanup, Finding, Volume};
 use super::scheduled::Scheduled;
+use super::skip::SkipArgs;
 use crate::account::Session;
 
 const WITHOUT_RECORDS: &str = "The region is planned with the default settings, as if nothing were recorded.";
@@ -42,7 +43,7 @@ impl RegionScan {
 }
 
 /// `files` are the clusters whose PersistentVolumes the user has supplied.
-pub async fn scan(mut session: Session, jobs: &[Job], files: Vec<Rc<Cluster>>) -> RegionScan {
+pub async fn scan(mut session: Session, jobs: &[Job], skip: &SkipArgs, files: Vec<Rc<Cluster>>) -> RegionScan {
     let mut found = RegionScan {
         region: session.scope.region.clone(),
         outcomes: Vec::new(),
@@ -63,7 +64,7 @@ pub async fn scan(mut session: Session, jobs: &[Job], files: Vec<Rc<Cluster>>) -
         session.table = None;
     }
     for (outcomes, volumes, scheduled) in
-        join_all(jobs.iter().map(|job| Box::pin(scan_job(&session, *job, &files)))).await
+        join_all(jobs.iter().map(|job| Box::pin(scan_job(&session, *job, skip, &files)))).await
     {
         found.outcomes.extend(outcomes);
         found.volumes.extend(volumes);
@@ -78,7 +79,12 @@ pub fn not_deployed_here(Finding { outcome, account, region }: Finding) -> Findi
     Finding { outcome: Outcome::new(outcome.job, outcome.resource, reason::NO_TABLE_HERE, message), account, region }
 }
 
-async fn scan_job(session: &Session, job: Job, files: &[Rc<Cluster>]) -> (Vec<Outcome>, Vec<Volume>, Vec<Scheduled>) {
+async fn scan_job(
+    session: &Session,
+    job: Job,
+    skip: &SkipArgs,
+    files: &[Rc<Cluster>],
+) -> (Vec<Outcome>, Vec<Volume>, Vec<Scheduled>) {
     let (arn, mut outcomes) = (session.scope.account_arn(), Vec::new());
     let mut inventory = Inventory { cluster_files: files.to_vec(), ..Inventory::default() };
     let settings = session.settings(job).await.unwrap_or_else(|error| {
@@ -91,7 +97,7 @@ async fn scan_job(session: &Session, job: Job, files: &[Rc<Cluster>]) -> (Vec<Ou
         });
         Settings { table: session.table.clone(), ..Settings::default() }
     });
-    let ctx = Context::new(&session.aws, job, session.scope.clone(), settings, Caller::DryRun);
+    let ctx = Context::new(&session.aws, job, session.scope.clone(), skip.add_to(settings), Caller::DryRun);
     if let Err(error) = dispatch(&ctx, Command::Scan(&mut inventory)).await {
         ctx.report_error(&arn, error).await;
     }

@@ -5,8 +5,8 @@ use remediator_core::prices::to_dollars;
 use super::report::{Report, Volume};
 use crate::tables;
 
-/// A spreadsheet rounds `account` as a number. `arn` keeps the digits.
-const HEADER: [&str; 16] = [
+/// A spreadsheet rounds `account` as a number. `arn` keeps the digits. A reviewer fills in `delete`.
+const HEADER: [&str; 17] = [
     "id",
     "name",
     "account",
@@ -23,6 +23,7 @@ const HEADER: [&str; 16] = [
     "kubernetes_state",
     "tags",
     "arn",
+    "delete",
 ];
 
 pub fn page(report: &Report) -> anyhow::Result<String> {
@@ -44,6 +45,7 @@ pub fn page(report: &Report) -> anyhow::Result<String> {
             volume.kubernetes.as_ref().map(|it| it.state.to_string()).unwrap_or_default(),
             volume.other_tags(),
             volume.arn.clone(),
+            String::new(),
         ]
     };
     tables::csv(HEADER, report.volumes.iter().map(row))

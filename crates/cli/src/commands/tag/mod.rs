@@ -2,7 +2,8 @@
 
 mod list;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
@@ -12,21 +13,25 @@ use remediator_core::ids::VolumeId;
 use remediator_core::organization::account::parse_role_name;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::prices::{self, dollars};
-use remediator_core::reason::Status;
+use remediator_core::record::{Heartbeat, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope, short_name};
-use remediator_core::settings::Settings;
+use remediator_core::settings::{self, Settings};
 use remediator_core::text;
+use remediator_core::volumes::reason::{NO_VOLUME_TO_KEEP, NOT_TAGGED, VOLUME_TAGGED};
 use remediator_core::volumes::tagging::Request;
 use remediator_engine::volumes::TagPlan;
-use remediator_engine::{Caller, Context, Platform};
+use remediator_engine::{Caller, Context, Platform, Store};
 
-use self::list::Entry;
+use self::list::{Entry, Mark};
+use super::scan::SkipArgs;
 use super::undo::confirm;
 use crate::account::{AwsArgs, Session};
 use crate::input;
 use crate::output::{self, Exit, Format};
 
 const MAX_FILE_MIB: u64 = 64;
+/// How many of the largest volumes the prompt names.
+const LARGEST: usize = 5;
 const SESSION_NAME: &str = "remediator-tag";
 const NOTHING_TAGGED: &str = "nothing was tagged";
 const DRIFT: &str =
@@ -38,7 +43,7 @@ const DRIFT: &str =
 It tags with your rights, and needs no deployment. Nothing is deleted until one runs in enforce mode.
 
 Examples:
-  remediator scan --older-than 90d --format csv > volumes.csv    # then delete the rows to keep
+  remediator scan --older-than 90d --format csv > volumes.csv    # then write yes in the `delete` column
   remediator opt-in --from volumes.csv")]
 pub struct OptInArgs {
     /// The CSV of `remediator scan`, or a list of volume ids; `-` for standard input
@@ -47,17 +52,25 @@ pub struct OptInArgs {
     /// Do it without asking
     #[arg(long, short)]
     yes: bool,
+    /// Also tag the rows whose `delete` cell is empty, including rows that a spreadsheet's filter hides
+    #[arg(long)]
+    all_rows: bool,
+    /// A deployment's DynamoDB table, to use its skip_clusters and what it knows about clusters
+    #[arg(long, value_name = "NAME", env = settings::TABLE)]
+    table: Option<String>,
+    #[command(flatten)]
+    skip: SkipArgs,
     #[command(flatten)]
     common: CommonArgs,
 }
 
-/// Tag volumes with remediator:keep, so that remediator never changes or deletes them
+/// Tag volumes with remediator:keep, so that remediator never changes or deletes them, and undo with-instance
 #[derive(clap::Args)]
 pub struct KeepArgs {
     /// The ids or ARNs of the volumes
     #[arg(value_name = "ID", required_unless_present = "from", value_parser = list::entry)]
     ids: Vec<Entry>,
-    /// A file, as for `opt-in`
+    /// A file, as for `opt-in`. Every row is kept, whatever its `delete` cell says
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
     #[command(flatten)]
@@ -92,27 +105,57 @@ fn context<'a>(aws: &'a Aws, scope: &Scope) -> Context<'a, Aws> {
     Context::new(aws, Job::Volumes, scope.clone(), Settings::default(), Caller::Operator)
 }
 
+/// The volumes of each account and region, with the reviewer's marks.
+type Places = BTreeMap<(String, String), BTreeMap<VolumeId, Mark>>;
+
 pub async fn opt_in(args: OptInArgs) -> anyhow::Result<Exit> {
-    let (home, format) = (args.common.aws.connect(None).await?, args.common.format);
-    let parts = plan(&home, &args.common, Request::OptIn, read_file(&args.from, &home)?).await?;
-    let mut intro = skipped(&parts);
+    let (home, format) = (args.common.aws.connect(args.table.clone()).await?, args.common.format);
+    let (mut parts, mut left_out, mut blank) = (Vec::new(), Vec::new(), 0);
+    for (place, marks) in places(read_file(&args.from, &home)?, &home) {
+        let (scope, mut ids) = (scope_of(&home, place), Vec::new());
+        for (id, mark) in marks {
+            match mark {
+                Mark::Blank if !args.all_rows => blank += 1,
+                Mark::Blank | Mark::Delete => ids.push(id),
+                Mark::Other(text) => {
+                    let message = format!("Its row says {text}. Only yes, x or true marks a volume for deletion.");
+                    left_out.push(Outcome::new(Job::Volumes, id.arn(&scope), NOT_TAGGED, message));
+                }
+            }
+        }
+        if !ids.is_empty() {
+            let part = read(&home, &args.common, &scope, &ids, Some(&args.skip)).await;
+            parts.push(part.with_context(|| format!("{NOTHING_TAGGED}: account {}, {}", scope.account, scope.region))?);
+        }
+    }
+    let mut intro = lines(&left_out) + &skipped(&parts);
+    if blank > 0 {
+        intro += &format!("Left out {} with an empty `delete` cell.\n", text::pluralize(blank, "row"));
+    }
+    if parts.is_empty() {
+        let advice = "Nothing was tagged: no row is marked. Write yes in the `delete` column, or pass --all-rows.";
+        say(format, &format!("{intro}{advice}\n"))?;
+        return finish(&parts, left_out, format).map(|_| Exit::Attention);
+    }
     if parts.iter().any(|part| !part.plan.to_tag.is_empty()) {
         intro += &format!(
-            "To opt in: {}\nA deployment in enforce mode then deletes them, after a notice, the grace period and a \
+            "To opt in: {}\n{}A deployment in enforce mode then deletes them, after a notice, the grace period and a \
              snapshot.\n{DRIFT} After a deletion, an apply creates the volume again, empty. First run `terraform state \
              rm` for such a volume, and remove it from the code.\n",
-            totals(&home, &parts).await
+            totals(&home, &parts).await,
+            largest(&parts)
         );
         say(format, &intro)?;
         let can_ask = format == Format::Text && std::io::stdin().is_terminal() && !input::is_stdin(&args.from);
         if !(args.yes || can_ask && confirm()?) {
             say(format, "Nothing was tagged. To tag without being asked, run it again with --yes.\n")?;
-            return finish(&parts, parts.iter().flat_map(|part| part.plan.preview(&part.context())).collect(), format);
+            left_out.extend(parts.iter().flat_map(|part| part.plan.preview(&part.context())));
+            return finish(&parts, left_out, format);
         }
     } else {
         say(format, &intro)?;
     }
-    apply(&parts, format).await
+    apply(&parts, left_out, format).await
 }
 
 pub async fn keep(args: KeepArgs) -> anyhow::Result<Exit> {
@@ -120,10 +163,24 @@ pub async fn keep(args: KeepArgs) -> anyhow::Result<Exit> {
     if let Some(path) = &args.from {
         entries.extend(read_file(path, &home)?);
     }
-    let parts = plan(&home, &args.common, Request::Keep, entries).await?;
+    let (mut parts, mut failures) = (Vec::new(), Vec::new());
+    // An account that cannot be read must not leave the volumes of the others unprotected.
+    for (place, marks) in places(entries, &home) {
+        let (scope, ids) = (scope_of(&home, place), Vec::from_iter(marks.into_keys()));
+        match read(&home, &args.common, &scope, &ids, None).await {
+            Ok(part) => parts.push(part),
+            Err(error) => {
+                let message = format!("Not kept: account {}, {}: {error:#}", scope.account, scope.region);
+                failures.extend(
+                    ids.iter().map(|id| Outcome::new(Job::Volumes, id.arn(&scope), NO_VOLUME_TO_KEEP, &message)),
+                );
+            }
+        }
+    }
     let advice = "Add \"remediator:keep\" = \"true\" to its tags in the code.";
-    say(args.common.format, &format!("{}{DRIFT} {advice}\n", skipped(&parts)))?;
-    apply(&parts, args.common.format).await
+    say(args.common.format, &format!("{}{}{DRIFT} {advice}\n", lines(&failures), skipped(&parts)))?;
+    let has_failed = !failures.is_empty();
+    apply(&parts, failures, args.common.format).await.map(|exit| if has_failed { Exit::Error } else { exit })
 }
 
 fn read_file(path: &Path, home: &Session) -> anyhow::Result<Vec<Entry>> {
@@ -131,30 +188,77 @@ fn read_file(path: &Path, home: &Session) -> anyhow::Result<Vec<Entry>> {
     read().with_context(|| format!("{NOTHING_TAGGED}: {}", input::name(path)))
 }
 
-/// Reads every account and region before anything is tagged.
-async fn plan(home: &Session, args: &CommonArgs, request: Request, entries: Vec<Entry>) -> anyhow::Result<Vec<Part>> {
-    let mut places = BTreeMap::<_, BTreeSet<VolumeId>>::new();
-    for Entry { id, account, region } in entries {
-        let account = account.unwrap_or_else(|| home.scope.account.clone());
-        places.entry((account, region.unwrap_or_else(|| home.scope.region.clone()))).or_default().insert(id);
+fn places(entries: Vec<Entry>, home: &Session) -> Places {
+    let mut places = Places::new();
+    for Entry { id, account, region, mark } in entries {
+        let place = (
+            account.unwrap_or_else(|| home.scope.account.clone()),
+            region.unwrap_or_else(|| home.scope.region.clone()),
+        );
+        let known = places.entry(place).or_default().entry(id).or_insert(Mark::Blank);
+        *known = mark.max(known.clone());
     }
-    let mut parts = Vec::new();
-    for ((account, region), ids) in places {
-        let scope = Scope { account, region, ..home.scope.clone() };
-        let read = async {
-            let mut session = None;
-            if scope.account != home.scope.account {
-                let role = args.role.as_deref().context("it is not your account; pass --role, or another --profile")?;
-                session = Some(home.aws.assume_role(&scope, role, SESSION_NAME).await?);
+    places
+}
+
+fn scope_of(home: &Session, (account, region): (String, String)) -> Scope {
+    Scope { account, region, ..home.scope.clone() }
+}
+
+/// Plans `opt-in` if `opt_in` has its options, and otherwise `keep`.
+async fn read(
+    home: &Session,
+    args: &CommonArgs,
+    scope: &Scope,
+    ids: &[VolumeId],
+    opt_in: Option<&SkipArgs>,
+) -> anyhow::Result<Part> {
+    let mut session = None;
+    if scope.account != home.scope.account {
+        let role = args.role.as_deref().context("it is not your account; pass --role, or another --profile")?;
+        session = Some(home.aws.assume_role(scope, role, SESSION_NAME).await?);
+    }
+    let aws = home.aws.in_member(scope, session.as_ref());
+    let plan = match opt_in {
+        None => TagPlan::read(&context(&aws, scope), Request::Keep, ids).await?,
+        Some(skip) => {
+            // A hub's table is in the caller's region. Any other deployment has one in each region.
+            let regional = session.is_none().then(|| home.aws.in_region(&scope.region));
+            let (mut reader, mut settings) = (&aws, Settings::default());
+            for client in regional.iter().chain([&aws]) {
+                if let Some(deployed) = deployed_settings(client, scope, home.table.as_deref()).await {
+                    (reader, settings) = (client, deployed);
+                    break;
+                }
             }
-            let aws = home.aws.in_member(&scope, session.as_ref());
-            let plan = TagPlan::read(&context(&aws, &scope), request, &Vec::from_iter(ids)).await?;
-            anyhow::Ok(Part { aws, scope: scope.clone(), plan })
-        };
-        let part = read.await;
-        parts.push(part.with_context(|| format!("{NOTHING_TAGGED}: account {}, {}", scope.account, scope.region))?);
-    }
-    Ok(parts)
+            if let (Some(table), None) = (&home.table, &settings.table) {
+                let Scope { account, region, .. } = scope;
+                anstream::eprintln!(
+                    "No deployment for account {account}, {region} could be read from the table {table}."
+                );
+            }
+            let ctx = Context::new(reader, Job::Volumes, scope.clone(), skip.add_to(settings), Caller::DryRun);
+            TagPlan::read(&ctx, Request::OptIn, ids).await?
+        }
+    };
+    Ok(Part { aws, scope: scope.clone(), plan })
+}
+
+/// The function makes its own checks before a deletion, so `opt-in` also works where it cannot read the table.
+async fn deployed_settings(aws: &Aws, scope: &Scope, table: Option<&str>) -> Option<Settings> {
+    let heartbeat = Store::new(aws, table, Job::Volumes, scope).get::<Heartbeat>(SINGLETON_KEY).await.ok()??;
+    Some(Settings { table: table.map(str::to_owned), ..heartbeat.value.settings().ok()? })
+}
+
+/// A row that was marked by mistake is easier to see by its name than in a total.
+fn largest(parts: &[Part]) -> String {
+    let mut volumes = Vec::from_iter(parts.iter().flat_map(|part| &part.plan.to_tag).map(|(volume, _)| volume));
+    volumes.sort_by_key(|volume| Reverse(volume.spec.size));
+    let rows = volumes.iter().take(LARGEST).map(|volume| {
+        let name = text::escape_line(volume.tags.exact("Name").unwrap_or_default());
+        format!("  {}  {:>6} GiB  {name}", volume.id, volume.spec.size.0).trim_end().to_owned() + "\n"
+    });
+    format!("The largest:\n{}", String::from_iter(rows))
 }
 
 /// `200 volumes, 20 TiB, about $1,600.00 a month.`, and the source of the prices.
@@ -171,7 +275,8 @@ async fn totals(home: &Session, parts: &[Part]) -> String {
     format!("{count}, {size}, {bound} {} a month. {}", dollars(costs.iter().flatten().sum()), prices::basis(&lists))
 }
 
-async fn apply(parts: &[Part], format: Format) -> anyhow::Result<Exit> {
+/// `printed` are outcomes that the caller has already shown.
+async fn apply(parts: &[Part], printed: Vec<Outcome>, format: Format) -> anyhow::Result<Exit> {
     let mut outcomes = Vec::new();
     for part in parts {
         let ctx = part.context();
@@ -179,9 +284,9 @@ async fn apply(parts: &[Part], format: Format) -> anyhow::Result<Exit> {
         outcomes.extend(ctx.take_reply().outcomes);
     }
     let (done, others): (Vec<&Outcome>, Vec<&Outcome>) =
-        outcomes.iter().partition(|outcome| outcome.status == Status::Done);
+        outcomes.iter().partition(|outcome| outcome.reason == VOLUME_TAGGED);
     say(format, &format!("{}Tagged {}.\n", lines(others), text::pluralize(done.len(), "volume")))?;
-    finish(parts, outcomes, format)
+    finish(parts, [outcomes, printed].concat(), format)
 }
 
 fn skipped(parts: &[Part]) -> String {

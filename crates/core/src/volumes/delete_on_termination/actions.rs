@@ -61,6 +61,7 @@ impl Set {
             at: self.change.at,
             stage: Stage::Setting { lease },
             backoff: self.previous.as_ref().and_then(|previous| previous.backoff.clone()),
+            was_kept: false,
         }
     }
 
@@ -167,7 +168,7 @@ impl Unset {
 
     pub(super) fn after_unset(&self, env: Env<'_>) -> Plan<State> {
         let outcome = messages(&self.volume, env).unset_done(&self.state.attachment, &self.change.cause);
-        Plan::new(self.by_undo.then(|| self.state.with_stage(Stage::Undone)))
+        Plan::new((self.by_undo || self.state.was_kept).then(|| self.state.with_stage(Stage::Undone)))
             .update_change(&self.state.change, ChangeEvent::Undone)
             .report(Report::notice(
                 outcome.with_change(self.change.id.clone()),

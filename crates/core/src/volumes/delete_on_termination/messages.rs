@@ -17,6 +17,7 @@ use crate::volumes::reason;
 pub(super) const PROGRESS_SUBJECT: &str = "flag";
 /// The subject of the notices about a change that cannot be made.
 pub const BLOCKED_SUBJECT: &str = "with-instance";
+pub(super) const KEEP_SUBJECT: &str = "with-instance-keep";
 
 const NO_SNAPSHOT: &str =
     "EC2 deletes the volume when that instance is terminated, with no grace period and no snapshot.";
@@ -75,21 +76,31 @@ impl Messages<'_> {
         )
     }
 
-    pub(super) fn unset_intent(&self, attachment: &AttachmentId, why: &str) -> Outcome {
+    pub(super) fn keep_removed(&self) -> Outcome {
+        let message = format!(
+            "The volume or its instance had {}, and that tag is gone. It stays in force, so DeleteOnTermination is not set.",
+            KEEP.key
+        );
+        let fix =
+            format!("To have the volume deleted with its instance, remove its {} tag and add it again.", CLEANUP.key);
+        self.outcome(reason::DELETE_ON_TERMINATION_UNDONE, message).with_fix(fix)
+    }
+
+    pub fn unset_intent(&self, attachment: &AttachmentId, why: &str) -> Outcome {
         self.outcome(
             reason::DELETE_ON_TERMINATION_UNSET,
             format!("Would unset DeleteOnTermination on {attachment}, because {why}."),
         )
     }
 
-    pub(super) fn unset_done(&self, attachment: &AttachmentId, why: &str) -> Outcome {
+    pub fn unset_done(&self, attachment: &AttachmentId, why: &str) -> Outcome {
         let message = format!(
             "DeleteOnTermination on {attachment} is now unset, because {why}. The volume is not deleted with the instance."
         );
         self.outcome(reason::DELETE_ON_TERMINATION_UNSET, message)
     }
 
-    pub(super) fn unset_blocked(&self, attachment: &AttachmentId, why: &str, obstacle: &str) -> Outcome {
+    pub fn unset_blocked(&self, attachment: &AttachmentId, why: &str, obstacle: &str) -> Outcome {
         let message = format!(
             "DeleteOnTermination on {attachment} should be unset, because {why}, but {obstacle}. {NO_SNAPSHOT}"
         );

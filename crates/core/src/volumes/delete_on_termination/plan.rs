@@ -1,8 +1,8 @@
 //! The `DeleteOnTermination` planner: first end an earlier call, then compare the attachment with the tags.
 
 use super::actions::{Modify, Set, Unset, after_set};
-use super::blocker::{Blocker, blocker};
-use super::messages::{BLOCKED_SUBJECT, PROGRESS_SUBJECT};
+use super::blocker::{Blocker, blocker, lasting_blocker};
+use super::messages::{BLOCKED_SUBJECT, KEEP_SUBJECT, PROGRESS_SUBJECT};
 use super::state::{AttachmentId, DeleteOnTerminationState as State, Stage};
 use crate::change::{Change, ChangeEvent, ChangeState};
 use crate::outcome::Outcome;
@@ -10,17 +10,40 @@ use crate::plan::{Env, Next, Plan, Report, Trigger, Verbosity};
 use crate::scope::Job;
 use crate::volumes::attempt::messages;
 use crate::volumes::model::{CONSISTENCY_WINDOW, InstanceState};
-use crate::volumes::protection::AttachedVolume;
+use crate::volumes::protection::{AttachedVolume, Protection};
 
 pub fn plan(observed: &AttachedVolume, state: Option<&State>, env: Env<'_>) -> Plan<State, Modify> {
-    let Some(state) = state else { return plan_set(observed, None, env) };
-    if state.lease().is_some_and(|lease| lease.is_held(env.now)) {
-        return Plan::new(Some(state.clone())).report(messages(&observed.id, env).attempt_in_progress());
+    if state.and_then(State::lease).is_some_and(|lease| lease.is_held(env.now)) {
+        return Plan::new(state.cloned()).report(messages(&observed.id, env).attempt_in_progress());
     }
+    if let Some(state) = record_keep(observed, state, env) {
+        return Plan::new(Some(state)).then(Next::Replan);
+    }
+    let Some(state) = state else { return plan_set(observed, None, env) };
     match state.attachment.find_on(observed.volume.as_ref()) {
+        None if state.was_kept && !state.is_managed() && observed.volume.is_some() => {
+            plan_set(observed, Some(state), env)
+        }
         None => attachment_ended(observed, state, env),
         Some(attachment) if state.is_managed() => plan_managed(observed, state, attachment.delete_on_termination, env),
         Some(_) => plan_set(observed, Some(state), env),
+    }
+}
+
+/// The new state, if `remediator:keep` has appeared or the cleanup tag that it overrode is gone.
+fn record_keep(observed: &AttachedVolume, state: Option<&State>, env: Env<'_>) -> Option<State> {
+    let volume = observed.volume.as_ref()?;
+    let was_kept = match blocker(observed)? {
+        Blocker::NotRequested => false,
+        Blocker::Protected(Protection::KeepTag | Protection::InstanceKeepTag(_)) => true,
+        _ => return None,
+    };
+    match state {
+        Some(state) => (state.was_kept != was_kept).then(|| State { was_kept, ..state.clone() }),
+        None => volume.attachments.iter().find_map(AttachmentId::of).filter(|_| was_kept).map(|attachment| {
+            let change = Set::new(&volume.id, attachment.clone(), None, env).change.id;
+            State { attachment, change, at: env.now, stage: Stage::Undone, backoff: None, was_kept }
+        }),
     }
 }
 
@@ -31,7 +54,8 @@ pub fn is_set_still_needed(set: &Set, observed: &AttachedVolume, env: Env<'_>) -
 
 /// The check before the call that unsets it. The value on a later attachment was not set by the function.
 pub fn is_unset_still_needed(unset: &Unset, observed: &AttachedVolume) -> bool {
-    unset.state.attachment.find_on(observed.volume.as_ref()).is_some() && (unset.by_undo || blocker(observed).is_some())
+    unset.state.attachment.find_on(observed.volume.as_ref()).is_some()
+        && (unset.by_undo || lasting_blocker(observed, &unset.state).is_some())
 }
 
 /// `remediator undo` of a change that set `DeleteOnTermination`. The error says why there is nothing to do.
@@ -77,6 +101,9 @@ fn plan_set(observed: &AttachedVolume, state: Option<&State>, env: Env<'_>) -> P
         None if is_set => return idle.report(targeted(messages.already_set(&attachment, false))),
         None => {}
     }
+    if let Some(state) = state.filter(|state| state.was_kept) {
+        return idle.report(Report::notice(messages.keep_removed(), KEEP_SUBJECT, state.change.as_str()));
+    }
     if state.is_some_and(|state| state.stage == Stage::Undone) {
         return idle.report(messages.left_unset());
     }
@@ -101,7 +128,7 @@ fn plan_managed(observed: &AttachedVolume, state: &State, is_set: bool, env: Env
     let unchanged = || Plan::new(Some(state.clone()));
     let replan = |stage| Plan::new(Some(state.with_stage(stage))).then(Next::Replan);
     let is_recent = state.is_recent(env.now);
-    match (&state.stage, blocker(observed)) {
+    match (&state.stage, lasting_blocker(observed, state)) {
         (Stage::Unsetting { why, by_undo, .. }, blocker) => {
             let why = blocker.as_ref().filter(|_| !by_undo).map_or_else(|| why.clone(), Blocker::to_string);
             plan_unset(Unset::new(id, state, why, *by_undo, env), is_set, *by_undo || blocker.is_some(), env)
@@ -109,7 +136,7 @@ fn plan_managed(observed: &AttachedVolume, state: &State, is_set: bool, env: Env
         (Stage::Setting { .. }, _) if is_set => after_set(id, state, env)
             .with_action_type()
             .update_change(&state.change, ChangeEvent::Succeeded)
-            .then(if blocker(observed).is_some() { Next::Replan } else { Next::Stop }),
+            .then(if lasting_blocker(observed, state).is_some() { Next::Replan } else { Next::Stop }),
         (Stage::Setting { .. }, _) if !is_recent => replan(Stage::NotSet)
             .update_change(&state.change, ChangeEvent::NotMade("EC2 does not show it as set".to_owned())),
         (Stage::Setting { .. }, None) => plan_set(observed, Some(state), env),
@@ -117,7 +144,9 @@ fn plan_managed(observed: &AttachedVolume, state: &State, is_set: bool, env: Env
         (_, Some(blocker)) if is_set || is_recent => {
             unchanged().execute(Modify::Unset(Unset::new(id, state, blocker.to_string(), false, env)))
         }
-        (_, Some(_)) => Plan::new(None).update_change(&state.change, ChangeEvent::Undone).resolve(BLOCKED_SUBJECT),
+        (_, Some(_)) => {
+            Plan::new(state.after_end()).update_change(&state.change, ChangeEvent::Undone).resolve(BLOCKED_SUBJECT)
+        }
         (_, None) if is_set || is_recent => {
             let outcome = messages.already_set(&state.attachment, true);
             unchanged().report(Report::with_verbosity(outcome, Verbosity::TargetedOnly)).resolve(BLOCKED_SUBJECT)
@@ -156,7 +185,8 @@ fn attachment_ended(observed: &AttachedVolume, state: &State, env: Env<'_>) -> P
     if state.is_recent(env.now) && !is_replaced {
         return Plan::new(Some(state.clone()));
     }
-    let mut plan = Plan::new(None).resolve(BLOCKED_SUBJECT).then(Next::Replan);
+    let refusal = state.after_end().filter(|_| observed.volume.is_some());
+    let mut plan = Plan::new(refusal).resolve(BLOCKED_SUBJECT).then(Next::Replan);
     if state.lease().is_some() {
         let ended = ChangeEvent::NotMade("the attachment ended before the change was confirmed".to_owned());
         plan.history = [state.change.clone(), state.unset_change()].map(|id| (id, ended.clone())).into();

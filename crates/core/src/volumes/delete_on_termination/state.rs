@@ -57,6 +57,9 @@ pub struct DeleteOnTerminationState {
     /// Set while AWS denies or rejects the call that sets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backoff: Option<Backoff>,
+    /// Whether `remediator:keep` was seen since the volume got its tag. A tool that resets tags cannot end that refusal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_kept: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +104,11 @@ impl DeleteOnTerminationState {
     /// Whether EC2's reads may not show the last call yet.
     pub fn is_recent(&self, now: Timestamp) -> bool {
         now < self.lease().map_or(self.at, |lease| lease.until) + CONSISTENCY_WINDOW
+    }
+
+    /// What must stay recorded when `DeleteOnTermination` is no longer set.
+    pub(super) fn after_end(&self) -> Option<Self> {
+        self.was_kept.then(|| self.with_stage(Stage::Undone))
     }
 
     pub fn unset_change(&self) -> ChangeId {

@@ -10,7 +10,8 @@ use crate::kubernetes::classify::{Condition, State, classify};
 use crate::kubernetes::evidence;
 use crate::kubernetes::inventory::{Coverage, Inventory};
 use crate::kubernetes::reason::{
-    CLUSTER_EXISTS, CLUSTER_GONE, CLUSTERS_UNAVAILABLE, KUBERNETES_STATE_UNKNOWN, VOLUME_REFERENCED, VOLUME_UNREFERENCED,
+    CLUSTER_EXISTS, CLUSTER_GONE, CLUSTERS_UNAVAILABLE, KUBERNETES_STATE_UNKNOWN, VOLUME_REFERENCED,
+    VOLUME_UNREFERENCED,
 };
 use crate::kubernetes::tags::{cluster_names, is_kubernetes_volume};
 use crate::outcome::Outcome;
@@ -193,12 +194,15 @@ impl<'a> Candidate<'a> {
     }
 
     fn with_fix(&self, outcome: Outcome, inventory: &Inventory, messages: Messages<'_>) -> Outcome {
-        outcome.with_fix(evidence::how_to_complete(inventory, &self.awaited(inventory), messages.scope).unwrap_or_default())
+        outcome.with_fix(
+            evidence::how_to_complete(inventory, &self.awaited(inventory), messages.scope).unwrap_or_default(),
+        )
     }
 
     fn delayed(&self, inventory: &Inventory, messages: Messages<'_>) -> Outcome {
         let gaps = evidence::gaps(inventory).unwrap_or_default();
-        let message = format!("The grace period is over. The volume is not deleted until the clusters can be read. {gaps}");
+        let message =
+            format!("The grace period is over. The volume is not deleted until the clusters can be read. {gaps}");
         self.with_fix(messages.outcome(CLUSTERS_UNAVAILABLE, message), inventory, messages)
     }
 

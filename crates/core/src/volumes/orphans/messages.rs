@@ -38,7 +38,9 @@ impl fmt::Display for ResetReason {
             }
             Self::Retagged(id) => write!(f, "The tags of {id} changed before it was terminated."),
             Self::Reattached(at) => write!(f, "The volume was attached or detached at {}.", format_time(*at)),
-            Self::Interrupted(at) => write!(f, "The volume was in use or not opted in at about {}.", format_time(*at)),
+            Self::Interrupted(at) => {
+                write!(f, "The volume was in use, not opted in or not checked at about {}.", format_time(*at))
+            }
             Self::AuditLogExpired => f.write_str("CloudTrail's 90 days no longer show whether the volume was used."),
         }
     }

@@ -64,7 +64,8 @@ pub(super) fn status_report(
     };
     let is_targeted = env.trigger != Trigger::Sweep && !observed.is_quiet;
     let is_scan = env.trigger == Trigger::Sweep && env.is_dry_run;
-    let is_tagged = previous.is_some_and(|old| old.attachments.is_some()) || old_grace.is_some() || volume.tags.has(CLEANUP);
+    let is_tagged =
+        previous.is_some_and(|old| old.attachments.is_some()) || old_grace.is_some() || volume.tags.has(CLEANUP);
 
     let report = match (status, grace) {
         (OrphanStatus::Ineligible(SkipReason::BadTag(error)), _) => {

@@ -87,7 +87,12 @@ impl LastGroups {
         let mut names = previous.filter(|_| !observation.is_stable()).map(|groups| groups.names).unwrap_or_default();
         let instances = observation.volume.instances().filter_map(|id| observation.instances.get(id));
         names.extend(instances.flat_map(|it| GroupName::all_of(it.tags.exact("aws:autoscaling:groupName"), &it.tags)));
-        (!names.is_empty()).then_some(Self { names, phase: Phase::Awake, asleep_since: None, ran_without_volume: false })
+        (!names.is_empty()).then_some(Self {
+            names,
+            phase: Phase::Awake,
+            asleep_since: None,
+            ran_without_volume: false,
+        })
     }
 
     /// For an unattached volume. `first_seen` is that of its grace period, if it has one.
@@ -99,7 +104,10 @@ impl LastGroups {
     ) -> Option<Hold> {
         if let Some(name) = sleeping {
             self.phase = Phase::Asleep;
-            return Some(Hold::Asleep(SleepingGroup { name: name.clone(), since: *self.asleep_since.get_or_insert(now) }));
+            return Some(Hold::Asleep(SleepingGroup {
+                name: name.clone(),
+                since: *self.asleep_since.get_or_insert(now),
+            }));
         }
         if self.phase == Phase::Asleep {
             (self.phase, self.asleep_since) = (Phase::WokeAt(now), None);

@@ -3,12 +3,13 @@
 use futures_executor::block_on;
 use jiff::SignedDuration;
 use remediator_core::change::ChangeState;
+use remediator_core::scope::Job;
 use remediator_core::time::days;
 use remediator_core::volumes::model::Gib;
 use remediator_engine::ErrorKind;
 
 use super::builders::{SIZE, WITH_INSTANCE, attached, changes, deleted, is_set, set_by_hand, tag_snapshot, undo};
-use crate::fixture::{CLEANUP, Fixture, reasons};
+use crate::fixture::{CLEANUP, Fixture, KEEP, reasons};
 use crate::support::{InjectedFault, settings};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -38,6 +39,34 @@ fn delete_on_termination_stays_unset_after_a_person_unsets_it_until_the_tag_is_a
         fixture.wait(delay);
         set_by_hand(&fixture, &volume, false);
         sweep_hourly(&fixture, 3);
+        assert_eq!((is_set(&fixture, &volume), notices(&fixture, "delete-on-termination-undone")), (false, 1));
+        for value in [None, Some(WITH_INSTANCE.1)] {
+            fixture.tag(&volume, CLEANUP.0, value);
+            fixture.deliver();
+        }
+        assert!(is_set(&fixture, &volume));
+    }
+}
+
+#[test]
+fn a_keep_that_is_removed_stays_in_force_until_the_cleanup_tag_is_added_again() {
+    for (was_set, is_paused) in [(false, false), (true, false), (true, true)] {
+        let fixture = Fixture::new();
+        let (volume, instance) = attached(&fixture, &[WITH_INSTANCE], &[]);
+        sweep_hourly(&fixture, usize::from(was_set));
+        if is_paused {
+            fixture.aws.pause(Job::Volumes);
+        }
+        fixture.tag(&volume, KEEP.0, Some(KEEP.1));
+        fixture.deliver();
+        fixture.tag(&volume, KEEP.0, None);
+        fixture.aws.resume(Job::Volumes);
+        sweep_hourly(&fixture, 2);
+        assert!(!is_set(&fixture, &volume), "{was_set} {is_paused}");
+        fixture.detach(&volume);
+        sweep_hourly(&fixture, 1);
+        fixture.attach(&volume, &instance);
+        sweep_hourly(&fixture, 2);
         assert_eq!((is_set(&fixture, &volume), notices(&fixture, "delete-on-termination-undone")), (false, 1));
         for value in [None, Some(WITH_INSTANCE.1)] {
             fixture.tag(&volume, CLEANUP.0, value);

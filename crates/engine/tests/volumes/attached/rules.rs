@@ -29,6 +29,8 @@ pub struct Rules {
     pub must_stay_unset: BTreeSet<VolumeId>,
     /// A person has unset it or run `undo` on the current attachment.
     pub may_stay_unset: BTreeSet<VolumeId>,
+    /// Has had `remediator:keep`, on itself or its instance, and nobody has opted it in again.
+    pub was_kept: BTreeSet<VolumeId>,
     /// Each resize by the function, with its time and the GiB that it adds.
     pub resizes: Vec<(VolumeId, Timestamp, u32)>,
     /// For each rule: how often it was checked, and how often it was broken.
@@ -64,6 +66,11 @@ impl Rules {
         self.counts.values().map(|(_, broken)| broken).sum()
     }
 
+    /// Call this after each edit.
+    pub fn note_keep_tags(&mut self, fixture: &Fixture) {
+        self.was_kept.extend(fixture.volume_ids().into_iter().filter(|id| Tagged::of(fixture, id).is_kept()));
+    }
+
     /// Checks the function's writes since the last call. Nobody has edited anything since the first of them.
     pub fn check_writes(&mut self, fixture: &Fixture) {
         let (writes, settings) = (std::mem::take(&mut fixture.ec2().modify.writes), fixture.settings.borrow().clone());
@@ -90,7 +97,7 @@ impl Rules {
                     let volume = Tagged::of(fixture, &id);
                     let is_wanted =
                         volume.is_kept() || !volume.has_with_instance() || self.may_stay_unset.contains(&id);
-                    self.check("no unset while the tag applies", is_wanted);
+                    self.check("no unset while the tag applies", is_wanted || self.was_kept.contains(&id));
                     self.check("no unset of a person's own setting", !self.set_by_person.contains(&id));
                 }
                 Write::DeleteSnapshot(id) => {

@@ -114,6 +114,7 @@ impl History {
                 [set_by_person, must_stay_unset, may_stay_unset].into_iter().for_each(|ids| _ = ids.remove(&volume));
             }
         }
+        rules.note_keep_tags(fixture);
     }
 
     /// A change that is made only between invocations.
@@ -197,6 +198,24 @@ impl History {
         self.rules.borrow_mut().check_writes(fixture);
     }
 
+    /// Ends the refusal of each `remediator:keep` that was removed, so that every tag must take effect in the end.
+    fn opt_in_again(&self) {
+        let fixture = &self.fixture;
+        let has_tag = |id: &VolumeId| {
+            fixture.ec2().disks.get(id).is_some_and(|it| it.volume.tags.exact(WITH_INSTANCE.0) == Some(WITH_INSTANCE.1))
+        };
+        let ids = Vec::from_iter(std::mem::take(&mut self.rules.borrow_mut().was_kept).into_iter().filter(has_tag));
+        ids.iter().for_each(|id| fixture.tag(id, WITH_INSTANCE.0, None));
+        fixture.wait(SignedDuration::from_hours(1));
+        fixture.sweep();
+        let mut rules = self.rules.borrow_mut();
+        rules.check_writes(fixture);
+        for id in &ids {
+            fixture.tag(id, WITH_INSTANCE.0, Some(WITH_INSTANCE.1));
+            rules.must_stay_unset.remove(id);
+        }
+    }
+
     fn run(self: Rc<Self>) -> Rules {
         let (fixture, fault_rate) = (&self.fixture, self.pick(&[0, 2, 8]));
         for _ in 0..ROUNDS {
@@ -213,6 +232,7 @@ impl History {
         fixture.settings.borrow_mut().mode = Mode::Enforce;
         fixture.aws.resume(Job::Volumes);
         self.rules.borrow_mut().is_paused = false;
+        self.opt_in_again();
         for _ in 0..24 {
             fixture.ec2().advance_modifications(|| false);
             fixture.wait(SignedDuration::from_hours(8));

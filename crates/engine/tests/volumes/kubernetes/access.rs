@@ -42,8 +42,10 @@ fn volumes_of_a_deleted_cluster_wait_for_another_and_one_notice_has_its_commands
     {
         let published = fixture.aws.published.borrow();
         let [(_, notice)] = &published[..] else { panic!("{published:?}") };
-        assert_eq!(notice.body.matches("eks create-access-entry --cluster-name green").count(), 1, "{}", notice.body);
-        assert!(notice.body.contains("skip_clusters"));
+        let body: serde_json::Value = serde_json::from_str(&notice.body).expect("JSON");
+        let email = body["email"].as_str().expect("an email");
+        assert_eq!(email.matches("eks create-access-entry --cluster-name green").count(), 1, "{email}");
+        assert!(email.contains("skip_clusters"));
     }
     edit_green(&fixture, |green| green.answer = Answer::Lists);
     assert!(!fixture.survives(&volumes[0]));
@@ -59,7 +61,8 @@ fn a_volume_that_was_on_a_node_waits_until_the_cluster_is_listed_skipped_or_gone
     for (remedy, kind) in remedies.iter().flat_map(|remedy| [(remedy, Kind::Eks), (remedy, Kind::AsgTags)]) {
         let fixture = with_green(Answer::NoAccessEntry);
         edit_green(&fixture, |green| green.kind = kind);
-        let (node, volume, other) = (fixture.instance(&[CLEANUP, NODE]), fixture.volume(&[]), fixture.volume(&[CLEANUP]));
+        let (node, volume, other) =
+            (fixture.instance(&[CLEANUP, NODE]), fixture.volume(&[]), fixture.volume(&[CLEANUP]));
         fixture.attach(&volume, &node);
         fixture.sweep();
         fixture.terminate(&node);
@@ -96,7 +99,9 @@ fn a_volume_that_a_cluster_has_named_is_kept_after_access_is_lost() {
 
 #[test]
 fn a_temporary_error_delays_every_deletion_and_ends_no_grace_period() {
-    for (answer, is_private) in [(Answer::Overloaded, false), (Answer::NoConnection, false), (Answer::NoConnection, true)] {
+    for (answer, is_private) in
+        [(Answer::Overloaded, false), (Answer::NoConnection, false), (Answer::NoConnection, true)]
+    {
         for tags in [&[CLEANUP][..], &OF_BLUE] {
             let fixture = with_green(Answer::Lists);
             let volume = ready(&fixture, tags);
@@ -142,6 +147,8 @@ fn a_skipped_cluster_still_keeps_its_own_volumes_and_those_that_it_lists() {
     assert_eq!(fixture.count_notices("kubernetes-state-unknown"), 1);
 
     let moved = fixture.volume(&OF_BLUE);
-    edit_green(&fixture, |green| (green.answer, green.persistent_volumes) = (Answer::Lists, [(moved.clone(), false)].into()));
+    edit_green(&fixture, |green| {
+        (green.answer, green.persistent_volumes) = (Answer::Lists, [(moved.clone(), false)].into())
+    });
     assert!(fixture.survives(&moved));
 }

@@ -30,7 +30,8 @@ impl KubernetesApi for FakeClient<'_, Ec2> {
 
     async fn eks_cluster(&self, name: &str) -> Result<EksCluster, AwsError> {
         const OPERATION: &str = "eks:DescribeCluster";
-        let endpoint = |is_public| Some(Endpoint { url: name.to_owned(), certificate_authority: String::new(), is_public });
+        let endpoint =
+            |is_public| Some(Endpoint { url: name.to_owned(), certificate_authority: String::new(), is_public });
         self.ec2(OPERATION, |ec2| match ec2.clusters.get(name) {
             Some(Cluster { kind: Kind::Eks, is_private, .. }) => {
                 Ok(EksCluster { status: "ACTIVE".to_owned(), endpoint: endpoint(!is_private) })

@@ -68,7 +68,9 @@ fn rule(id: &VolumeId, tags: &Tags, clusters: &Clusters, facts: &Facts) -> Rulin
     let mut ruling = Ruling::Allowed;
     for (name, cluster) in clusters {
         let is_named = named.contains(&name.as_str());
-        if (cluster.can_be_asked() && cluster.persistent_volumes.contains_key(id)) || (is_named && value == "cluster-gone") {
+        if (cluster.can_be_asked() && cluster.persistent_volumes.contains_key(id))
+            || (is_named && value == "cluster-gone")
+        {
             return Ruling::Kept;
         }
         if cluster.can_be_asked() || (facts.skipped == Some(name) && !is_named) {
@@ -122,7 +124,8 @@ impl History {
     fn new(seed: u64) -> Self {
         let (fixture, rng) = (Rc::new(Fixture::new()), Rng::with_seed(seed));
         let (facts, opted_in_by_node, possible_users, kept_at, deletions, reached, violations) = Default::default();
-        let mut history = Self { fixture, rng, facts, opted_in_by_node, possible_users, kept_at, deletions, reached, violations };
+        let mut history =
+            Self { fixture, rng, facts, opted_in_by_node, possible_users, kept_at, deletions, reached, violations };
         (0..4).for_each(|_| history.create_volume());
         history
     }
@@ -140,7 +143,8 @@ impl History {
 
     /// A volume without tags is used on a node. The node's tag opts it in, or its own does after the detach.
     fn use_static_volume(&mut self) {
-        let (fixture, name, by_node) = (Rc::clone(&self.fixture), NAMES[self.rng.usize(..NAMES.len())], self.rng.bool());
+        let (fixture, name, by_node) =
+            (Rc::clone(&self.fixture), NAMES[self.rng.usize(..NAMES.len())], self.rng.bool());
         let key = format!("kubernetes.io/cluster/{name}");
         let node = fixture.instance(&[(key.as_str(), "owned"), (CLEANUP, if by_node { "true" } else { "false" })]);
         let volume = fixture.volume(&[]);
@@ -161,7 +165,8 @@ impl History {
             40..42 => self.use_static_volume(),
             42 => {
                 self.facts.skipped = self.rng.choice(NAMES).filter(|_| self.facts.skipped.is_none());
-                self.fixture.settings.borrow_mut().skip_clusters = Vec::from_iter(self.facts.skipped.map(str::to_owned));
+                self.fixture.settings.borrow_mut().skip_clusters =
+                    Vec::from_iter(self.facts.skipped.map(str::to_owned));
             }
             ..10 => edit_clusters(&self.fixture, &mut self.rng),
             10..12 => self.create_volume(),
@@ -214,7 +219,8 @@ impl History {
         }
         let is_certain = is_sweep && !was_disturbed.get();
         for (id, name) in named_before.into_iter().chain(self.named()) {
-            let is_read = volumes.get(&id).is_some_and(|tags| tags.iter().count() == 1 && tags.exact(CLEANUP).is_some());
+            let is_read =
+                volumes.get(&id).is_some_and(|tags| tags.iter().count() == 1 && tags.exact(CLEANUP).is_some());
             let users = if is_certain && is_read { &mut self.facts.users } else { &mut self.possible_users };
             users.insert((id, name));
         }
@@ -301,7 +307,10 @@ fn simulation_of_kubernetes_clusters_breaks_no_rule() {
         history.reached.into_iter().for_each(|(cause, count)| *reached.entry(cause).or_default() += count);
         violations.extend(history.violations.iter().map(|violation| format!("seed {seed}: {violation}")));
     }
-    println!("Kubernetes: {histories} histories, deletions by tag {deletions:?}, kept {reached:?}, {} violations", violations.len());
+    println!(
+        "Kubernetes: {histories} histories, deletions by tag {deletions:?}, kept {reached:?}, {} violations",
+        violations.len()
+    );
     assert_eq!(violations[..violations.len().min(20)], [""; 0]);
     assert_eq!(deletions.len(), VALUES.len(), "every value must have deleted something");
     assert_eq!(reached.len(), 3, "every cause must have kept something");

@@ -1,12 +1,13 @@
 //! `opt-in` and `keep`: an operator's commands that tag many volumes.
 
+mod unset;
+
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
 
 use remediator_core::change::Change;
 use remediator_core::ids::VolumeId;
-use remediator_core::kubernetes::inventory::{Coverage, Inventory};
+use remediator_core::kubernetes::inventory::Coverage;
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::{Env, NoticeKey, Plan, Report, Trigger};
 use remediator_core::record::Lease;
@@ -14,12 +15,12 @@ use remediator_core::scope::Job;
 use remediator_core::text;
 use remediator_core::volumes::messages::Messages;
 use remediator_core::volumes::model::Volume;
-use remediator_core::volumes::orphans::clusters::Candidate;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::reason::{ALREADY_TAGGED, NOT_TAGGED, VOLUME_TAGGED};
-use remediator_core::volumes::tagging::{NewTag, Request, TagBatch, choose_tag};
+use remediator_core::volumes::tagging::{Clusters, NewTag, Request, TagBatch, choose_tag};
 
-use super::api::VolumesApi;
+use self::unset::unset_delete_on_termination;
+use super::modify_api::ModifyApi;
 use super::observe::messages;
 use crate::kubernetes::ClusterReader;
 use crate::{Action, ActionResult, AwsError, CallResult, Context, Error, ErrorKind, Permit, Resource, execute};
@@ -28,31 +29,41 @@ use crate::{Action, ActionResult, AwsError, CallResult, Context, Error, ErrorKin
 const BATCH_SIZE: usize = 200;
 /// How often a batch is tried while its volumes keep changing.
 const MAX_ATTEMPTS: usize = 5;
+/// If this many calls are denied and none succeeds, the caller lacks the permission for every volume.
+const MAX_DENIALS: usize = 32;
 
-pub trait TagApi: VolumesApi {
+pub trait TagApi: ModifyApi {
     async fn tag_volumes(&self, permit: Permit, ids: &[VolumeId], tag: &NewTag) -> Result<(), AwsError>;
 }
 
 /// What a command would do in one account and region.
 pub struct TagPlan {
     request: Request,
-    clusters: Rc<Inventory>,
+    clusters: Clusters,
+    /// For `keep`: the attached volumes, which may have `DeleteOnTermination`.
+    attached: Vec<VolumeId>,
+    /// In the order of the ids.
     pub to_tag: Vec<(Volume, NewTag)>,
     pub skipped: Vec<Outcome>,
 }
 
 impl TagPlan {
+    /// If the context has a table, the plan uses its records.
     pub async fn read(ctx: &Context<'_, impl TagApi>, request: Request, ids: &[VolumeId]) -> Result<Self, Error> {
-        let mut volumes = describe(ctx, ids).await?;
-        let coverage = |volume: &Volume| Candidate::new(volume, &OrphanState::default()).coverage(true);
-        let clusters = match volumes.values().map(coverage).max() {
-            Some(coverage) if request == Request::OptIn && coverage > Coverage::Nothing => {
-                ClusterReader::with_files(Vec::new()).for_plan(ctx, coverage).await
+        let (mut volumes, mut clusters, mut attached) = (describe(ctx, ids).await?, Clusters::default(), Vec::new());
+        match request {
+            Request::Keep => attached.extend(volumes.values().filter(|it| it.is_attached()).map(|it| it.id.clone())),
+            Request::OptIn => {
+                for (id, state) in ctx.store.list::<OrphanState>().await? {
+                    clusters.users.extend(state.ok().map(|stored| (id.into(), stored.value.clusters)));
+                }
+                let coverage = volumes.values().map(|volume| clusters.candidate(volume).coverage(true)).max();
+                clusters.inventory =
+                    ClusterReader::default().for_plan(ctx, coverage.unwrap_or(Coverage::Nothing)).await;
             }
-            _ => Rc::default(),
-        };
-        let mut plan = Self { request, clusters, to_tag: Vec::new(), skipped: Vec::new() };
-        for id in ids {
+        }
+        let mut plan = Self { request, clusters, attached, to_tag: Vec::new(), skipped: Vec::new() };
+        for id in BTreeSet::from_iter(ids) {
             let volume = volumes.remove(id);
             match choose_tag(request, volume.as_ref(), &plan.clusters, messages(ctx, id)) {
                 Ok(tag) => plan.to_tag.extend(volume.map(|volume| (volume, tag))),
@@ -67,16 +78,41 @@ impl TagPlan {
         self.to_tag.iter().map(|(volume, tag)| tag.planned(messages(ctx, &volume.id))).collect()
     }
 
-    /// Tags the volumes, and reports an outcome for each. A batch that fails does not stop the others.
+    /// Tags the volumes, and reports an outcome for each. A volume that fails does not stop the others.
     pub async fn apply(&self, ctx: &Context<'_, impl TagApi>) {
         let tags: BTreeSet<_> = self.to_tag.iter().map(|(_, tag)| tag).collect();
         for tag in tags {
             let with_tag = self.to_tag.iter().filter(|(_, chosen)| chosen == tag);
-            for ids in with_tag.map(|(volume, _)| volume.id.clone()).collect::<Vec<_>>().chunks(BATCH_SIZE) {
-                let action = CreateTags { plan: self, tag, ids: RefCell::new(ids.to_vec()) };
-                if let Err(error) = action.run(ctx).await {
-                    action.ids.take().iter().for_each(|id| ctx.report(error.outcome(ctx.job, &id.arn(&ctx.scope))));
-                }
+            self.add_tag(ctx, tag, &Vec::from_iter(with_tag.map(|(volume, _)| volume.id.clone()))).await;
+        }
+        // The tag comes first, so that the function does not set it again.
+        let is_new = |id: &VolumeId| self.to_tag.binary_search_by_key(&id, |(volume, _)| &volume.id).is_ok();
+        unset_delete_on_termination(ctx, &self.attached, is_new).await;
+    }
+
+    /// EC2 refuses a whole call because of one volume, so a refused batch is split until that volume is alone.
+    async fn add_tag(&self, ctx: &Context<'_, impl TagApi>, tag: &NewTag, ids: &[VolumeId]) {
+        let mut batches = Vec::from_iter(ids.chunks(BATCH_SIZE).rev().map(<[_]>::to_vec));
+        let (mut denials, mut has_succeeded) = (0, false);
+        while let Some(batch) = batches.pop() {
+            let action = CreateTags { plan: self, tag, ids: RefCell::new(batch) };
+            let Err(error) = action.run(ctx).await else {
+                has_succeeded = true;
+                continue;
+            };
+            let (mut ids, refusal) = (action.ids.take(), if let Error::Aws(it) = &error { Some(it) } else { None });
+            denials += usize::from(refusal.is_some_and(|it| it.kind == ErrorKind::AccessDenied));
+            let may_be_one = refusal.is_some_and(|it| !it.is_retryable()) && (has_succeeded || denials < MAX_DENIALS);
+            if may_be_one && ids.len() > 1 {
+                batches.extend([ids.split_off(ids.len() / 2), ids]);
+                continue;
+            }
+            for id in ids {
+                let outcome = error.outcome(ctx.job, &id.arn(&ctx.scope));
+                ctx.report(match refusal.filter(|it| it.code == "TagLimitExceeded") {
+                    Some(_) => outcome.with_fix("Remove one of the volume's 50 tags, and run the command again."),
+                    None => outcome,
+                });
             }
         }
     }
