@@ -24,6 +24,7 @@ from sandbox.programs import CliRun, run_cli
 from sandbox.queues import Queue
 from sandbox.region import Region
 from sandbox.terraform import Terraform
+from sandbox.topics import filters_like_sns
 
 Env = Mapping[str, str | None]
 
@@ -59,6 +60,7 @@ class Sandbox:
         self.url = gateway.url
         self.events, self.faults, self.calls = gateway.events, gateway.faults, gateway.calls
         self._cleanup.enter_context(confinement(self.url))
+        self._cleanup.enter_context(filters_like_sns())
         self.kubernetes = Kubernetes(gateway, self._cleanup, self._directory / "kubernetes")
         self._session = boto3.Session()
         self._clients: dict[str, Any] = {}

@@ -104,16 +104,16 @@ impl Message {
             email += &note;
             chat += &note;
         }
+        let status = outcomes.iter().map(|entry| entry.status).max().unwrap_or(Status::Skipped);
         let chat = json!({
             "version": "1.0",
             "source": "custom",
             "content": {"textType": "client-markdown", "title": title, "description": chat.trim_end()},
+            // For filters on the message body, which can also let alarms through. SNS first picks the text for
+            // the subscriber's protocol, and a filter sees only that text.
+            "metadata": {"additionalContext": {"job": job, "status": status}},
         });
-        let status = outcomes.iter().map(|entry| entry.status).max().unwrap_or(Status::Skipped);
-        // SNS delivers no key that is not a protocol's name. `job` and `status` are for filters on the message body,
-        // which, unlike filters on attributes, can let alarms through.
-        let body =
-            json!({"default": chat.to_string(), "email": format!("{title}\n\n{email}"), "job": job, "status": status});
+        let body = json!({"default": chat.to_string(), "email": format!("{title}\n\n{email}")});
         Self {
             body: body.to_string(),
             subject: title.chars().filter(char::is_ascii).take(SUBJECT_BYTES).collect(),
@@ -235,6 +235,15 @@ mod tests {
         let (message, email, _) = message(&[entry("Deleted.")]);
         assert_eq!(message.subject, "remediator volumes: 1 done in 123456789012 us-east-1");
         assert!(email.ends_with("\n\nvol-1: done (why)\n  Deleted.\n  First.\n  Second.\n  Change: volumes-1\n\n"));
+    }
+
+    #[test]
+    fn the_text_that_a_filter_sees_has_the_job_and_the_most_urgent_status() {
+        let urgent = QueuedOutcome { status: Status::NeedsPerson, ..entry("Stuck.") };
+        let (message, ..) = message(&[urgent, entry("Deleted.")]);
+        let body: Value = serde_json::from_str(&message.body).expect("JSON");
+        let chat: Value = serde_json::from_str(body["default"].as_str().expect("a default")).expect("JSON");
+        assert_eq!(chat["metadata"]["additionalContext"], json!({"job": "volumes", "status": "needs-person"}));
     }
 
     #[test]
