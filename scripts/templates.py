@@ -5,6 +5,7 @@ each job. They are CloudFormation with these additions:
 
 - `!Data FILE.KEY` is data from infra/terraform/definitions. In a list, it adds its items.
 - `!DataIf [CONDITION, FILE.KEY]` adds statements that exist only under the condition.
+- `!Range [FIRST, LAST]` lists whole numbers as text, because a rule cannot compare numbers.
 - In NAME-job.yaml, `__job__` and `__Job__` are the job's name, `__sweep_seconds__` is the time
   between its sweeps, and `__sources__` lists the sources of its events. An entry whose key has
   `__Rule__` is repeated for each of its rules, with the rule's name for that and for `__rule__`.
@@ -41,12 +42,14 @@ def _expand(node: Any, values: Json) -> Any:
             return translate(read(path), values)
         case {"Fn::DataIf": [condition, path]}:
             return [only_if(condition, each) for each in translate(read(path), values)]
+        case {"Fn::Range": [first, last]}:
+            return [str(number) for number in range(first, last + 1)]
         case list():
             items = []
             for item in node:
                 expanded = _expand(item, values)
-                is_data = isinstance(item, dict) and isinstance(expanded, list)
-                items += expanded if is_data else [expanded]
+                is_data = isinstance(item, dict) and ("Fn::Data" in item or "Fn::DataIf" in item)
+                items += expanded if is_data and isinstance(expanded, list) else [expanded]
             return items
         case dict():
             entries: Json = {}

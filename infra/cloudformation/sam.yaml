@@ -183,6 +183,11 @@ Rules:
         Assert: !Or
           - !And [Fn::Contains: [!Ref SubnetIds, ""], Fn::Contains: [!Ref SecurityGroupIds, ""]]
           - !And [!Not [Fn::Contains: [!Ref SubnetIds, ""]], !Not [Fn::Contains: [!Ref SecurityGroupIds, ""]]]
+  HubConcurrency:
+    RuleCondition: !And [!Not [!Equals [!Ref OrganizationId, ""]], !Not [!Equals [!Ref ReservedConcurrency, ""]]]
+    Assertions:
+      - AssertDescription: In a hub, ReservedConcurrency must be from 2 to 1000, because it also limits the mapping of each function's queue.
+        Assert: {"Fn::Contains": [!Range [2, 1000], !Ref ReservedConcurrency]}
 
 Conditions:
   IsHub: !Not [!Equals [!Ref OrganizationId, ""]]

@@ -223,6 +223,11 @@ variable "reserved_concurrency" {
     condition     = var.reserved_concurrency == null || can(regex("^[1-9][0-9]{0,3}$", var.reserved_concurrency))
     error_message = "reserved_concurrency must be a whole number from 1 to 9999."
   }
+
+  validation {
+    condition     = var.organization_id == null || (coalesce(var.reserved_concurrency, 2) >= 2 && coalesce(var.reserved_concurrency, 2) <= 1000)
+    error_message = "In a hub, reserved_concurrency must be from 2 to 1000, because it also limits the mapping of each function's queue."
+  }
 }
 
 # Network

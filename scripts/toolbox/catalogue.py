@@ -73,6 +73,8 @@ _TOOLS: list[Tool] = [
         requirements="cargo-lambda.txt",
         links={"bin/cargo-lambda": "bin/cargo-lambda"},
     ),
+    # An AWS emulator that runs `sam deploy`. It pins botocore, so it has its own environment.
+    Venv(name="ministack", requirements="ministack.txt", links={"lib/ministack": "bin/ministack"}),
     Venv(name="c7n", requirements="c7n.txt", links={"bin/custodian": "bin/custodian"}),
     Venv(name="c7n-org", requirements="c7n-org.txt", links={"bin/c7n-org": "bin/c7n-org"}),
     Faketime(
@@ -81,6 +83,12 @@ _TOOLS: list[Tool] = [
         links={FAKETIME_LINK: "lib/faketime/libfaketimeMT.so.1"},
     ),
     AWS_PROVIDER,
+    # The lowest version that the Terraform modules allow, in a mirror of its own.
+    AwsProvider(
+        name="oldest-aws-provider",
+        spec="terraform-provider-aws=6.22.1",
+        links={"lib/oldest-terraformrc": "terraformrc"},
+    ),
     ExtraProvider(
         name="kubernetes-provider",
         spec="terraform-provider-kubernetes=3.1",
@@ -107,6 +115,7 @@ _TOOLS: list[Tool] = [
     Conda(name="etcd", spec="etcd=3.4.16", links={"bin/etcd": "bin/etcd"}),
     _program("terraform", "1.15.5", oldest=(1, 9)),
     _program("tflint", "0.62.1", oldest=(0, 55)),
+    _program("syft", "1.44.0", oldest=(1, 20)),
     _program("shellcheck", "0.11.0", oldest=(0, 9)),
     _program("cargo-deny", "0.19.0", oldest=(0, 19)),
 ]

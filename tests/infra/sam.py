@@ -84,6 +84,10 @@ class Stack:
                 return self.resolve(left) == self.resolve(right)
             case {"Fn::And": operands}:
                 return all(self.resolve(operands))
+            case {"Fn::Or": operands}:
+                return any(self.resolve(operands))
+            case {"Fn::Contains": [items, item]}:
+                return self.resolve(item) in self.resolve(items)
             case {"Condition": str(condition)}:
                 return self._holds(condition)
             case {"Fn::Not": [operand]}:
@@ -98,6 +102,15 @@ class Stack:
                 resolved = {key: self.resolve(item) for key, item in value.items()}
                 return {key: item for key, item in resolved.items() if item is not NO_VALUE}
         return value
+
+    def broken_rules(self) -> list[str]:
+        """The rules for which CloudFormation would refuse these parameters."""
+        return [
+            name
+            for name, rule in self.template()["Rules"].items()
+            if self.resolve(rule.get("RuleCondition", True))
+            and not all(self.resolve(each["Assert"]) for each in rule["Assertions"])
+        ]
 
     def _holds(self, condition: str) -> bool:
         return bool(self.resolve(self.template()["Conditions"][condition]))

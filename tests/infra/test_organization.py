@@ -67,6 +67,37 @@ def test_cloudformation_and_terraform_deploy_the_same_member(sandbox: Sandbox) -
     assert set(map(pascal, set(declared) - {"regions", "tags"})) == set(parameters)
 
 
+@pytest.mark.parametrize(
+    ("limit", "is_valid"), [("", True), (1, False), (2, True), (1000, True), (1001, False)]
+)
+def test_sam_refuses_a_concurrency_that_a_hubs_mapping_would(limit: object, is_valid: bool) -> None:
+    hub = Stack(**HUB | {"reserved_concurrency": limit})
+    assert hub.broken_rules() == ([] if is_valid else ["HubConcurrency"])
+    assert Stack(reserved_concurrency=limit).broken_rules() == []
+
+
+@pytest.mark.parametrize(
+    ("organization", "is_forwarded", "is_allowed"),
+    [
+        (ORGANIZATION, "true", True),
+        # PutTargets checks the policy, and may not supply the key.
+        (ORGANIZATION, None, True),
+        (ORGANIZATION, "false", False),
+        ("o-another0001", "true", False),
+        ("o-another0001", None, False),
+    ],
+)
+def test_the_bus_takes_the_organizations_rules_and_no_direct_call(
+    organization: str, is_forwarded: str | None, is_allowed: bool
+) -> None:
+    bus = f"arn:aws:events:{REGION}:{ACCOUNT}:event-bus/ops-hub"
+    [statement] = Stack(**HUB).system()["policy"][bus]["statements"]
+    assert statement.pop("Principal") == "*"
+    context = {"aws:PrincipalOrgID": organization}
+    context |= {"events:eventBusInvocation": is_forwarded} if is_forwarded else {}
+    assert Policy([statement]).allows(Request("events:PutEvents", bus, context)) == is_allowed
+
+
 def test_a_stack_set_can_deploy_the_member_template_as_it_is() -> None:
     template = MemberStack().template()
     assert "Transform" not in template

@@ -107,6 +107,7 @@ dead_letters:
 
 # One statement without its Sid, as CloudFormation takes it.
 # events:eventBusInvocation is true only if a rule forwarded the event, so a member cannot call PutEvents here.
+# PutTargets in a member also checks this policy, and may not supply the key.
 hub_bus:
   Effect: Allow
   Principal: "*"
@@ -114,4 +115,4 @@ hub_bus:
   Resource: arn:${partition}:events:${region}:${account}:event-bus/${name}-hub
   Condition:
     StringEquals: {"aws:PrincipalOrgID": "${organization_id}"}
-    Bool: {"events:eventBusInvocation": "true"}
+    BoolIfExists: {"events:eventBusInvocation": "true"}

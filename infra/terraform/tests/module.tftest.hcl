@@ -137,6 +137,28 @@ run "bad_values_are_refused" {
   ]
 }
 
+run "a_hub_refuses_a_concurrency_below_its_mappings_range" {
+  command = plan
+
+  variables {
+    organization_id      = "o-a1b2c3d4e5"
+    reserved_concurrency = 1
+  }
+
+  expect_failures = [var.reserved_concurrency]
+}
+
+run "a_hub_refuses_a_concurrency_above_its_mappings_range" {
+  command = plan
+
+  variables {
+    organization_id      = "o-a1b2c3d4e5"
+    reserved_concurrency = 1001
+  }
+
+  expect_failures = [var.reserved_concurrency]
+}
+
 run "subnets_need_security_groups" {
   command = plan
 
