@@ -17,7 +17,7 @@ SHELL_SCRIPTS = .ci/run $(shell grep -l '^\#!/usr/bin/env bash' -d skip scripts/
 
 .NOTPARALLEL:
 .PHONY: help demo test test-rust test-python lint lint-rust lint-python lint-shell lint-infra
-.PHONY: lint-imports lint-workflows test-fast simulate templates format debug build install package bench deploy remove
+.PHONY: lint-imports lint-workflows test-fast simulate templates format debug build install package sbom bench deploy remove
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,7 +34,7 @@ test-rust: debug ## Run the unit, property and simulation tests
 	$(CARGO) test --workspace --locked
 
 test-python: debug ## Run the end-to-end tests and the tests of the templates
-	$(WITH) $(SANDBOX),sam,kubernetes-provider,iam-simulate,awscli scripts/test-python
+	$(WITH) $(SANDBOX),sam,kubernetes-provider,iam-simulate,awscli,ministack,oldest-aws-provider scripts/test-python
 
 simulate: ## Run the simulations, optimised, with SIMULATION_HISTORIES histories of deletions
 	SIMULATION_HISTORIES=$(SIMULATION_HISTORIES) $(SIMULATE) --test volumes -- --nocapture $(DELETIONS)
@@ -82,8 +82,14 @@ build: ## Build the release binaries and zips into dist/ (ARCH=arm64 for Gravito
 install: build ## Copy the CLI from dist/ into BINDIR (default ~/.cargo/bin)
 	scripts/install dist/remediator '$(BINDIR)'
 
-package: build ## Write the release archive, dist/remediator-linux-ARCH.tar.gz
+package: build ## Write the release archive, dist/remediator-linux-ARCH.tar.gz, and its SHA256SUMS
 	python3 scripts/archive.py dist $(ARCH)
+
+sbom: ## Write the crates of Cargo.lock as a CycloneDX SBOM, dist/remediator.cdx.json
+	SYFT_CHECK_FOR_APP_UPDATE=false SYFT_FILE_METADATA_SELECTION=none \
+	  $(WITH) syft syft scan file:Cargo.lock --source-name remediator \
+	  --source-version $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml) \
+	  --output cyclonedx-json=dist/remediator.cdx.json
 
 bench: build ## Measure the release binaries beside Cloud Custodian
 	$(WITH) venv,libfaketime,c7n,c7n-org,kube-apiserver,etcd python -m bench $(ARGS)

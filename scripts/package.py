@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 FUNCTIONS = ("capacity", "volumes", "launches")
@@ -32,6 +33,11 @@ def write_zip(binary: Path, path: Path) -> None:
         archive.writestr(entry, binary.read_bytes(), zipfile.ZIP_DEFLATED)
 
 
+def write_checksums(directory: Path, names: Iterable[str]) -> None:
+    sums = {name: hashlib.sha256((directory / name).read_bytes()).hexdigest() for name in names}
+    (directory / "SHA256SUMS").write_text("".join(f"{sums[name]}  {name}\n" for name in sums))
+
+
 def write_dist(binaries: dict[str, Path], dist: Path) -> None:
     for name, binary in binaries.items():
         copy = dist / name / "bootstrap" if name in FUNCTIONS else dist / name
@@ -40,8 +46,7 @@ def write_dist(binaries: dict[str, Path], dist: Path) -> None:
         shutil.copy(binary, copy)
     for name in FUNCTIONS:
         write_zip(binaries[name], dist / f"{name}.zip")
-    sums = {name: hashlib.sha256((dist / name).read_bytes()).hexdigest() for name in DIST_FILES}
-    (dist / "SHA256SUMS").write_text("".join(f"{sums[name]}  {name}\n" for name in DIST_FILES))
+    write_checksums(dist, DIST_FILES)
 
 
 def main(built: Path, dist: Path, arch: str) -> None:

@@ -53,13 +53,31 @@ jobs:
           name: macos-arm64
           path: remediator-*.tar.gz
 
+  sbom:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make sbom
+      - uses: actions/upload-artifact@v6
+        with:
+          name: sbom
+          path: dist/remediator.cdx.json
+
   publish:
-    needs: [linux, macos]
+    needs: [linux, macos, sbom]
     # The Linux archives hold the functions, so publish them even if the macOS CLI failed to build.
-    if: ${{ !cancelled() && needs.linux.result == 'success' }}
+    if: ${{ !cancelled() && needs.linux.result == 'success' && needs.sbom.result == 'success' }}
     runs-on: ubuntu-24.04
     permissions:
+      attestations: write
       contents: write
+      id-token: write
     env:
       GH_TOKEN: ${{ github.token }}
       GH_REPO: ${{ github.repository }}
@@ -67,5 +85,11 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
-      - run: sha256sum remediator-*.tar.gz >SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes remediator-*.tar.gz SHA256SUMS
+      - run: sha256sum remediator-*.tar.gz remediator.cdx.json >SHA256SUMS
+      - uses: actions/attest-build-provenance@v3
+        with:
+          subject-path: |
+            remediator-*.tar.gz
+            remediator.cdx.json
+            SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes remediator-*.tar.gz remediator.cdx.json SHA256SUMS

@@ -1,10 +1,7 @@
 """The release archive, with the debug binaries. The tests run the manual's own commands on it."""
 
-import json
-import os
+import re
 import shutil
-import subprocess
-import time
 import zipfile
 from pathlib import Path
 
@@ -12,14 +9,14 @@ import pytest
 
 import archive
 import package
-from infra.release import code_blocks, fake_binary, lay_out_release
+from infra.release import MANUAL, code_blocks, fake_binary, lay_out_release, shell, succeed
 from plans import FIXTURES
 from sandbox import Sandbox
 from sandbox.programs import ROOT, binary
 
-MANUAL = ROOT / "docs/deploying.md"
+ARCHIVE = "remediator-linux-x86_64.tar.gz"
 [UNPACK] = code_blocks(MANUAL, "Get a release")
-[REMOVE_WITH_SAM, REMOVE_WITH_TERRAFORM] = code_blocks(MANUAL, "Removing")
+[_, REMOVE_WITH_TERRAFORM] = code_blocks(MANUAL, "Removing")
 
 
 @pytest.fixture(scope="module")
@@ -31,38 +28,10 @@ def dist(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return dist
 
 
-def shell(directory: Path, script: str, stdin: str = "") -> "subprocess.CompletedProcess[str]":
-    """Runs commands with the unpacked CLI on PATH, and with no Rust toolchain."""
-    others = (entry for entry in os.get_exec_path() if not Path(entry, "cargo").exists())
-    env = {
-        "PATH": os.pathsep.join([f"{directory}/remediator/dist", *others]),
-        "TF_CLI_ARGS": "-no-color",
-        "TF_CLI_ARGS_apply": "-parallelism=40",
-        "TF_CLI_ARGS_destroy": "-parallelism=40",
-        "__SAM_CLI_APP_DIR": str(directory),
-    }
-    # SAM would otherwise look on the network for a newer version of itself.
-    (directory / "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
-    return subprocess.run(
-        ["bash", "-e", "-c", script],
-        cwd=directory,
-        env=os.environ | env,
-        input=stdin,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-
-
-def succeed(directory: Path, script: str, stdin: str = "") -> str:
-    run = shell(directory, script, stdin)
-    assert run.returncode == 0, run.stdout + run.stderr
-    return run.stdout
-
-
 def download(dist: Path, directory: Path) -> None:
-    shutil.copy(dist / "remediator-linux-x86_64.tar.gz", directory)
-    succeed(directory, f"sha256sum remediator-*.tar.gz >SHA256SUMS\n{UNPACK}")
+    for name in (ARCHIVE, "SHA256SUMS"):
+        shutil.copy(dist / name, directory)
+    succeed(directory, UNPACK)
 
 
 def test_scan_and_check_run_from_the_archive(sandbox: Sandbox, dist: Path, tmp_path: Path) -> None:
@@ -121,19 +90,30 @@ def test_an_arm64_release_deploys_as_arm64(tmp_path: Path) -> None:
     assert changed == ["Default: arm64", "AllowedValues: [arm64]", 'default = "arm64"']
 
 
-def test_sam_uploads_the_archives_functions_and_requests_a_change_set(
-    sandbox: Sandbox, dist: Path, tmp_path: Path
-) -> None:
-    """moto can neither create SAM's own bucket nor run the transform, so nothing is deployed."""
-    download(dist, tmp_path)
-    s3 = sandbox.client("s3")
-    s3.create_bucket(Bucket="artifacts")
-    [deploy] = code_blocks(MANUAL, "Deploy with SAM")
-    run = shell(tmp_path, deploy.replace("--resolve-s3", "--s3-bucket artifacts"), stdin="n\n")
-    assert "CreateChangeSet" in run.stderr
-    keys = [each["Key"] for each in s3.list_objects_v2(Bucket="artifacts")["Contents"]]
-    uploaded = [s3.get_object(Bucket="artifacts", Key=key)["Body"].read() for key in keys]
-    assert all((dist / f"{job}.zip").read_bytes() in uploaded for job in package.FUNCTIONS)
+def test_a_damaged_archive_is_not_unpacked(tmp_path: Path) -> None:
+    lay_out_release(tmp_path / "source")
+    built = archive.write_archive(tmp_path / "source/dist", "x86_64")
+    shutil.copy(built.with_name("SHA256SUMS"), tmp_path)
+    (tmp_path / ARCHIVE).write_bytes(built.read_bytes() + b"\0")
+    assert f"{ARCHIVE}: FAILED" in shell(tmp_path, UNPACK).stdout
+    assert not (tmp_path / "remediator").exists()
 
-    removal = shell(tmp_path, REMOVE_WITH_SAM, stdin="n\n")
-    assert "delete the stack remediator" in removal.stdout
+
+def test_every_link_in_a_release_leads_to_a_file(tmp_path: Path) -> None:
+    lay_out_release(tmp_path)
+    targets = [
+        page.parent / target
+        for page in tmp_path.rglob("*.md")
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    ]
+    assert tmp_path / "docs/../SECURITY.md" in targets
+    assert [target for target in targets if not target.exists()] == []
+
+
+def test_a_release_has_only_the_templates_that_can_be_deployed(tmp_path: Path) -> None:
+    lay_out_release(tmp_path)
+    found = (it for it in tmp_path.rglob("*.yaml") if "\nResources:\n" in it.read_text())
+    assert {it.relative_to(tmp_path).as_posix() for it in found} == {
+        "infra/member/template.yaml",
+        "infra/sam/template.yaml",
+    }
