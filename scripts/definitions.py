@@ -23,6 +23,7 @@ VALUES: Json = {
     "bucket": {"Ref": "TrailBucket"},
     "dead_letter_queue_arn": {"Fn::GetAtt": ["DeadLetters", "Arn"]},
     "dns_suffix": {"Ref": "AWS::URLSuffix"},
+    "existing_topic_arn": {"Ref": "ExistingTopicArn"},
     "hub_account_id": {"Ref": "HubAccountId"},
     "hub_region": {"Ref": "HubRegion"},
     "key_arn": {"Fn::GetAtt": ["NoticesKey", "Arn"]},

@@ -1617,11 +1617,7 @@ Resources:
             Resource: '*'
             Condition:
               StringEquals:
-                kms:EncryptionContext:aws:sns:topicArn:
-                  Fn::If:
-                  - CreatesTopic
-                  - {Ref: Notices}
-                  - {Ref: ExistingTopicArn}
+                kms:EncryptionContext:aws:sns:topicArn: {Ref: ExistingTopicArn}
           - {Ref: 'AWS::NoValue'}
   SchedulerRole:
     Type: AWS::IAM::Role
@@ -1722,11 +1718,7 @@ Resources:
           - Sid: DescribeExistingTopic
             Effect: Allow
             Action: sns:ListSubscriptionsByTopic
-            Resource:
-              Fn::If:
-              - CreatesTopic
-              - {Ref: Notices}
-              - {Ref: ExistingTopicArn}
+            Resource: {Ref: ExistingTopicArn}
           - {Ref: 'AWS::NoValue'}
         - Fn::If:
           - IsHub
@@ -1785,11 +1777,7 @@ Resources:
           Effect: Allow
           Principal: {Service: cloudwatch.amazonaws.com}
           Action: sns:Publish
-          Resource:
-            Fn::If:
-            - CreatesTopic
-            - {Ref: Notices}
-            - {Ref: ExistingTopicArn}
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices'}
           Condition:
             ArnLike:
               aws:SourceArn: {'Fn::Sub': 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-*'}

@@ -20,6 +20,7 @@ locals {
     table                 = local.table
     organization_id       = local.is_hub ? var.organization_id : ""
     topic_arn             = coalesce(var.existing_topic_arn, "arn:${local.partition}:sns:${local.region}:${local.account}:${var.name}-notices")
+    existing_topic_arn    = var.existing_topic_arn == null ? "" : var.existing_topic_arn
     dead_letter_queue_arn = "arn:${local.partition}:sqs:${local.region}:${local.account}:${var.name}-dead-letters"
   }
   statements = yamldecode(templatefile("${path.module}/definitions/deployment.yaml", local.values))

@@ -59,7 +59,7 @@ read_only_existing_topic:
   - Sid: DescribeExistingTopic
     Effect: Allow
     Action: sns:ListSubscriptionsByTopic
-    Resource: ${topic_arn}
+    Resource: "${existing_topic_arn}"
 
 # For `scan --org` and `explain`.
 read_only_hub:
@@ -94,7 +94,7 @@ topic:
     Effect: Allow
     Principal: {Service: cloudwatch.amazonaws.com}
     Action: sns:Publish
-    Resource: ${topic_arn}
+    Resource: arn:${partition}:sns:${region}:${account}:${name}-notices
     Condition: {ArnLike: {"aws:SourceArn": "arn:${partition}:cloudwatch:${region}:${account}:alarm:${name}-*"}}
 
 dead_letters:

@@ -29,4 +29,4 @@ existing_topic:
     Effect: Allow
     Action: *encrypt
     Resource: "*"
-    Condition: {StringEquals: {"kms:EncryptionContext:aws:sns:topicArn": "${topic_arn}"}}
+    Condition: {StringEquals: {"kms:EncryptionContext:aws:sns:topicArn": "${existing_topic_arn}"}}
