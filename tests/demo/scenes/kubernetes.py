@@ -22,10 +22,16 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
     say.step("The scan asks green for its PersistentVolumes.")
     say.cli(sandbox, "scan")
 
-    say.step("Somebody tags both volumes remediator:cleanup=cluster-gone.")
+    say.step("Somebody tags both remediator:cleanup=cluster-gone. green denies the function.")
+    groups = green.access.pop(volumes.name)
     for volume in (moved, left):
         sandbox.make.tag(volume, {"remediator:cleanup": "cluster-gone"})
-    say.outcomes(*volumes.deliver())
+    volumes.deliver()
+    say.check(len(sandbox.notices()) == 1, "Both are kept, and one notice says how to give access.")
+
+    say.step("green gets an access entry for the function.")
+    green.access[volumes.name] = groups
+    say.outcomes(volumes.sweep())
 
     say.step("Seven days later, green is asked again before the snapshot and before the deletion.")
     sandbox.clock.advance(days=7, hours=1)

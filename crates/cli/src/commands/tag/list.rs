@@ -9,6 +9,7 @@ use remediator_core::text;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const ID_COLUMNS: [&str; 2] = ["id", "volumeid"];
+const TOTAL_LABELS: [&str; 4] = ["total", "subtotal", "grandtotal", "sum"];
 const MAX_ERRORS: usize = 10;
 const MAX_QUOTED_BYTES: usize = 60;
 const MAX_VOLUMES: usize = 1_000_000;
@@ -214,6 +215,11 @@ fn cell(row: &StringRecord, index: Option<usize>) -> &str {
     index.and_then(|index| row.get(index)).unwrap_or_default().trim()
 }
 
+fn is_comment_or_total(row: &StringRecord) -> bool {
+    let (text, is_total) = (row.as_slice(), |cell| TOTAL_LABELS.contains(&column_name(cell).as_str()));
+    text.trim_start().starts_with('#') || (row.iter().any(is_total) && !text.to_lowercase().contains("vol-"))
+}
+
 /// Whether a quoted cell has taken in the end of the file or other rows. `lines` are the row's lines in the file.
 fn has_unclosed_quote(lines: &str, delimiter: u8, is_volume: bool) -> bool {
     let first_id = |line: &str| line.split(char::from(delimiter)).find_map(|cell| entry(cell).ok()).map(|it| it.id);
@@ -246,7 +252,7 @@ fn table(file: &str, start: usize, delimiter: u8, own_account: &str, rows: &mut 
             rows.add(line, Err("a quotation mark is not closed".to_owned()))?;
         } else if !lines.to_lowercase().contains("vol-") && row.iter().any(is_id_column) {
             columns = Columns::of(&row).map_err(|error| anyhow::anyhow!("line {line}: {error}"))?;
-        } else if is_volume || !row.as_slice().trim_start().starts_with('#') {
+        } else if is_volume || !is_comment_or_total(&row) {
             rows.add(line, columns.read(&row, own_account))?;
         }
     }
@@ -293,6 +299,7 @@ mod tests {
             format!("sep=;\r\nRegion;Account;ID\r\n;;\r\neu-west-1;1,23457E+10; {ID} \r\n"),
             format!("Volumes to delete\r\rid\taccount\tregion\r{ID}\t12345678901\teu-west-1"),
             format!("id,account,region\n{ID},\"12,345,678,901.00\",eu-west-1"),
+            format!("id,account,region,gib\n{ID},{OWN},eu-west-1,8\nTotal:,,,8\n"),
             format!("# reviewed\n\narn:aws:ec2:eu-west-1:{OWN}:volume/{ID} # old\n"),
         ] {
             let expected = Entry {
@@ -339,7 +346,7 @@ mod tests {
             format!("name,id,note\na,{ID},\"old\nb,{NEXT},6\" disk\n"),
             format!("name,id,note\na,{ID},\"old\n\"b, c\",{NEXT},\n"),
             format!("id,note,region\n{ID},\"old,eu-west-1"),
-            format!("id,note\n# \"old\n{NEXT},\n"),
+            format!("id,note\n#,\"old\n{NEXT},\n"),
         ] {
             let error = parse(&content, OWN).expect_err(&content).to_string();
             assert!(error.contains("line 2: a quotation mark is not closed"), "{error}");

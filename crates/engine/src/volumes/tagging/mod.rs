@@ -1,9 +1,10 @@
 //! `opt-in` and `keep`: an operator's commands that tag many volumes.
 
+mod api;
 mod unset;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use remediator_core::change::Change;
 use remediator_core::ids::VolumeId;
@@ -19,8 +20,9 @@ use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::reason::{ALREADY_TAGGED, NOT_TAGGED, VOLUME_TAGGED};
 use remediator_core::volumes::tagging::{Clusters, NewTag, Request, TagBatch, choose_tag};
 
+pub use self::api::TagApi;
+use self::api::describe;
 use self::unset::unset_delete_on_termination;
-use super::modify_api::ModifyApi;
 use super::observe::messages;
 use crate::kubernetes::ClusterReader;
 use crate::{Action, ActionResult, AwsError, CallResult, Context, Error, ErrorKind, Permit, Resource, execute};
@@ -31,10 +33,6 @@ const BATCH_SIZE: usize = 200;
 const MAX_ATTEMPTS: usize = 5;
 /// If this many calls are denied and none succeeds, the caller lacks the permission for every volume.
 const MAX_DENIALS: usize = 32;
-
-pub trait TagApi: ModifyApi {
-    async fn tag_volumes(&self, permit: Permit, ids: &[VolumeId], tag: &NewTag) -> Result<(), AwsError>;
-}
 
 /// What a command would do in one account and region.
 pub struct TagPlan {
@@ -116,10 +114,6 @@ impl TagPlan {
             }
         }
     }
-}
-
-async fn describe(ctx: &Context<'_, impl TagApi>, ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Volume>, Error> {
-    Ok(ctx.aws.volumes(ids).await?.into_iter().map(|volume| (volume.id.clone(), volume)).collect())
 }
 
 struct CreateTags<'a> {

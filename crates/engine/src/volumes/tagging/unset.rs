@@ -9,7 +9,7 @@ use remediator_core::volumes::delete_on_termination::{AttachmentId, is_requested
 use remediator_core::volumes::messages::Messages;
 use remediator_core::volumes::tagging::TagBatch;
 
-use super::{TagApi, describe};
+use super::api::{TagApi, describe};
 use crate::volumes::observe::messages;
 use crate::{Action, ActionResult, AwsError, CallResult, Context, Error, Permit, Resource, execute};
 
