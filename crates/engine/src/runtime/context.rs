@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
+use futures_util::lock::Mutex;
 use jiff::{SignedDuration, Timestamp};
 use remediator_core::organization::hub::Hub;
 use remediator_core::outcome::{Outcome, Reply};
@@ -50,6 +51,8 @@ pub struct Context<'a, P> {
     stop_at: Option<Timestamp>,
     /// When the pause was last read, and what was read.
     pub(super) pause: RefCell<Option<(Timestamp, Option<Pause>)>>,
+    /// The actions of one invocation write a daily limit in turn, because they would only conflict with each other.
+    pub(super) quota_lock: Mutex<()>,
     report: RefCell<OutcomeCollector>,
     /// Misspelt tag keys, by resource and key.
     pub(super) typos: RefCell<BTreeMap<(String, String), Outcome>>,
@@ -79,6 +82,7 @@ impl<'a, P: Platform> Context<'a, P> {
             hub: None,
             stop_at,
             pause: RefCell::default(),
+            quota_lock: Mutex::default(),
             typos: RefCell::default(),
             outbox: RefCell::default(),
             sweeping: Cell::new(false),

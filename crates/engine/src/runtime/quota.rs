@@ -36,6 +36,7 @@ pub struct Reservations {
     quota: Quota,
     record_id: String,
     keys: BTreeSet<String>,
+    is_final: bool,
 }
 
 impl Reservations {
@@ -43,33 +44,62 @@ impl Reservations {
     pub fn holds(&self, ctx: &Context<'_, impl Platform>, key: &str) -> bool {
         self.keys.contains(key) && self.record_id == DailyQuota::id(self.quota.name, ctx.now())
     }
+
+    /// If not, the executor must still reserve for each action.
+    pub fn is_final(&self) -> bool {
+        self.is_final
+    }
 }
 
 impl<P: Platform> Context<'_, P> {
     /// Reserves an amount for each key that fits under the limit, in order. In a member, a key must also fit
     /// under the organization's limit.
     pub async fn reserve_quota(&self, quota: Quota, requests: &[(String, u32)]) -> Result<Reservations, Error> {
+        self.reserve_with(self.store_in(&records_scope()), quota, requests).await
+    }
+
+    /// As [`Context::reserve_quota`], for actions that later reads may prevent. The organization's limit is only
+    /// read here, so that an account in which those reads fail takes nothing from the others.
+    pub async fn reserve_for_batch(&self, quota: Quota, requests: &[(String, u32)]) -> Result<Reservations, Error> {
+        let reservations = self.reserve_with(self.store_in(&records_scope()).read_only(), quota, requests).await?;
+        Ok(Reservations { is_final: self.organization_limit(quota).is_none(), ..reservations })
+    }
+
+    async fn reserve_with(
+        &self,
+        organization: Store<'_, P>,
+        quota: Quota,
+        requests: &[(String, u32)],
+    ) -> Result<Reservations, Error> {
+        let _turn = self.quota_lock.lock().await;
         let now = self.now();
         let record_id = DailyQuota::id(quota.name, now);
         let mut keys = reserve(&self.store, quota, requests, now).await?;
         if let Some(limit) = self.organization_limit(quota) {
             let allowed: Vec<_> = requests.iter().filter(|(key, _)| keys.contains(key)).cloned().collect();
-            keys = reserve(&self.store_in(&records_scope()), Quota { limit, ..quota }, &allowed, now).await?;
+            keys = reserve(&organization, Quota { limit, ..quota }, &allowed, now).await?;
             if keys.len() < allowed.len() {
                 self.report(messages::limit_reached(self.job, &self.scope, limit));
             }
         }
-        Ok(Reservations { quota, record_id, keys })
+        Ok(Reservations { quota, record_id, keys, is_final: true })
+    }
+
+    /// For a key whose action has failed after AWS accepted it. Its next action reserves again.
+    pub async fn refund_to_organization(&self, quota: Quota, key: &str) -> Result<(), Error> {
+        if self.organization_limit(quota).is_none() {
+            return Ok(());
+        }
+        let (organization, record_id) = (self.store_in(&records_scope()), DailyQuota::id(quota.name, self.now()));
+        organization.update(&record_id, |last: Option<&DailyQuota>| last?.without(key)).await.map(drop)
     }
 
     /// Only for a call that was certainly not made, and only while the resource's lease is held.
     pub(super) async fn refund_quota(&self, request: &QuotaRequest) -> Result<(), Error> {
+        let _turn = self.quota_lock.lock().await;
+        self.refund_to_organization(request.quota, &request.key).await?;
         let record_id = DailyQuota::id(request.quota.name, self.now());
-        let refund = |last: Option<&DailyQuota>| last?.without(&request.key);
-        if self.organization_limit(request.quota).is_some() {
-            self.store_in(&records_scope()).update(&record_id, refund).await?;
-        }
-        self.store.update(&record_id, refund).await.map(drop)
+        self.store.update(&record_id, |last: Option<&DailyQuota>| last?.without(&request.key)).await.map(drop)
     }
 
     fn organization_limit(&self, quota: Quota) -> Option<u32> {

@@ -28,7 +28,7 @@ pub(super) struct BatchProgress {
 /// A volume's part of the daily limit.
 pub(super) struct QuotaShare {
     pub request: QuotaRequest,
-    /// `None` for a retry after a failure. The executor then reserves, and refunds if the call fails again.
+    /// `None` for a retry, and under an organization's limit. The executor then reserves, and refunds if the call fails.
     pub reserved: Option<Rc<Reservations>>,
 }
 
@@ -36,7 +36,11 @@ impl QuotaShare {
     pub fn new(ctx: &Context<'_, impl Platform>, orphan: &VerifiedOrphan, progress: &BatchProgress) -> Self {
         Self {
             request: QuotaRequest { quota: daily_quota(ctx), key: orphan.volume.id.to_string(), amount: 1 },
-            reserved: progress.reservations.borrow().clone().filter(|_| !orphan.state.is_failing()),
+            reserved: progress
+                .reservations
+                .borrow()
+                .clone()
+                .filter(|held| held.is_final() && !orphan.state.is_failing()),
         }
     }
 }

@@ -50,8 +50,17 @@ pub(super) async fn read(
     let reserves = |(target, step): &(&OrphanTarget, &Option<Step>)| {
         !is_paused && !is_failing(target) && step.as_ref().is_some_and(|step| step.needs_reservation(ctx.now()))
     };
-    let requests = targets.iter().zip(&steps).filter(reserves).map(|(target, _)| (target.resource.key.clone(), 1));
-    let reservations = ctx.reserve_quota(daily_quota(ctx), &Vec::from_iter(requests)).await?;
+    let mut reserving: Vec<_> = targets.iter().zip(&steps).filter(reserves).map(|(target, _)| target).collect();
+    // A volume whose CloudTrail history can never be read must not take the limit from the others on every day.
+    reserving.sort_by_key(|target| target.resource.state().is_some_and(|it| it.audit_incomplete_since.is_some()));
+    let requests: Vec<_> = reserving.into_iter().map(|target| (target.resource.key.clone(), 1)).collect();
+    let reservations = ctx.reserve_for_batch(daily_quota(ctx), &requests).await?;
+    // The refund comes second, so that another account can use it before this account's next snapshot fails too.
+    for (target, step) in targets.iter().zip(&steps) {
+        if matches!(step, Some(Step::SnapshotFailed { .. })) {
+            ctx.ok_or_report(ctx.refund_to_organization(daily_quota(ctx), &target.resource.key).await).await;
+        }
+    }
     for (target, step) in targets.iter_mut().zip(steps) {
         let is_within_quota = is_failing(target) || reservations.holds(ctx, &target.resource.key);
         let limits = |step| BatchLimits { step, is_paused, is_within_quota, slot: Slot::Unavailable(None) };
