@@ -168,6 +168,7 @@ def test_doctor_lists_unreachable_unswept_paused_and_abandoned_accounts(sandbox:
     sandbox.clock.set(NIGHT)
     hub.sweep()
     lock_out(hub, locked)
+    lock_out(hub, leaver)
     sandbox.faults.deny("eks:*", where=lambda call: call.caller.account == denied.id)
     leaver.parent = sandbox.organization.add_unit()
     cli(sandbox, "pause", "--job", "capacity", "--account", paused.id)

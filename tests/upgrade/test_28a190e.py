@@ -108,6 +108,14 @@ def test_an_account_that_left_earlier_is_not_entered_until_it_is_back(sandbox: S
     assert sizes(sandbox, account) == (2, 3, 5)
 
 
+def test_the_grace_period_of_an_account_that_returns_starts_again(sandbox: Sandbox) -> None:
+    account = upgrade(sandbox, added.member_left_in_grace_period)
+    sandbox.clock.advance(days=8)
+    sandbox.organization.accounts[account].parent = next(iter(sandbox.organization.units))
+    run = sweep(sandbox)
+    assert (run.calls.writes, "grace-running" in run.reasons) == ([], True)
+
+
 def test_the_organizations_limit_stays_used_for_the_rest_of_the_day(sandbox: Sandbox) -> None:
     upgrade(sandbox, added.organization_limit_used)
     run = sweep(sandbox, max_org_deletes_per_day=1)

@@ -17,22 +17,32 @@ type Accounts = BTreeMap<String, Option<String>>;
 impl Aws {
     /// The active accounts of a selection, by id. A selection of only account ids needs no call.
     pub async fn accounts(&self, selection: &Selection) -> Result<Vec<Account>, AwsError> {
+        let (accounts, errors) = self.list_accounts(selection).await;
+        errors.into_iter().next().map_or(Ok(accounts), Err)
+    }
+
+    /// As [`Aws::accounts`], but a unit that cannot be listed does not stop the others. Its id is its error's subject.
+    pub async fn list_accounts(&self, selection: &Selection) -> (Vec<Account>, Vec<AwsError>) {
         let mut accounts: Accounts = selection.accounts.iter().map(|id| (id.clone(), None)).collect();
+        let mut errors = Vec::new();
         if selection.is_whole_organization() {
             let send = |token| self.organizations().list_accounts().set_next_token(token).send();
-            self.paginate("organizations:ListAccounts", "the organization", send, |page| {
+            let listed = self.paginate("organizations:ListAccounts", "the organization", send, |page| {
                 add_active(&mut accounts, page.accounts).map(|()| page.next_token)
-            })
-            .await?;
+            });
+            errors.extend(listed.await.err());
         }
         // The listings are not recursive. They run one at a time, because Organizations has low rate limits.
         let (mut pending, mut visited) = (Vec::from_iter(selection.units.clone()), BTreeSet::new());
         while let Some(unit) = pending.pop() {
             if visited.insert(unit.clone()) {
-                pending.extend(self.read_unit(&unit, &mut accounts).await?);
+                match self.read_unit(&unit, &mut accounts).await {
+                    Ok(children) => pending.extend(children),
+                    Err(error) => errors.push(error),
+                }
             }
         }
-        Ok(accounts.into_iter().map(|(id, name)| Account { id, name }).collect())
+        (accounts.into_iter().map(|(id, name)| Account { id, name }).collect(), errors)
     }
 
     /// Adds the accounts that are directly in a unit, and returns its child units.
@@ -76,12 +86,11 @@ impl Aws {
         self.with_member_credentials(member, session.map(|session| session.0.clone()))
     }
 
-    /// Reads a tag of a role in this account. A role has 50 tags at most, which fit in one page.
-    pub async fn role_tag(&self, role: &str, key: &str) -> Result<Option<String>, AwsError> {
+    /// The tags of a role in this account. A role has 50 tags at most, which fit in one page.
+    pub async fn role_tags(&self, role: &str) -> Result<Vec<(String, String)>, AwsError> {
         let name = role.rsplit_once('/').map_or(role, |(_path, name)| name);
         let reply = self.call("iam:ListRoleTags", role, || self.iam().list_role_tags().role_name(name).send()).await?;
-        // IAM's tag keys are not case sensitive.
-        Ok(reply.tags.into_iter().find(|tag| tag.key.eq_ignore_ascii_case(key)).map(|tag| tag.value))
+        Ok(reply.tags.into_iter().map(|tag| (tag.key, tag.value)).collect())
     }
 
     /// For credentials that are known to be valid. A region that is not enabled rejects them as invalid.

@@ -2,8 +2,11 @@
 
 use anyhow::{Context as _, anyhow};
 use clap::builder::NonEmptyStringValueParser;
+use futures_util::future::try_join_all;
+use futures_util::try_join;
 use remediator_aws::{Aws, ConnectOptions};
 use remediator_core::organization::hub::{Hub, records_scope};
+use remediator_core::organization::member::Membership;
 use remediator_core::record::{Heartbeat, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope};
 use remediator_core::settings::{self, Settings};
@@ -107,14 +110,27 @@ impl Session {
     /// The hub's heartbeat, unless the table has since gone back to a single-account deployment.
     pub async fn current_hub_heartbeat(&self, job: Job) -> Result<Option<Heartbeat>, Error> {
         let Some(hub) = self.hub_heartbeat(job).await? else { return Ok(None) };
-        // A hub that serves its own account writes that account's heartbeat too, within one interval of its own.
-        let own = self.heartbeat(job).await?;
-        Ok(own.is_none_or(|own| own.at <= hub.at + job.spec().sweep_interval).then_some(hub))
+        Ok(self.is_hub().await?.then_some(hub))
+    }
+
+    /// Whether the last sweep with this table was a hub's. A deployment changes all its functions at once, so the
+    /// newest sweep of any function decides.
+    pub async fn is_hub(&self) -> Result<bool, Error> {
+        let last_sweeps = async |job: Job| {
+            let (hub, own) = try_join!(self.hub_heartbeat(job), self.heartbeat(job))?;
+            let hub = hub.map(|hub| hub.at);
+            // A hub that serves its own account writes that account's heartbeat too, within one interval of its own.
+            let follows_hub = |own: &Heartbeat| hub.is_some_and(|at| own.at <= at + job.spec().sweep_interval);
+            let single = own.filter(|own| !own.in_member.unwrap_or_else(|| follows_hub(own)));
+            Ok::<_, Error>((hub, single.map(|single| single.at)))
+        };
+        let (hub, single): (Vec<_>, Vec<_>) = try_join_all(Job::ALL.map(last_sweeps)).await?.into_iter().unzip();
+        Ok(hub.into_iter().max() > single.into_iter().max())
     }
 
     /// This account and region as a hub. The CLI has its own role, and deletes no volume, so it needs no limit.
     pub fn as_hub(&self) -> Hub {
-        Hub { scope: self.scope.clone(), max_deletes_per_day: None, member_role: None }
+        Hub { scope: self.scope.clone(), max_deletes_per_day: None, member_role: None, membership: Membership::Served }
     }
 
     /// The settings of the job's last sweep, or the defaults if it has made none.

@@ -64,6 +64,9 @@ pub struct Heartbeat {
     pub function: String,
     pub release: String,
     pub variables: BTreeMap<String, String>,
+    /// Whether a hub made the sweep in one of its members. Release 0.1.0 did not record this.
+    #[serde(default)]
+    pub in_member: Option<bool>,
 }
 
 impl Record for Heartbeat {

@@ -8,6 +8,7 @@ pub mod capacity;
 pub mod jobs;
 pub mod kubernetes;
 pub mod launches;
+pub mod organization;
 mod runtime;
 pub mod volumes;
 

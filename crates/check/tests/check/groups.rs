@@ -103,7 +103,10 @@ fn an_eksctl_group_uses_its_own_zones_or_else_the_clusters_subnets() {
             "managedNodeGroups/pinned: m5.large c5.large in us-east-1b",
         ]
     );
-    assert_has(&lines(&check_yaml("kind: ClusterConfig\nnodeGroups: [{name: a}]").outcomes), "names no zones or subnets");
+    assert_has(
+        &lines(&check_yaml("kind: ClusterConfig\nnodeGroups: [{name: a}]").outcomes),
+        "names no zones or subnets",
+    );
 }
 
 #[test]

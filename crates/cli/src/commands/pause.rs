@@ -1,7 +1,7 @@
 //! `remediator pause` and `remediator resume`
 
 use anyhow::ensure;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use remediator_aws::Aws;
 use remediator_core::change::Change;
@@ -108,14 +108,11 @@ impl JobFilter {
 
 pub async fn pause(PauseArgs { why, filter }: PauseArgs) -> anyhow::Result<Exit> {
     let account = filter.deployment.connect().await?;
-    if filter.member.account.is_some() {
-        // Only a hub reads the pause of an account, so elsewhere it would stop nothing.
-        let heartbeats = try_join_all(Job::ALL.map(|job| account.hub_heartbeat(job))).await?;
-        ensure!(
-            heartbeats.iter().any(Option::is_some),
-            "no hub has swept with this table, so --account would stop nothing"
-        );
-    }
+    // Only a hub reads the pause of an account.
+    ensure!(
+        filter.member.account.is_none() || account.is_hub().await?,
+        "no hub sweeps with this table, so --account would stop nothing; to pause this deployment, leave it out"
+    );
     let place = filter.place();
     let pause = Pause { since: Timestamp::now(), by: account.caller.clone(), why };
     let set = async |job| {

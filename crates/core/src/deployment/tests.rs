@@ -19,7 +19,13 @@ fn ago(minutes: i64) -> Timestamp {
 }
 
 fn heartbeat(function: &str, minutes: i64) -> Heartbeat {
-    Heartbeat { at: ago(minutes), function: function.into(), release: "1.0.0".into(), variables: BTreeMap::new() }
+    Heartbeat {
+        at: ago(minutes),
+        function: function.into(),
+        release: "1.0.0".into(),
+        variables: BTreeMap::new(),
+        in_member: None,
+    }
 }
 
 /// A function that was deployed, and that last swept, this many minutes ago.

@@ -4,50 +4,58 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::account::Account;
-use super::member::{MemberId, MemberState};
+use super::member::{MemberId, MemberState, Membership};
 use super::settings::HubSettings;
 use crate::scope::Job;
+
+/// The accounts of the selection that Organizations has shown.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listing {
+    pub accounts: BTreeSet<String>,
+    /// If a call failed, an account that is missing here may still be selected.
+    pub is_complete: bool,
+}
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct FanOut {
     /// The member with the oldest sweep is first, so that a backlog does not always drop the same members.
     pub sweeps: Vec<MemberId>,
-    /// The members whose records must change, and whether each is served now.
-    pub changes: Vec<(MemberId, bool)>,
+    /// The members whose records must change, and what the listing says about each.
+    pub changes: Vec<(MemberId, Membership)>,
     /// How many served members have missed too many sweeps.
     pub stale: usize,
 }
 
-/// `accounts` is `None` if the listing failed. The recorded members are then swept, and no record changes.
 pub fn plan(
     job: Job,
     settings: &HubSettings,
-    accounts: Option<&[Account]>,
+    listing: &Listing,
     states: &BTreeMap<MemberId, MemberState>,
     now: Timestamp,
 ) -> FanOut {
-    let recorded = |id: &MemberId| states.get(id).and_then(|state| state.is_served(&settings.selection));
-    let in_regions = |account: &Account| {
-        let account = account.id.clone();
+    let in_regions = |account: &String| {
+        let account = account.clone();
         settings.regions.iter().map(move |region| MemberId { account: account.clone(), region: region.clone() })
     };
-    let served: BTreeSet<_> = match accounts {
-        Some(accounts) => accounts.iter().flat_map(in_regions).collect(),
-        None => {
-            let is_served = |id: &&MemberId| recorded(id) == Some(true) && settings.regions.contains(&id.region);
-            states.keys().filter(is_served).cloned().collect()
-        }
-    };
+    let listed: BTreeSet<_> = listing.accounts.iter().flat_map(in_regions).collect();
 
     let mut plan = FanOut::default();
-    if accounts.is_some() {
-        let all = served.iter().chain(states.keys().filter(|id| !served.contains(id)));
-        let decided = all.map(|id| (id.clone(), served.contains(id)));
-        plan.changes = decided.filter(|(id, is_served)| recorded(id) != Some(*is_served)).collect();
+    for id in listed.iter().chain(states.keys().filter(|id| !listed.contains(id))) {
+        let shown = match listed.contains(id) {
+            true => Membership::Served,
+            false if listing.is_complete || !settings.regions.contains(&id.region) => Membership::Left,
+            false => Membership::Unconfirmed,
+        };
+        let last = states.get(id);
+        let next = MemberState::listed(last, job, shown, &settings.selection, now);
+        if last != Some(&next) {
+            plan.changes.push((id.clone(), shown));
+        }
+        if next.membership(job, &settings.selection, now).is_some_and(|it| next.needs_sweep(job, it)) {
+            plan.sweeps.push(id.clone());
+        }
+        plan.stale += usize::from(next.is_stale(job, now));
     }
-    plan.stale = served.iter().filter_map(|id| states.get(id)).filter(|state| state.is_stale(job, now)).count();
-    plan.sweeps.extend(served);
     plan.sweeps.sort_by_cached_key(|id| states.get(id).and_then(|state| state.swept_at));
     plan
 }

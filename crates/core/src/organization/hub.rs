@@ -1,11 +1,9 @@
 //! What a job needs to know when a hub runs it for a member account.
 
 use super::fix;
+use super::member::Membership;
 use crate::outcome::Outcome;
 use crate::scope::Scope;
-
-/// The tag of a member role that holds the account's mode.
-pub const MODE_TAG: &str = "remediator:mode";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hub {
@@ -14,6 +12,7 @@ pub struct Hub {
     pub max_deletes_per_day: Option<u32>,
     /// The role that the function has assumed in the member. `None` in the CLI.
     pub member_role: Option<String>,
+    pub membership: Membership,
 }
 
 impl Hub {

@@ -36,8 +36,18 @@ impl fmt::Display for MemberId {
     }
 }
 
+/// What a hub may do in a member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Membership {
+    Served,
+    /// The listing of the accounts failed, so the member may have left. Groups wake on time, and nothing else changes.
+    Unconfirmed,
+    /// Its sleeping groups are woken, and nothing else changes.
+    Left,
+}
+
 /// It is kept after the account leaves, so that the CLI still finds the account's history and sleeping groups.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemberState {
     /// `None` if the member is no longer served.
     pub served_since: Option<Timestamp>,
@@ -47,6 +57,15 @@ pub struct MemberState {
     pub swept_at: Option<Timestamp>,
     /// Why the last attempt to assume the role failed, if it did.
     pub unreachable: Option<Unreachable>,
+    /// Since when each listing has failed to show whether the member is still selected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unconfirmed_since: Option<Timestamp>,
+    /// For `capacity`: when the member left, until it has no group left to wake.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_at: Option<Timestamp>,
+    /// The member was not served for a time, and the job has not run there since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_absent: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,19 +79,61 @@ impl Record for MemberState {
 }
 
 impl MemberState {
-    /// The record after a listing of the accounts has shown whether the member is served.
-    pub fn listed(last: Option<&Self>, is_served: bool, selection: &Selection, now: Timestamp) -> Self {
-        Self {
-            served_since: is_served.then(|| last.and_then(|last| last.served_since).unwrap_or(now)),
-            selection: digest(selection),
-            swept_at: last.and_then(|last| last.swept_at),
-            unreachable: last.and_then(|last| last.unreachable.clone()),
+    /// The record after a listing of the accounts has `shown` whether the member is selected.
+    pub fn listed(last: Option<&Self>, job: Job, shown: Membership, selection: &Selection, now: Timestamp) -> Self {
+        let state = last.cloned().unwrap_or_default();
+        let was_served = state.served_since.is_some();
+        match shown {
+            Membership::Served => Self {
+                served_since: state.served_since.or(Some(now)),
+                selection: digest(selection),
+                unconfirmed_since: None,
+                left_at: None,
+                was_absent: state.was_absent || (last.is_some() && !was_served) || state.is_long_unconfirmed(job, now),
+                ..state
+            },
+            Membership::Unconfirmed => {
+                Self { unconfirmed_since: state.unconfirmed_since.or(was_served.then_some(now)), ..state }
+            }
+            Membership::Left => Self {
+                served_since: None,
+                selection: digest(selection),
+                unconfirmed_since: None,
+                left_at: (was_served && job == Job::Capacity).then_some(now).or(state.left_at),
+                ..state
+            },
         }
     }
 
-    /// `None` if the selection has changed since the record was written.
-    pub fn is_served(&self, selection: &Selection) -> Option<bool> {
-        (self.selection == digest(selection)).then_some(self.served_since.is_some())
+    /// `None` if only a new listing can tell, because the selection has changed since the record was written.
+    pub fn membership(&self, job: Job, selection: &Selection, now: Timestamp) -> Option<Membership> {
+        let is_current = self.selection == digest(selection);
+        if self.unconfirmed_since.is_some() {
+            // Repairs and schedules go on through a short failure of Organizations. A deletion can always wait.
+            let is_tolerated = is_current && job != Job::Volumes && !self.is_long_unconfirmed(job, now);
+            return Some(if is_tolerated { Membership::Served } else { Membership::Unconfirmed });
+        }
+        match self.served_since {
+            Some(_) => is_current.then_some(Membership::Served),
+            None => (is_current || self.left_at.is_some()).then_some(Membership::Left),
+        }
+    }
+
+    pub fn needs_sweep(&self, job: Job, membership: Membership) -> bool {
+        match membership {
+            Membership::Served => true,
+            Membership::Unconfirmed => job == Job::Capacity,
+            Membership::Left => self.left_at.is_some(),
+        }
+    }
+
+    /// Whether a sweep that began before the member left may still put a group to sleep.
+    pub fn has_just_left(&self, job: Job, now: Timestamp) -> bool {
+        self.left_at.is_some_and(|at| now.duration_since(at) < job.spec().sweep_interval * MISSED_SWEEPS)
+    }
+
+    fn is_long_unconfirmed(&self, job: Job, now: Timestamp) -> bool {
+        self.unconfirmed_since.is_some_and(|at| now.duration_since(at) >= job.spec().sweep_interval * MISSED_SWEEPS)
     }
 
     /// Whether the member is served and has missed too many sweeps.

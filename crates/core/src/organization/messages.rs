@@ -2,12 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::member::MemberState;
+use super::member::{MemberState, Membership};
 use super::reason::{
     ACCOUNT_NOT_SERVED, ACCOUNT_NOT_SWEPT, ACCOUNT_REACHABLE, ACCOUNT_UNREACHABLE, ACTION_REFUSED, ASLEEP_NOT_SERVED,
-    ORGANIZATION_LIMIT, REGION_NOT_ENABLED, SWEEP_SUPERSEDED, SWEEPS_QUEUED,
+    ORGANIZATION_LIMIT, REGION_NOT_ENABLED, SWEEP_SUPERSEDED, SWEEPS_QUEUED, UNIT_NOT_FOUND,
 };
+use super::role_tags::InvalidTag;
 use crate::outcome::Outcome;
+use crate::reason::BAD_TAG;
 use crate::scope::{Job, Scope};
 use crate::text::pluralize;
 use crate::time::format_time;
@@ -29,9 +31,26 @@ pub fn region_not_enabled(job: Job, member: &Scope) -> Outcome {
     Outcome::new(job, member.account_arn(), REGION_NOT_ENABLED, message)
 }
 
-pub fn not_served(job: Job, member: &Scope) -> Outcome {
-    let message = format!("This hub does not serve account {} in {}.", member.account, member.region);
+pub fn not_served(job: Job, member: &Scope, membership: Membership) -> Outcome {
+    let Scope { account, region, .. } = member;
+    let message = match membership {
+        Membership::Unconfirmed => format!("The hub could not confirm that it serves account {account} in {region}."),
+        _ => format!("This hub does not serve account {account} in {region}."),
+    };
     Outcome::new(job, member.account_arn(), ACCOUNT_NOT_SERVED, message)
+}
+
+pub fn unit_not_found(job: Job, hub: &Scope, unit: &str) -> Outcome {
+    let message = format!("The organizational unit {unit} does not exist, so the hub serves no account through it.");
+    Outcome::new(job, hub.account_arn(), UNIT_NOT_FOUND, message)
+        .with_fix("Correct or remove that id in the hub's `accounts` input.")
+}
+
+pub fn invalid_role_tag(job: Job, member: &Scope, role: &str, tag: &InvalidTag) -> Outcome {
+    let (InvalidTag { key, value, expected }, account) = (tag, &member.account);
+    let message = format!("{key} is {value:?} on the role {role} in account {account}, so the hub's setting applies.");
+    Outcome::new(job, member.account_arn(), BAD_TAG, message)
+        .with_fix(format!("Deploy the member template again. The value must be {expected}."))
 }
 
 pub fn superseded(job: Job, member: &Scope) -> Outcome {

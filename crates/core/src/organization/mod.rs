@@ -8,4 +8,5 @@ pub mod input;
 pub mod member;
 pub mod messages;
 pub mod reason;
+pub mod role_tags;
 pub mod settings;

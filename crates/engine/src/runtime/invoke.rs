@@ -111,6 +111,7 @@ async fn heartbeat<P: Platform>(ctx: &Context<'_, P>) -> Result<(), Error> {
         function: name.clone(),
         release: env!("CARGO_PKG_VERSION").to_owned(),
         variables: ctx.settings.variables(),
+        in_member: Some(ctx.hub.is_some()),
     };
     ctx.store.overwrite(SINGLETON_KEY, heartbeat).await.map(drop)
 }

@@ -18,6 +18,7 @@ mod ledger;
 mod lifecycle;
 mod modify;
 mod oracle;
+mod organization;
 mod reports;
 mod scale;
 mod schedule;

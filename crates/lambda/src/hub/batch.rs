@@ -14,8 +14,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{Instant, timeout_at};
 use tracing::Instrument;
 
+use super::admission::Queued;
 use super::invocation::HubInvocation;
-use super::member::{Member, MemberRun, Queued};
+use super::member::{Member, MemberRun};
 
 /// How long a member's notices wait for those of slower members.
 const GATHER_TIME: Duration = Duration::from_secs(10);

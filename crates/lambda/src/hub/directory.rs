@@ -1,27 +1,49 @@
-//! Says whether an account is served, for an event that arrives before a sweep has recorded its account.
-
-use std::collections::BTreeSet;
+//! Lists the served accounts: for the schedule, and for an event that arrives before a sweep has recorded its account.
 
 use jiff::{SignedDuration, Timestamp};
 use remediator_aws::Aws;
 use remediator_core::organization::account::Selection;
-use remediator_engine::AwsError;
+use remediator_core::organization::fan_out::Listing;
+use remediator_engine::{AwsError, ErrorKind};
 use tokio::sync::Mutex;
 
 /// Organizations has low rate limits, and an account that is not served can send many events.
 const CACHE_TTL: SignedDuration = SignedDuration::from_mins(5);
 
-/// The served accounts, and when they were listed. The lock makes concurrent callers share one listing.
+pub(super) struct Listed {
+    pub listing: Listing,
+    /// The units of the selection that do not exist. AWS deletes only an empty unit, so they hide no account.
+    pub unknown_units: Vec<String>,
+    /// Why the listing is not complete.
+    pub error: Option<AwsError>,
+}
+
+pub(super) async fn list(aws: &Aws, selection: &Selection) -> Listed {
+    let (accounts, errors) = aws.list_accounts(selection).await;
+    let (unknown, failed): (Vec<_>, Vec<_>) = errors.into_iter().partition(|it| it.kind == ErrorKind::NotFound);
+    let accounts = accounts.into_iter().map(|account| account.id).collect();
+    Listed {
+        listing: Listing { accounts, is_complete: failed.is_empty() },
+        unknown_units: unknown.into_iter().map(|it| it.subject).filter(|id| selection.units.contains(id)).collect(),
+        error: failed.into_iter().next(),
+    }
+}
+
+/// The last complete listing, and its time. The lock makes concurrent callers share one listing.
 #[derive(Default)]
-pub(crate) struct Directory(Mutex<Option<(Timestamp, BTreeSet<String>)>>);
+pub(crate) struct Directory(Mutex<Option<(Timestamp, Listing)>>);
 
 impl Directory {
     pub(super) async fn serves(&self, aws: &Aws, selection: &Selection, account: &str) -> Result<bool, AwsError> {
         let (mut cache, now) = (self.0.lock().await, Timestamp::now());
         cache.take_if(|(listed_at, _)| now.duration_since(*listed_at) >= CACHE_TTL);
         if cache.is_none() {
-            *cache = Some((now, aws.accounts(selection).await?.into_iter().map(|account| account.id).collect()));
+            let Listed { listing, error, .. } = list(aws, selection).await;
+            if let Some(error) = error {
+                return if listing.accounts.contains(account) { Ok(true) } else { Err(error) };
+            }
+            *cache = Some((now, listing));
         }
-        Ok(cache.as_ref().is_some_and(|(_, accounts)| accounts.contains(account)))
+        Ok(cache.as_ref().is_some_and(|(_, listing)| listing.accounts.contains(account)))
     }
 }

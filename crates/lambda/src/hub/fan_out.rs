@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, join, stream};
 use remediator_core::organization::input::sweep_message;
-use remediator_core::organization::member::{MemberId, MemberState};
+use remediator_core::organization::member::{MemberId, MemberState, Membership};
 use remediator_core::organization::{fan_out, messages};
 use remediator_engine::{CONCURRENCY, Error};
 
+use super::directory::{self, Listed};
 use super::invocation::HubInvocation;
 
 /// The most that one `SendMessageBatch` takes.
@@ -17,7 +18,8 @@ const MESSAGES_PER_CALL: usize = 10;
 /// Sets `stale` to the number of members whose sweeps have stopped. It stays unset if that is not known.
 pub(super) async fn run(hub: &HubInvocation<'_>, stale: &Cell<Option<usize>>) -> Result<(), Error> {
     let (ctx, selection, now) = (&hub.ctx, &hub.settings.selection, hub.ctx.now());
-    let (accounts, records) = join!(ctx.aws.accounts(selection), ctx.store.list::<MemberState>());
+    let (Listed { listing, unknown_units, error }, records) =
+        join!(directory::list(ctx.aws, selection), ctx.store.list::<MemberState>());
     let (mut states, mut unreadable) = (BTreeMap::new(), 0);
     for (id, record) in records? {
         match record {
@@ -28,13 +30,13 @@ pub(super) async fn run(hub: &HubInvocation<'_>, stale: &Cell<Option<usize>>) ->
             }
         }
     }
-    let plan = fan_out::plan(ctx.job, hub.settings, accounts.as_deref().ok(), &states, now);
-    // Without the listing, a new account is not swept and has no record to show it.
-    stale.set(accounts.is_ok().then_some(plan.stale + unreadable));
+    let plan = fan_out::plan(ctx.job, hub.settings, &listing, &states, now);
+    // Without the whole listing, a new account is not swept and has no record to show it.
+    stale.set(listing.is_complete.then_some(plan.stale + unreadable));
 
     // The records come first, so that the sweeps need not list the accounts again.
-    let record = async |(id, is_served): (MemberId, bool)| {
-        let edit = |last: Option<&MemberState>| Some(MemberState::listed(last, is_served, selection, now));
+    let record = async |(id, shown): (MemberId, Membership)| {
+        let edit = |last: Option<&MemberState>| Some(MemberState::listed(last, ctx.job, shown, selection, now));
         ctx.store.update(&id.to_string(), edit).await.map(drop)
     };
     let changes = plan.changes.into_iter().map(|change| (change.0.scope(&ctx.scope).account_arn(), change));
@@ -49,5 +51,8 @@ pub(super) async fn run(hub: &HubInvocation<'_>, stale: &Cell<Option<usize>>) ->
         stream::iter(plan.sweeps.chunks(MESSAGES_PER_CALL)).map(send).buffered(CONCURRENCY).collect().await;
     sent.into_iter().collect::<Result<(), _>>()?;
     ctx.report(messages::sweeps_queued(ctx.job, &ctx.scope, plan.sweeps.len()));
-    accounts.map(drop).map_err(Error::from)
+    for unit in unknown_units {
+        ctx.notify(messages::unit_not_found(ctx.job, &ctx.scope, &unit), &format!("unit {unit}"), "").await?;
+    }
+    error.map_or(Ok(()), |error| Err(error.into()))
 }

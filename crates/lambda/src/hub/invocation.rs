@@ -2,9 +2,10 @@
 
 use remediator_aws::Aws;
 use remediator_core::organization::hub::{Hub, records_scope};
+use remediator_core::organization::member::Membership;
 use remediator_core::organization::settings::HubSettings;
 use remediator_core::scope::Scope;
-use remediator_core::settings::{Mode, Settings};
+use remediator_core::settings::Settings;
 use remediator_engine::{Context, Store};
 
 use super::directory::Directory;
@@ -36,13 +37,19 @@ impl<'a> HubInvocation<'a> {
         }
     }
 
-    pub(super) fn member_context<'m>(&self, aws: &'m Aws, scope: Scope, mode: Mode) -> Context<'m, Aws> {
-        let settings = Settings { mode, ..self.ctx.settings.clone() };
+    pub(super) fn member_context<'m>(
+        &self,
+        aws: &'m Aws,
+        scope: Scope,
+        settings: Settings,
+        membership: Membership,
+    ) -> Context<'m, Aws> {
         let mut ctx = Context::new(aws, self.ctx.job, scope, settings, self.ctx.caller.clone());
         ctx.hub = Some(Hub {
             scope: self.ctx.scope.clone(),
             max_deletes_per_day: self.settings.max_deletes_per_day,
             member_role: Some(self.settings.member_role.clone()),
+            membership,
         });
         ctx
     }

@@ -5,27 +5,25 @@ use std::cell::OnceCell;
 use jiff::Timestamp;
 use remediator_aws::Aws;
 use remediator_core::event::Input;
-use remediator_core::organization::hub::MODE_TAG;
-use remediator_core::organization::input::Task;
-use remediator_core::organization::member::{MemberId, MemberState, Unreachable};
+use remediator_core::organization::member::{MemberId, MemberState, Membership, Unreachable};
 use remediator_core::organization::messages;
+use remediator_core::organization::role_tags::member_settings;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::Status;
-use remediator_core::scope::Scope;
-use remediator_core::settings::Mode;
-use remediator_engine::{AwsError, Context, Error, Versioned, invoke_without_notices};
+use remediator_core::scope::{Job, Scope};
+use remediator_core::settings::Settings;
+use remediator_engine::organization::{groups_to_wake, report_sleeping_groups, restart_grace_periods};
+use remediator_engine::{Context, Error, Versioned, invoke_without_notices};
 
+use super::admission::{Queued, admit};
 use super::invocation::HubInvocation;
 
 /// The stored subject of the notices about reaching an account.
 const ACCESS_SUBJECT: &str = "access";
 
-/// A task, with the id of its queue message.
-pub(super) type Queued = (String, Task);
-
 #[derive(Default)]
 pub(super) struct MemberRun<'m> {
-    /// Set if the job ran. Its notices have not been sent.
+    /// Set if the member can have notices. They have not been sent.
     pub ctx: Option<Context<'m, Aws>>,
     pub replies: Vec<Reply>,
     pub sweeps: usize,
@@ -56,18 +54,50 @@ impl<'h> Member<'h> {
         mut tasks: Vec<Queued>,
         handle: &impl AsyncFn(&Context<'_, Aws>, Input) -> Result<(), Error>,
     ) -> MemberRun<'_> {
-        let (mut run, began) = (MemberRun::default(), self.hub.ctx.now());
-        let (ctx, state) = match self.prepare(&mut tasks, began).await {
-            Ok(Some(prepared)) => prepared,
+        let (hub, mut run, mut membership) = (&self.hub.ctx, MemberRun::default(), Membership::Served);
+        let began = hub.now();
+        let entered = match admit(self.hub, &self.id, &mut tasks, began).await {
             Ok(None) => return run,
+            Ok(Some((state, admitted))) => {
+                membership = admitted;
+                self.enter(state, membership, &tasks, began).await
+            }
+            Err(error) => Err(error),
+        };
+        let has_sweep = tasks.iter().any(|(_, task)| task.is_sweep);
+        match entered {
+            Ok(Some((ctx, state))) => {
+                let swept_at = self.run_tasks(&ctx, tasks, handle, &mut run).await;
+                let swept_at = swept_at.filter(|_| membership == Membership::Served);
+                self.save(&state, |state| state.swept_at = swept_at.max(state.swept_at)).await;
+                run.ctx = Some(ctx);
+            }
+            Ok(None) => {}
             Err(error) => {
                 if error.is_retryable() {
                     run.failures.extend(tasks.into_iter().map(|(id, _)| (id, error.clone())));
                 }
-                self.hub.ctx.report_error(&self.scope.account_arn(), error).await;
-                return run;
+                hub.report_error(&self.scope.account_arn(), error).await;
             }
-        };
+        }
+        // A full sweep reports its own overdue wakes.
+        if hub.job == Job::Capacity && has_sweep && (run.ctx.is_none() || membership != Membership::Served) {
+            let ctx = run.ctx.get_or_insert_with(|| self.table_context(membership));
+            if let Err(error) = self.report_sleeping(ctx, membership).await {
+                hub.report_error(&self.scope.account_arn(), error).await;
+            }
+        }
+        run
+    }
+
+    /// Returns the start of the last sweep that completed.
+    async fn run_tasks(
+        &self,
+        ctx: &Context<'_, Aws>,
+        tasks: Vec<Queued>,
+        handle: &impl AsyncFn(&Context<'_, Aws>, Input) -> Result<(), Error>,
+        run: &mut MemberRun<'_>,
+    ) -> Option<Timestamp> {
         let mut swept_at = None;
         for (id, task) in tasks {
             if ctx.deadline_reached() {
@@ -75,7 +105,7 @@ impl<'h> Member<'h> {
                 continue;
             }
             let started = ctx.now();
-            let result = Box::pin(invoke_without_notices(&ctx, &task.payload, handle)).await;
+            let result = Box::pin(invoke_without_notices(ctx, &task.payload, handle)).await;
             // A failure that is reported for the account, and not for one resource, stopped a part of the sweep.
             let stopped_sweep = |it: &Outcome| it.status == Status::Failed && it.resource == self.scope.account_arn();
             if result.swept && !result.reply.outcomes.iter().any(stopped_sweep) {
@@ -84,65 +114,41 @@ impl<'h> Member<'h> {
             run.failures.extend(result.fault.map(|error| (id, error)));
             run.replies.push(result.reply);
         }
-        self.save(&state, swept_at, None).await;
-        MemberRun { ctx: Some(ctx), ..run }
+        swept_at
     }
 
-    /// Drops the tasks that are not needed, and assumes the role. `None` means that there is nothing to run.
-    async fn prepare(
+    /// Assumes the role, and returns the context for the job. `None` means that the job does not run.
+    async fn enter(
         &self,
-        tasks: &mut Vec<Queued>,
+        mut state: Versioned<MemberState>,
+        membership: Membership,
+        tasks: &[Queued],
         now: Timestamp,
     ) -> Result<Option<(Context<'_, Aws>, Versioned<MemberState>)>, Error> {
         let (hub, job) = (&self.hub.ctx, self.hub.ctx.job);
-        let Some(state) = self.served_state(now).await? else {
-            hub.report(messages::not_served(job, &self.scope));
-            return Ok(None);
-        };
-        // Events are urgent and quick, so they come before the sweep. One sweep is enough for the whole batch.
-        tasks.sort_by_key(|(_, task)| task.is_sweep);
-        let mut has_sweep = false;
-        tasks.retain(|(_, task)| {
-            let is_superseded = task.queued_at.is_some_and(|at| has_sweep || state.value.supersedes(job, at, now));
-            has_sweep |= task.is_sweep && !is_superseded;
-            if is_superseded {
-                hub.report(messages::superseded(job, &self.scope));
-            }
-            !is_superseded
-        });
-        if tasks.is_empty() {
+        let is_served = membership == Membership::Served;
+        if !is_served && groups_to_wake(&self.table_context(membership), membership).await?.is_empty() {
             return Ok(None);
         }
-
-        let Some(aws) = self.connect(&state).await? else { return Ok(None) };
+        let Some(aws) = self.connect(&state, membership).await? else { return Ok(None) };
         // An event proves that its region is enabled.
         if tasks.iter().all(|(_, task)| task.is_sweep) && !aws.is_region_enabled().await? {
             hub.report(messages::region_not_enabled(job, &self.scope));
-            self.save(&state, Some(now), None).await;
+            self.save(&state, |it| (it.swept_at, it.unreachable, it.was_absent) = (Some(now), None, true)).await;
             return Ok(None);
         }
-        Ok(Some((self.hub.member_context(aws, self.scope.clone(), self.mode(aws).await?), state)))
-    }
-
-    /// The member's record, if the member is served.
-    async fn served_state(&self, now: Timestamp) -> Result<Option<Versioned<MemberState>>, Error> {
-        let HubInvocation { ctx, settings, directory, .. } = self.hub;
-        if !settings.regions.contains(&self.id.region) {
-            return Ok(None);
-        }
-        let (id, selection) = (self.id.to_string(), &settings.selection);
-        let state = ctx.store.get::<MemberState>(&id).await?;
-        match state.as_ref().and_then(|state| state.value.is_served(selection)) {
-            Some(is_served) => Ok(state.filter(|_| is_served)),
-            None if directory.serves(ctx.aws, selection, &self.id.account).await? => {
-                ctx.store.update(&id, |last| Some(MemberState::listed(last, true, selection, now))).await
+        let ctx = self.hub.member_context(aws, self.scope.clone(), self.settings(aws).await?, membership);
+        if state.value.was_absent || state.value.unreachable.is_some() {
+            if job == Job::Volumes {
+                restart_grace_periods(&ctx).await?;
             }
-            None => Ok(None),
+            state = self.save(&state, |it| (it.unreachable, it.was_absent) = (None, false)).await.unwrap_or(state);
         }
+        Ok(Some((ctx, state)))
     }
 
     /// `None` if the account refuses the role. A retry does not help then, and the next sweep tries again.
-    async fn connect(&self, state: &Versioned<MemberState>) -> Result<Option<&Aws>, Error> {
+    async fn connect(&self, state: &Versioned<MemberState>, membership: Membership) -> Result<Option<&Aws>, Error> {
         let (hub, role) = (&self.hub.ctx, &self.hub.settings.member_role);
         match hub.aws.assume_role(&self.scope, role, self.hub.function_name).await {
             Ok(session) => {
@@ -152,38 +158,69 @@ impl<'h> Member<'h> {
                 Ok(Some(self.aws.get_or_init(|| hub.aws.in_member(&self.scope, Some(&session)))))
             }
             Err(error) if error.is_retryable() => Err(error.into()),
-            Err(error) => {
-                let (role, cause) = (role.clone(), error.cause());
-                hub.notify(messages::unreachable(hub.job, &self.scope, &role, &cause), ACCESS_SUBJECT, "").await?;
-                self.save(state, None, Some(Unreachable { role, cause })).await;
+            // A stack set deletes the role when its account leaves. The notices about the groups say what to do.
+            Err(error) if membership == Membership::Left => {
+                tracing::warn!(%error, "the groups of an account that has left cannot be woken");
                 Ok(None)
+            }
+            Err(error) => {
+                let failure = Unreachable { role: role.clone(), cause: error.cause() };
+                let outcome = messages::unreachable(hub.job, &self.scope, role, &failure.cause);
+                self.save(state, |state| state.unreachable = Some(failure.clone())).await;
+                hub.notify(outcome, ACCESS_SUBJECT, "").await.map(|_| None)
             }
         }
     }
 
-    /// Enforce mode needs both the function's setting and the tag of the member's role.
-    async fn mode(&self, aws: &Aws) -> Result<Mode, AwsError> {
-        if self.hub.ctx.settings.mode == Mode::Observe {
-            return Ok(Mode::Observe);
+    /// The hub's settings, with those that the tags of the member's role choose.
+    async fn settings(&self, aws: &Aws) -> Result<Settings, Error> {
+        let (hub, role) = (&self.hub.ctx, &self.hub.settings.member_role);
+        let (settings, invalid) = member_settings(&hub.settings, &aws.role_tags(role).await?);
+        for tag in invalid {
+            hub.notify(messages::invalid_role_tag(hub.job, &self.scope, role, &tag), tag.key, &tag.value).await?;
         }
-        let tag = aws.role_tag(&self.hub.settings.member_role, MODE_TAG).await?;
-        Ok(tag.and_then(|mode| mode.trim().parse().ok()).unwrap_or(Mode::Observe))
+        Ok(settings)
     }
 
-    async fn save(&self, read: &Versioned<MemberState>, swept_at: Option<Timestamp>, unreachable: Option<Unreachable>) {
+    /// For the member's records and notices only: it has the hub's own credentials.
+    fn table_context(&self, membership: Membership) -> Context<'h, Aws> {
+        self.hub.member_context(self.hub.ctx.aws, self.scope.clone(), self.hub.ctx.settings.clone(), membership)
+    }
+
+    /// Also ends the sweeps of a member that has left, when it has no group left to wake.
+    async fn report_sleeping(&self, ctx: &Context<'_, Aws>, membership: Membership) -> Result<(), Error> {
+        if !report_sleeping_groups(ctx, membership).await? && membership == Membership::Left {
+            let finish = |last: Option<&MemberState>| {
+                let last = last.filter(|last| !last.has_just_left(ctx.job, ctx.now()))?;
+                Some(MemberState { left_at: None, ..last.clone() })
+            };
+            self.hub.ctx.store.update(&self.id.to_string(), finish).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the record, if it was written. A failure is reported.
+    async fn save(
+        &self,
+        read: &Versioned<MemberState>,
+        change: impl Fn(&mut MemberState),
+    ) -> Option<Versioned<MemberState>> {
         let (hub, id) = (&self.hub.ctx, self.id.to_string());
         let edit = |last: &MemberState| {
-            let next =
-                MemberState { swept_at: swept_at.max(last.swept_at), unreachable: unreachable.clone(), ..last.clone() };
+            let mut next = last.clone();
+            change(&mut next);
             (next != *last).then_some(next)
         };
-        let Some(next) = edit(&read.value) else { return };
-        let saved = match hub.store.put(&id, next, Some(read)).await {
-            Err(Error::Conflict) => hub.store.update(&id, |last| edit(last?)).await.map(drop),
-            other => other.map(drop),
+        let saved = match hub.store.put(&id, edit(&read.value)?, Some(read)).await {
+            Err(Error::Conflict) => hub.store.update(&id, |last| edit(last?)).await,
+            other => other.map(Some),
         };
-        if let Err(error) = saved {
-            hub.report_error(&self.scope.account_arn(), error).await;
+        match saved {
+            Ok(stored) => stored,
+            Err(error) => {
+                hub.report_error(&self.scope.account_arn(), error).await;
+                None
+            }
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use remediator_core::capacity::{GroupId, PartialSizes, fix, reason};
 use remediator_check::{Rejection, redacted};
+use remediator_core::capacity::{GroupId, PartialSizes, fix, reason};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::{ACCESS_DENIED, Status};
 use remediator_core::scope::Job;
