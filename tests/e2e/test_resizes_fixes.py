@@ -45,7 +45,7 @@ def test_the_command_after_an_undo_without_the_table_adds_the_tags(sandbox: Sand
 def test_the_command_for_a_cleanup_tag_that_was_left_removes_only_that_tag(
     sandbox: Sandbox,
 ) -> None:
-    sandbox.recycle_bin.add_rule(1)
+    sandbox.recycle_bin.set_rule(1)
     _, change = delete(sandbox)
     sandbox.faults.fail("DeleteTags", "UnauthorizedOperation", times=1)
     run = sandbox.cli("undo", change, "--yes", "--format", "json")

@@ -15,7 +15,7 @@ from sandbox.service import tags_of
 def test_the_volume_comes_back_with_its_id_and_is_not_deleted_again(
     sandbox: Sandbox, by_snapshot: bool
 ) -> None:
-    sandbox.recycle_bin.add_rule(7)
+    sandbox.recycle_bin.set_rule(7)
     old, change = delete(sandbox)
     names = [*sandbox.snapshots.all, change] if by_snapshot else [change, *sandbox.snapshots.all]
     preview = sandbox.cli("undo", names[0], "--format", "json")
@@ -40,7 +40,7 @@ def test_the_snapshot_is_used_when_recycle_bin_cannot_restore_the_volume(
     sandbox: Sandbox, cause: str
 ) -> None:
     is_kept = cause in ("expired", "denied")
-    sandbox.recycle_bin.add_rule(1, {"Name": "data" if is_kept else "other"})
+    sandbox.recycle_bin.set_rule(1, {"Name": "data" if is_kept else "other"})
     sandbox.recycle_bin.rejects_unknown_ids = cause != "empty-list"
     old, change = delete(sandbox)
     if cause == "expired":
@@ -58,7 +58,7 @@ def test_the_snapshot_is_used_when_recycle_bin_cannot_restore_the_volume(
 
 @pytest.mark.parametrize("call", ["ec2:RestoreVolumeFromRecycleBin", "ec2:DeleteTags"])
 def test_an_undo_that_is_killed_is_completed_by_the_next(sandbox: Sandbox, call: str) -> None:
-    sandbox.recycle_bin.add_rule(7)
+    sandbox.recycle_bin.set_rule(7)
     old, change = delete(sandbox)
     sandbox.faults.kill(call, when="after", times=1)
     assert [sandbox.cli("undo", change, "--yes").code for _ in range(2)] == [-9, 0]

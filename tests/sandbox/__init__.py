@@ -55,7 +55,7 @@ Time and slow work
     Ends right after its call, unless held: eks.hold_updates, then finish_updates(status);
     ebs.hold_creation, then finish_creation().
     home.pricing.factors[region] and home.pricing.hourly[type] set prices.
-    recycle_bin.add_rule(days, tags) keeps deleted volumes.
+    A region has the deployment's Recycle Bin rule. recycle_bin.set_rule(days, tags) replaces it.
     eks.lag and cloudtrail.lag delay what they show. home.page_size = 2 makes every listing page.
 
 Trouble

@@ -139,7 +139,7 @@ class Ebs(Service):
             if not self.hold_creation:
                 self.clock.later(lambda: self._make_available(volume))
         first, volume = self._tokens[token]
-        if first != params:
+        if first != params or volume["VolumeId"] not in self.volumes:
             message = "The client token was already used with other parameters."
             raise AwsError("IdempotentParameterMismatch", message)
         return volume
@@ -152,9 +152,9 @@ class Ebs(Service):
             holder = volume["Attachments"][0].get("InstanceId")
             raise AwsError("VolumeInUse", f"Volume {volume_id} is currently attached to {holder}")
         self.volumes.pop(volume_id)["State"] = "deleted"
-        self.region.recycle_bin.receive(volume)
         self._modifications.pop(volume_id, None)
-        self._notify(volume_id, "deleteVolume", "deleted")
+        if not self.region.recycle_bin.receive(volume):
+            self._notify(volume_id, "deleteVolume", "deleted")
         return {}
 
     @api

@@ -18,7 +18,7 @@ from sandbox.events import Events
 from sandbox.images import Images
 from sandbox.launcher import Launcher
 from sandbox.pricing import Pricing
-from sandbox.recycle_bin import RecycleBin
+from sandbox.recycle_bin import RecycleBin, RetentionRules
 from sandbox.scheduled_actions import ScheduledActions
 from sandbox.service import Service, filtered
 from sandbox.snapshots import Snapshots
@@ -46,6 +46,7 @@ class Region:
         self.launcher: Launcher = Launcher(self)
         self.pricing: Pricing = Pricing(self)
         self.recycle_bin: RecycleBin = RecycleBin(self)
+        self.retention_rules: RetentionRules = RetentionRules(self)
         self.scheduled_actions: ScheduledActions = ScheduledActions(self)
         self.snapshots: Snapshots = Snapshots(self)
         self.tagging: Tagging = Tagging(self)

@@ -30,6 +30,7 @@ PARSED = (
     "lambda",
     "organizations",
     "pricing",
+    "rbin",
     "scheduler",
     "sns",
     "sqs",

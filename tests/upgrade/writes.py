@@ -50,7 +50,7 @@ def restore_from_snapshot(release: Release, crash: Crash) -> str:
 
 
 def restore_from_recycle_bin(release: Release, crash: Crash) -> str:
-    release.sandbox.recycle_bin.add_rule(7)
+    release.sandbox.recycle_bin.set_rule(7)
     return restore_from_snapshot(release, crash)
 
 

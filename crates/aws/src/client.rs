@@ -67,6 +67,7 @@ clients! {
     iam: aws_sdk_iam,
     organizations: aws_sdk_organizations,
     pricing: aws_sdk_pricing,
+    rbin: aws_sdk_rbin,
     scheduler: aws_sdk_scheduler,
     sns: aws_sdk_sns,
     sqs: aws_sdk_sqs,

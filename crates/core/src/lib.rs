@@ -1,5 +1,6 @@
 //! Plain data and pure decisions. Nothing here does I/O or reads a clock.
 
+pub mod attempt;
 pub mod backoff;
 pub mod capacity;
 pub mod change;

@@ -11,7 +11,8 @@ use crate::capacity::Sizes;
 use crate::change::{Change, ChangeState};
 use crate::prices::{PriceList, to_cents, to_dollars};
 use crate::scope::Job;
-use crate::volumes::retention::state::{DELETE_SNAPSHOT, DELETE_VOLUME, DeletedVolume};
+use crate::time::days;
+use crate::volumes::retention::state::{DELETE_SNAPSHOT, DELETE_VOLUME, DeletedVolume, RESTORE_VOLUME};
 
 const SLEEP: &str = "sleep";
 const SECONDS_PER_HOUR: f64 = 3_600.0;
@@ -74,6 +75,8 @@ pub struct Deletion {
     /// Dollars a month for a snapshot of the volume's full size.
     snapshot_dollars: Option<f64>,
     snapshot_until: Timestamp,
+    /// Recycle Bin bills the volume's full price until this time.
+    recycled_until: Timestamp,
 }
 
 /// The deletions in one region's history. An entry whose result is not confirmed does not count.
@@ -81,16 +84,23 @@ pub fn deletions(history: &[Change], prices: &PriceList, now: Timestamp) -> Resu
     let made = |action| history.iter().filter(move |change| change.action == action && was_made(change));
     let expired: BTreeMap<_, _> =
         made(DELETE_SNAPSHOT).filter_map(|change| Some((change.before["snapshot"].as_str()?, change.at))).collect();
+    let restores: Vec<_> = made(RESTORE_VOLUME).collect();
     let read = |change: &Change| {
         let volume = DeletedVolume::deserialize(&change.before)
             .map_err(|error| format!("the history entry {} cannot be read: {error}", change.id))?;
+        let is_later = |restore: &&Change| restore.resource == change.resource && restore.at >= change.at;
+        // A restore from the snapshot leaves the deleted volume in Recycle Bin.
+        let restores =
+            restores.iter().copied().filter(is_later).filter(|it| it.after["volume"] == volume.volume.as_str());
+        let exit_at = change.at + days(volume.recycle_bin_days.unwrap_or(0).into());
         Ok(Deletion {
+            recycled_until: restores.map(|restore| restore.at).fold(exit_at.min(now), Timestamp::min),
             at: change.at,
             gib: volume.shape.size.0.into(),
             is_undone: change.state == ChangeState::Undone,
             monthly_cents: prices.monthly_cents(&volume.shape),
             snapshot_dollars: prices.snapshot_gib.map(|price| price * f64::from(volume.shape.size.0)),
-            snapshot_until: expired.get(volume.snapshot.as_str()).copied().unwrap_or(now),
+            snapshot_until: volume.snapshot.as_ref().and_then(|id| expired.get(id.as_str())).copied().unwrap_or(now),
         })
     };
     made(DELETE_VOLUME).map(read).collect()
@@ -157,6 +167,13 @@ pub struct Snapshots {
     pub unpriced: usize,
 }
 
+/// The deleted volumes that were in Recycle Bin during a month, and their cost for that time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct RecycleBin {
+    pub count: usize,
+    pub usd: f64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Nodes {
     pub hours_asleep: f64,
@@ -172,6 +189,7 @@ pub struct Totals {
     pub month: Month,
     pub volumes: Volumes,
     pub snapshots: Snapshots,
+    pub recycle_bin: RecycleBin,
     pub nodes: Nodes,
 }
 
@@ -179,7 +197,11 @@ impl Totals {
     pub fn new(month: Month, deletions: &[Deletion], sleeps: &[Sleep]) -> Self {
         let (mut volumes, mut snapshots, mut nodes) = (Volumes::default(), Snapshots::default(), Nodes::default());
         let month_hours = month.hours_of(Timestamp::MIN, Timestamp::MAX);
+        let mut recycle_bin = RecycleBin::default();
         for deletion in deletions {
+            let hours = month.hours_of(deletion.at, deletion.recycled_until);
+            recycle_bin.count += usize::from(hours > 0.0);
+            recycle_bin.usd += to_dollars(deletion.monthly_cents.unwrap_or(0)) * hours / month_hours;
             if Month::of(deletion.at) == month && !deletion.is_undone {
                 volumes.deleted += 1;
                 volumes.gib += deletion.gib;
@@ -205,14 +227,18 @@ impl Totals {
             }
             nodes.sleeps_without_end += usize::from(sleep.until.is_none() && Month::of(sleep.from) == month);
         }
-        for dollars in
-            [&mut volumes.monthly_usd, &mut snapshots.max_monthly_usd, &mut snapshots.max_usd, &mut nodes.on_demand_usd]
-        {
+        for dollars in [
+            &mut volumes.monthly_usd,
+            &mut snapshots.max_monthly_usd,
+            &mut snapshots.max_usd,
+            &mut recycle_bin.usd,
+            &mut nodes.on_demand_usd,
+        ] {
             *dollars = to_dollars(to_cents(*dollars));
         }
         for hours in [&mut nodes.hours_asleep, &mut nodes.unpriced_hours] {
             *hours = (*hours * 10.0).round() / 10.0;
         }
-        Self { month, volumes, snapshots, nodes }
+        Self { month, volumes, snapshots, recycle_bin, nodes }
     }
 }

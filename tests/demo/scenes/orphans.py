@@ -32,6 +32,7 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
     say.outcomes(volumes.sweep(), hide=("skipped",))
 
     say.step("The snapshot completes.")
+    sandbox.events.drop()
     sandbox.snapshots.complete()
     (deletion,) = volumes.deliver()
     say.outcomes(deletion)
@@ -41,8 +42,4 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
 
     say.step("Somebody needed it after all.")
     say.cli(sandbox, "undo", deletion.outcome()["change_id"], "--yes")
-    (restored,) = (volume for volume in sandbox.ebs.volumes.values() if volume.get("SnapshotId"))
-    say.check(
-        (restored["State"], restored["Size"]) == ("available", 100),
-        "The volume is back, from its snapshot.",
-    )
+    say.check(data in sandbox.ebs.volumes, "The volume is back from Recycle Bin, with its id.")

@@ -2,6 +2,7 @@
 
 mod model;
 mod modify;
+mod recycle_bin;
 
 use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification};
 use remediator_core::ids::{InstanceId, SnapshotId, VolumeId};

@@ -59,18 +59,6 @@ impl ModifyApi for Aws {
         self.find_volumes(filters("snapshot-id", &[snapshot])).await
     }
 
-    /// AWS does not document whether an unknown id is an error or gives an empty list.
-    async fn is_in_recycle_bin(&self, id: &VolumeId) -> Result<bool, AwsError> {
-        let request = self.ec2().list_volumes_in_recycle_bin().volume_ids(id.as_str());
-        let (send, mut is_listed) = (|token| request.clone().set_next_token(token).send(), false);
-        let listing = self.paginate("ec2:ListVolumesInRecycleBin", id.as_str(), send, |page| {
-            is_listed |= page.volumes().iter().any(|volume| volume.volume_id() == Some(id.as_str()));
-            Ok(page.next_token)
-        });
-        AwsError::ignore_not_found(listing.await)?;
-        Ok(is_listed)
-    }
-
     async fn grow_volume(&self, permit: Permit, id: &VolumeId, size: Gib) -> Result<(), AwsError> {
         let request = self.ec2().modify_volume().volume_id(id.as_str()).size(size.0.try_into().unwrap_or(i32::MAX));
         self.write(permit, "ec2:ModifyVolume", id.as_str(), request.send()).await.map(drop)
@@ -99,6 +87,7 @@ impl ModifyApi for Aws {
         &self,
         permit: Permit,
         deleted: &DeletedVolume,
+        snapshot: &SnapshotId,
         client_token: &str,
     ) -> Result<CreatedVolume, AwsError> {
         const OPERATION: &str = "ec2:CreateVolume";
@@ -108,7 +97,7 @@ impl ModifyApi for Aws {
             .ec2()
             .create_volume()
             .client_token(client_token)
-            .snapshot_id(deleted.snapshot.as_str())
+            .snapshot_id(snapshot.as_str())
             .availability_zone(&spec.zone)
             .volume_type(spec.volume_type.as_str().into())
             .set_size(number(Some(spec.size.0)))
@@ -121,30 +110,14 @@ impl ModifyApi for Aws {
             .set_multi_availability_zone_configuration(spec.multi_az.as_ref().map(multi_az_request))
             .set_trim_on_attach(spec.trim_on_attach.as_deref().map(Into::into))
             .set_tag_specifications(tag_specification(ResourceType::Volume, &deleted.tags_to_restore()));
-        let created = self.write(permit, OPERATION, deleted.snapshot.as_str(), request.send()).await?;
+        let created = self.write(permit, OPERATION, snapshot.as_str(), request.send()).await?;
         Ok(CreatedVolume {
             id: required(created.volume_id, OPERATION, "volumeId")?.into(),
-            created_at: created.create_time.and_then(timestamp),
             has_failed: matches!(
                 created.state,
                 Some(sdk::VolumeState::Deleting | sdk::VolumeState::Deleted | sdk::VolumeState::Error)
             ),
         })
-    }
-
-    async fn restore_from_recycle_bin(&self, permit: Permit, id: &VolumeId) -> Result<(), AwsError> {
-        let request = self.ec2().restore_volume_from_recycle_bin().volume_id(id.as_str());
-        self.write(permit, "ec2:RestoreVolumeFromRecycleBin", id.as_str(), request.send()).await.map(drop)
-    }
-
-    async fn delete_tags(&self, permit: Permit, id: &VolumeId, keys: &[String]) -> Result<(), AwsError> {
-        // A request with no keys would delete every tag.
-        if keys.is_empty() {
-            return Ok(());
-        }
-        let tags = keys.iter().map(|key| sdk::Tag::builder().key(key).build()).collect();
-        let request = self.ec2().delete_tags().resources(id.as_str()).set_tags(Some(tags));
-        self.write(permit, "ec2:DeleteTags", id.as_str(), request.send()).await.map(drop)
     }
 }
 

@@ -11,7 +11,7 @@ use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::PAUSED;
 use remediator_core::record::{Heartbeat, Pause, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope};
-use remediator_engine::{AwsError, Caller, Error, ErrorKind, kubernetes};
+use remediator_engine::{AwsError, Caller, Error, ErrorKind, kubernetes, volumes};
 
 use super::{doctor_members, pause};
 use crate::account::{DeploymentArgs, Session};
@@ -20,8 +20,8 @@ use crate::output::{self, Exit, Format};
 
 /// Check the health of a deployment
 ///
-/// Checks the rules, the schedules, the last sweeps, the trail, the dead-letter queue and the topic's
-/// subscribers. Lists pauses, the groups that are asleep, and which Kubernetes clusters can be asked for their
+/// Checks the rules, the schedules, the last sweeps, the trail, the dead-letter queue, the topic's
+/// subscribers and the Recycle Bin rule. Lists pauses, the groups that are asleep, and which Kubernetes clusters can be asked for their
 /// PersistentVolumes. For a hub, lists the accounts that cannot be reached or are not swept, and the clusters that
 /// its function could not ask. With --account, it checks only that member, and asks its clusters with --role too. It
 /// changes nothing.
@@ -87,7 +87,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
             match member_scopes {
                 Some(scopes) => more.extend(check_member_clusters(&session, &args.member, scopes).await),
                 None if is_hub => {}
-                None => more.extend(check_clusters(&session).await),
+                None => more.extend(check_deletions(&session).await),
             }
         }
         outcomes.extend(more);
@@ -149,7 +149,7 @@ async fn check_trails(session: &Session, names: &ResourceNames, job: Job) -> Res
 async fn check_member_clusters(session: &Session, args: &MemberArgs, scopes: Vec<Scope>) -> Vec<Outcome> {
     let arn = scopes.first().unwrap_or(&session.scope).account_arn();
     match args.connect_enabled(session, scopes).await {
-        Ok(members) => join_all(members.iter().map(check_clusters)).await.concat(),
+        Ok(members) => join_all(members.iter().map(check_deletions)).await.concat(),
         Err(error) => {
             let message = format!("The account's clusters were not asked: {error:#}.");
             vec![Outcome::new(Job::Volumes, arn, CLUSTER_NOT_LISTED, message)]
@@ -157,10 +157,14 @@ async fn check_member_clusters(session: &Session, args: &MemberArgs, scopes: Vec
     }
 }
 
-async fn check_clusters(session: &Session) -> Vec<Outcome> {
+/// The clusters and the Recycle Bin rule.
+async fn check_deletions(session: &Session) -> Vec<Outcome> {
     // If the function's settings cannot be read, `check_function` reports that.
     let Ok(ctx) = session.run(Job::Volumes, Caller::DryRun).await else { return Vec::new() };
     kubernetes::diagnose(&ctx).await;
+    if let Err(error) = volumes::diagnose(&ctx).await {
+        ctx.report_error(&ctx.scope.account_arn(), error).await;
+    }
     ctx.take_reply().outcomes
 }
 

@@ -4,16 +4,18 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, bail, ensure};
+use remediator_aws::Aws;
 use remediator_core::change::{Change, ChangeState, PauseChange};
 use remediator_core::ids::{ChangeId, VolumeId};
 use remediator_core::outcome::Reply;
 use remediator_core::reason::Status;
-use remediator_core::scope::{Job, Scope};
+use remediator_core::scope::{Job, Scope, short_name};
 use remediator_core::settings;
+use remediator_core::volumes::delete_on_termination::SET_ACTION;
 use remediator_core::volumes::event::ec2_id;
 use remediator_core::volumes::retention::state::DELETE_VOLUME;
 use remediator_engine::jobs::{Command, dispatch};
-use remediator_engine::{Caller, Error, History, volumes};
+use remediator_engine::{Caller, Context, Error, History, volumes};
 use tokio::time::{Instant, sleep};
 
 use crate::account::{AwsArgs, DEFAULT_TABLE, Session};
@@ -52,14 +54,19 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let id = args.change_id.trim();
-    let (account, change) = match (ec2_id(id, "snap-"), ec2_id(id, "vol-")) {
+    let (account, mut change) = match (ec2_id(id, "snap-"), ec2_id(id, "vol-")) {
         (Some(snapshot), _) => from_snapshot(&args, snapshot).await?,
         (_, Some(volume)) => from_volume(&args, volume).await?,
         (None, None) => from_history(&args, id.into()).await?,
     };
+    // If EC2 has deleted the volume with its instance, what is left to undo is that deletion.
+    if change.action == SET_ACTION {
+        let (ctx, volume) = (account.run(change.job, Caller::DryRun).await?, short_name(&change.resource).into());
+        change = volumes::change_from_recycle_bin(&ctx, &volume).await?.unwrap_or(change);
+    }
 
     if !args.yes {
-        let mut plan = step(&account, &change, Caller::DryRun).await?;
+        let mut plan = step(&account.run(change.job, Caller::DryRun).await?, &change).await;
         if plan.count(Status::Planned) == 0 {
             return output::finish(&plan, args.format);
         }
@@ -75,8 +82,10 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     }
 
     let (progress, began) = (Progress::start("Undoing"), Instant::now());
+    // With no table, only this context knows which volume the command has created.
+    let ctx = account.run(change.job, Caller::Operator).await?;
     loop {
-        let reply = step(&account, &change, Caller::Operator).await?;
+        let reply = step(&ctx, &change).await;
         let waiting = reply.outcomes.iter().find(|outcome| outcome.status == Status::Waiting);
         let Some(waiting) = waiting.filter(|_| began.elapsed() < WAIT_TIMEOUT) else {
             drop(progress);
@@ -106,16 +115,33 @@ async fn from_history(args: &Args, id: ChangeId) -> anyhow::Result<(Session, Cha
     bail!("no change {id} is recorded in {}; `remediator history` lists them", home.scope.region)
 }
 
-/// The latest deletion of the volume that was not cancelled.
+/// The latest deletion of the volume that was not cancelled. EC2 deletes a `with-instance` volume, so no entry
+/// records that, and Recycle Bin is asked.
 async fn from_volume(args: &Args, volume: &str) -> anyhow::Result<(Session, Change)> {
-    let home = connect(args).await?;
-    let is_deletion = |change: &Change| change.action == DELETE_VOLUME && change.state != ChangeState::Failed;
+    let (home, volume) = (connect(args).await?, VolumeId::from(volume));
+    let may_delete =
+        |change: &Change| [DELETE_VOLUME, SET_ACTION].contains(&&*change.action) && change.state != ChangeState::Failed;
     let read = async |account: &Session| {
-        let arn = VolumeId::from(volume).arn(&account.scope);
-        Ok(History(&account.store(Job::Volumes)).of_resource(&arn).await?.into_iter().find(is_deletion))
+        let history = History(&account.store(Job::Volumes)).of_resource(&volume.arn(&account.scope)).await?;
+        Ok(history.into_iter().find(may_delete))
     };
-    let found = find(args, &home, read).await?;
-    found.with_context(|| format!("no deletion of {volume} is recorded in {}", home.scope.region))
+    let account = match find(args, &home, read).await? {
+        Some((account, change)) if change.action == DELETE_VOLUME => return Ok((account, change)),
+        Some((account, _)) => account,
+        None => named_account(args, &home).await?,
+    };
+    let change = volumes::change_from_recycle_bin(&account.run(Job::Volumes, Caller::DryRun).await?, &volume).await?;
+    let region = &account.scope.region;
+    let change = change.with_context(|| {
+        format!("no deletion of {volume} is recorded in {region}, and Recycle Bin does not show it")
+    })?;
+    Ok((account, change))
+}
+
+/// The account that `--account` names, or the caller's own, in the caller's region.
+async fn named_account(args: &Args, home: &Session) -> anyhow::Result<Session> {
+    let account = args.member.filter.account.as_ref().unwrap_or(&home.scope.account).clone();
+    args.member.connect(home, Scope { account, ..home.scope.clone() }).await
 }
 
 /// Searches every account and region that the table has, and connects to the one with the change.
@@ -135,21 +161,18 @@ async fn find(
 
 /// No table is used, so with `--account` the region is the snapshot's.
 async fn from_snapshot(args: &Args, snapshot: &str) -> anyhow::Result<(Session, Change)> {
-    let home = args.aws.connect(None).await?;
-    let id = args.member.filter.account.as_ref().unwrap_or(&home.scope.account);
-    let account = args.member.connect(&home, Scope { account: id.clone(), ..home.scope.clone() }).await?;
+    let account = named_account(args, &args.aws.connect(None).await?).await?;
     let change =
         volumes::change_from_snapshot(&account.run(Job::Volumes, Caller::DryRun).await?, &snapshot.into()).await?;
     Ok((account, change.map_err(|why| anyhow!("{snapshot} is not a remediator snapshot that can be restored: {why}"))?))
 }
 
-async fn step(account: &Session, change: &Change, caller: Caller) -> anyhow::Result<Reply> {
-    let ctx = account.run(change.job, caller).await?;
-    if let Err(error) = dispatch(&ctx, Command::Undo(change)).await {
+async fn step(ctx: &Context<'_, Aws>, change: &Change) -> Reply {
+    if let Err(error) = dispatch(ctx, Command::Undo(change)).await {
         ctx.report_error(&change.resource, error).await;
     }
     ctx.send_notices().await;
-    Ok(ctx.take_reply())
+    ctx.take_reply()
 }
 
 pub(super) fn confirm() -> anyhow::Result<bool> {

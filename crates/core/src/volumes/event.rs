@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use crate::event::{Event, Malformed};
 use crate::ids::{InstanceId, VolumeId};
+use crate::tags::RECYCLE;
 use crate::volumes::orphans::audit::{ATTACHMENT_CALLS, AuditLog, TAG_CALLS};
 
 /// What an event is worth if no record shows that its resource is opted in. Most events of an account are like this.
@@ -57,6 +58,8 @@ impl EventTargets {
                 // A resize that waits for a user's modification has no record, and can start when that one ends.
                 targets.skip_unrecorded_if(event.detail["result"] == "optimizing");
             }
+            // The function's own tag changes nothing, and the last read before a deletion finds it missing.
+            ("aws.tag", _) if event.detail["changed-tag-keys"] == serde_json::json!([RECYCLE.key]) => {}
             ("aws.tag", "Tag Change on Resource") => {
                 event
                     .resources

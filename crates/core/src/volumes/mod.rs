@@ -10,6 +10,7 @@ pub mod orphans;
 pub mod owner;
 pub mod protection;
 pub mod reason;
+pub mod recycle_bin;
 pub mod resize;
 pub mod restore;
 pub mod retention;

@@ -21,11 +21,13 @@ crate::reason::reasons! {
     SNAPSHOT_STARTED = Done "snapshot-started" "The grace period is over, and a snapshot was started.";
     VOLUME_DELETED = Done "volume-deleted" "The volume was deleted. `remediator undo` restores it as long as its snapshot exists.";
     SNAPSHOT_EXPIRED = Done "snapshot-expired" "The snapshot was deleted, because its retention period was over.";
-    VOLUME_RESTORED = Done "volume-restored" "`undo` restored the volume, from Recycle Bin or from its snapshot.";
+    VOLUME_RESTORED = Done "volume-restored" "`undo` restored the volume, or the function did because the check after its deletion found a use or a refusal.";
     VOLUME_TAGGED = Done "volume-tagged" "`opt-in` or `keep` added its tag to the volume.";
     ALREADY_TAGGED = Skipped "already-tagged" "The volume already has the tag that `opt-in` or `keep` would add.";
     NOT_TAGGED = Skipped "not-tagged" "`opt-in` did not tag the volume, because the volume is in use or may be in use, its row is not marked, or it has another cleanup value.";
     NO_VOLUME_TO_KEEP = NeedsPerson "no-volume-to-keep" "`keep` did not find the volume in the account and region, so nothing protects it.";
+    NO_RECYCLE_BIN_RULE = NeedsPerson "no-recycle-bin-rule" "No available Recycle Bin rule matches `remediator:recycle=true`, so deletions wait. Or Recycle Bin does not show a volume that it should have kept.";
+    RESTORE_NEEDED = NeedsPerson "restore-needed" "The check after a deletion found a use or a refusal, and the function cannot restore the volume. The fix restores it.";
     CLEANUP_TAG_LEFT = NeedsPerson "cleanup-tag-left" "`undo` restored a volume from Recycle Bin, and could not remove its cleanup tag. The fix removes it.";
     VOLUME_IN_ERROR = NeedsPerson "volume-in-error" "The volume is in the state `error`. No snapshot can be created, so it is never deleted automatically.";
     UNATTACHED_UNTAGGED = NeedsPerson "unattached-untagged" "In `scan`: the volume is unattached, and no tag allows its deletion.";

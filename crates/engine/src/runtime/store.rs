@@ -1,5 +1,6 @@
 //! One job's typed records in the table. Every write is conditional.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -32,8 +33,9 @@ pub type GetResult<R> = Result<Option<Versioned<R>>, Error>;
 
 pub struct Store<'a, P> {
     platform: &'a P,
-    /// Without a table, nothing is recorded.
     table: Option<String>,
+    /// Without a table, `get` returns what this store has written, and nothing outlasts the command.
+    in_memory: RefCell<BTreeMap<Key, Item>>,
     pub(super) job: Job,
     /// The start of the invocation or command.
     pub(super) opened_at: Timestamp,
@@ -44,7 +46,8 @@ pub struct Store<'a, P> {
 impl<'a, P: Platform> Store<'a, P> {
     pub fn new(platform: &'a P, table: Option<&str>, job: Job, scope: &Scope) -> Self {
         let prefix = format!("{job}#{}#{}", scope.account, scope.region);
-        Self { platform, table: table.map(str::to_owned), job, opened_at: platform.now(), prefix, writes: true }
+        let (table, in_memory) = (table.map(str::to_owned), RefCell::default());
+        Self { platform, table, in_memory, job, opened_at: platform.now(), prefix, writes: true }
     }
 
     /// The same store, where every write succeeds and none is made.
@@ -54,8 +57,11 @@ impl<'a, P: Platform> Store<'a, P> {
     }
 
     pub async fn get<R: Record>(&self, id: &str) -> Result<Option<Versioned<R>>, Error> {
-        let Some(table) = &self.table else { return Ok(None) };
-        self.platform.get_item(table, &self.key::<R>(id)).await?.map(decode).transpose()
+        let item = match &self.table {
+            Some(table) => self.platform.get_item(table, &self.key::<R>(id)).await?,
+            None => self.in_memory.borrow().get(&self.key::<R>(id)).cloned(),
+        };
+        item.map(decode).transpose()
     }
 
     /// Reads the records of three kinds that share an id in one call, which keeps an event about a volume cheap.
@@ -143,7 +149,8 @@ impl<'a, P: Platform> Store<'a, P> {
     }
 
     pub async fn delete<R: Record>(&self, id: &str, previous: &Versioned<R>) -> Result<(), Error> {
-        match self.writable() {
+        self.in_memory.borrow_mut().remove(&self.key::<R>(id));
+        match self.table.as_deref().filter(|_| self.writes) {
             Some(table) if !self.platform.delete_item(table, &self.key::<R>(id), &previous.revision).await? => {
                 Err(Error::Conflict)
             }
@@ -153,7 +160,7 @@ impl<'a, P: Platform> Store<'a, P> {
 
     async fn write<R: Record>(&self, id: &str, value: R, expect: Condition<'_>) -> Result<Versioned<R>, Error> {
         let revision = format!("{:x}-{:016x}", self.platform.now().as_microsecond(), fastrand::u64(..));
-        if let Some(table) = self.writable() {
+        if self.writes {
             let item = Item {
                 key: self.key::<R>(id),
                 version: R::VERSION,
@@ -161,15 +168,13 @@ impl<'a, P: Platform> Store<'a, P> {
                 data: serde_json::to_string(&value).map_err(|error| unreadable::<R>(id, error.to_string()))?,
                 expires_at: value.expires_at(),
             };
-            if !self.platform.put_item(table, &item, expect).await? {
-                return Err(Error::Conflict);
+            match &self.table {
+                Some(table) if !self.platform.put_item(table, &item, expect).await? => return Err(Error::Conflict),
+                Some(_) => {}
+                None => drop(self.in_memory.borrow_mut().insert(item.key.clone(), item)),
             }
         }
         Ok(Versioned { value, revision })
-    }
-
-    fn writable(&self) -> Option<&str> {
-        self.table.as_deref().filter(|_| self.writes)
     }
 
     fn key<R: Record>(&self, id: &str) -> Key {

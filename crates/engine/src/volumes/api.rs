@@ -4,11 +4,12 @@ use remediator_core::ids::{InstanceId, SnapshotId, VolumeId};
 use remediator_core::tags::Tags;
 use remediator_core::volumes::model::{Instances, Snapshot, Volume};
 
+use super::recycle_bin_api::RecycleBinApi;
 use crate::kubernetes::KubernetesApi;
 use crate::{AwsError, Page, Permit};
 
 /// A read by ids omits the ids that EC2 does not know, and makes no call for an empty list.
-pub trait VolumesApi: KubernetesApi {
+pub trait VolumesApi: KubernetesApi + RecycleBinApi {
     async fn volume_page(&self, token: Option<String>) -> Result<Page<Volume>, AwsError>;
     async fn volumes(&self, ids: &[VolumeId]) -> Result<Vec<Volume>, AwsError>;
     async fn volumes_attached_to(&self, instance: &InstanceId) -> Result<Vec<Volume>, AwsError>;

@@ -8,6 +8,7 @@ use remediator_core::kubernetes::classify::{Classification, classify};
 use remediator_core::kubernetes::inventory::{Cluster, Coverage, Inventory};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason;
+use remediator_core::settings::Mode;
 use remediator_core::volumes::event::{EventTargets, ec2_id};
 use remediator_core::volumes::model::Volume;
 use remediator_core::volumes::orphans::attachments::AttachmentHistory;
@@ -15,11 +16,13 @@ use remediator_core::volumes::orphans::clusters::Candidate;
 use remediator_core::volumes::orphans::eligibility::SkipReason;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::owner::ManagedBy;
+use remediator_core::volumes::recycle_bin;
 use remediator_core::volumes::retention::state::SnapshotRecord;
 
 use super::modify_api::ModifyApi;
 use super::observe::messages;
 use super::orphans::reconciler::Orphans;
+use super::recycle_bin_api::or_refusal;
 use super::{events, sweep};
 use crate::kubernetes::ClusterReader;
 use crate::{Context, Error, RecordMap};
@@ -42,7 +45,7 @@ impl Unattached {
     fn new(volume: Volume, state: &OrphanState, inventory: &Inventory) -> Self {
         let candidate = Candidate::new(&volume, state);
         let kubernetes = candidate.is_classified(inventory).then(|| classify(&volume.id, &volume.tags, inventory));
-        let consented = volume.is_unattached() && candidate.may_be_deleted(inventory);
+        let consented = volume.is_unattached() && state.refusal.is_none() && candidate.may_be_deleted(inventory);
         let needs_tag = match kubernetes {
             Some(_) => candidate.missing_tag(inventory).is_some(),
             None => {
@@ -87,6 +90,14 @@ pub async fn scan(
     }
     unattached.extend(unused.into_iter().map(|(volume, state)| Unattached::new(volume, &state, &inventory)));
     swept
+}
+
+/// The part of `doctor` that says whether a deletion would be reversible.
+pub async fn diagnose(ctx: &Context<'_, impl ModifyApi>) -> Result<(), Error> {
+    if ctx.settings.mode == Mode::Enforce && ctx.settings.recycle_bin_days > 0 {
+        ctx.report(recycle_bin::diagnose(&or_refusal(ctx.aws.retention_rules().await)?, &ctx.scope));
+    }
+    Ok(())
 }
 
 /// Explains a volume, an instance's volumes or a snapshot. Returns false for any other name.

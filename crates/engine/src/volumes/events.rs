@@ -29,7 +29,7 @@ use super::orphans::batch::process_deferred;
 use super::orphans::observe::{OrphanTarget, new_target, observe};
 use super::orphans::reconciler::Orphans;
 use super::resize::check_size_tags;
-use crate::{Caller, Context, Error, GetResult};
+use crate::{Caller, Context, Error, GetResult, Versioned};
 
 pub(super) async fn handle_event(ctx: &Context<'_, impl ModifyApi>, mut event: EventTargets) -> Result<(), Error> {
     if ctx.caller == Caller::DryRun {
@@ -44,7 +44,11 @@ pub(super) async fn handle_event(ctx: &Context<'_, impl ModifyApi>, mut event: E
     let (mut targets, mut attached_volumes) = (Vec::new(), AttachedVolumes::for_event());
     for (id, records) in ids.iter().zip(join_all(ids.iter().map(|id| ctx.store.batch_get(id.as_str()))).await) {
         let state = records.and_then(|(state, resize, delete_on_termination)| {
-            is_known |= !matches!((&state, &resize, &delete_on_termination), (Ok(None), Ok(None), Ok(None)));
+            // Only a sweep checks a deletion.
+            let is_tracked = !state.as_ref().is_ok_and(|it: &Option<Versioned<OrphanState>>| {
+                it.as_ref().is_none_or(|it| it.value.deleted.is_some())
+            });
+            is_known |= is_tracked || !matches!((&resize, &delete_on_termination), (Ok(None), Ok(None)));
             attached_volumes.add_states(id, resize, delete_on_termination);
             state
         });

@@ -11,6 +11,7 @@ mod events;
 mod modify_api;
 mod observe;
 mod orphans;
+mod recycle_bin_api;
 mod resize;
 mod restore;
 mod retention;
@@ -22,11 +23,12 @@ use remediator_core::event::Input;
 use remediator_core::volumes::event::EventTargets;
 
 pub use self::api::VolumesApi;
-pub use self::commands::{Unattached, explain, scan};
+pub use self::commands::{Unattached, diagnose, explain, scan};
 pub use self::modify_api::ModifyApi;
 use self::orphans::reconciler::Orphans;
+pub use self::recycle_bin_api::RecycleBinApi;
 pub use self::tagging::{TagApi, TagPlan};
-pub use self::undo::{change_from_snapshot, undo};
+pub use self::undo::{change_from_recycle_bin, change_from_snapshot, undo};
 use crate::{Context, Error};
 
 pub async fn handle(ctx: &Context<'_, impl ModifyApi>, input: Input) -> Result<(), Error> {

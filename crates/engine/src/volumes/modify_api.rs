@@ -21,7 +21,6 @@ pub trait ModifyApi: VolumesApi {
     /// The id of one of this account's images that uses the snapshot.
     async fn image_using(&self, snapshot: &SnapshotId) -> Result<Option<String>, AwsError>;
     async fn volumes_from_snapshot(&self, snapshot: &SnapshotId) -> Result<Vec<Volume>, AwsError>;
-    async fn is_in_recycle_bin(&self, id: &VolumeId) -> Result<bool, AwsError>;
 
     async fn grow_volume(&self, permit: Permit, id: &VolumeId, size: Gib) -> Result<(), AwsError>;
     /// EC2 rejects the call if another volume is now attached to the device.
@@ -37,10 +36,9 @@ pub trait ModifyApi: VolumesApi {
         &self,
         permit: Permit,
         deleted: &DeletedVolume,
+        snapshot: &SnapshotId,
         client_token: &str,
     ) -> Result<CreatedVolume, AwsError>;
-    async fn restore_from_recycle_bin(&self, permit: Permit, id: &VolumeId) -> Result<(), AwsError>;
-    async fn delete_tags(&self, permit: Permit, id: &VolumeId, keys: &[String]) -> Result<(), AwsError>;
 
     /// Reads a volume, and then the instances that it is attached to.
     async fn attached_volume(&self, id: &VolumeId) -> Result<AttachedVolume, AwsError> {

@@ -9,11 +9,12 @@ use remediator_core::record::Lease;
 use remediator_core::volumes::model::Volume;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::restore::{
-    CreatedVolume, Method, Observed, ReadSources, Restore, Sources, entry_id, plan,
+    CreatedVolume, Method, Observed, ReadSources, Restore, Sources, entry_id, plan, restored_volume,
 };
 use remediator_core::volumes::retention::state::SnapshotRecord;
 
 use super::modify_api::{ModifyApi, attempt_result, rejection};
+use super::recycle_bin_api::or_refusal;
 use crate::runtime::store::decode_payload;
 use crate::{
     Action, ActionResult, AwsError, CallResult, Context, Error, Permit, Planned, Reconciler, Resource, Target, execute,
@@ -25,7 +26,18 @@ pub(super) async fn restore(ctx: &Context<'_, impl ModifyApi>, deletion: &Change
     let resource = Resource::new(&deletion.resource, key, Trigger::Event, entry);
     let mut observed = Observed::new(deletion.clone(), decode_payload(deletion, &deletion.before)?);
     Restores.refresh(ctx, &mut observed, None).await?;
-    reconcile(ctx, &Restores, &mut Target { resource, observed }).await
+    let (earlier, mut target) = (resource.state().and_then(restored_volume), Target { resource, observed });
+    reconcile(ctx, &Restores, &mut target).await?;
+    let Some(id) = target.resource.state().and_then(restored_volume).filter(|id| Some(id) != earlier.as_ref()) else {
+        return Ok(());
+    };
+    // The function resolves a restore of its own that is in progress.
+    let refuse = |state: Option<&OrphanState>| {
+        let state = state.cloned().unwrap_or_default();
+        (!state.is_being_restored())
+            .then(|| OrphanState { recycle_tag: None, ..state.restored_by_person(ctx.now(), ctx.now()) })
+    };
+    ctx.store.update(id.as_str(), refuse).await.map(drop)
 }
 
 struct Restores;
@@ -42,14 +54,15 @@ impl<C: ModifyApi> Reconciler<C> for Restores {
 
     async fn lookup(&self, ctx: &Context<'_, C>, observed: &mut Observed, _: ReadSources) -> Result<(), Error> {
         let id = &observed.deleted.volume;
+        let state = ctx.store.get::<OrphanState>(id.as_str()).await?;
         observed.sources = Some(Sources {
-            snapshot: ctx.aws.snapshot(&observed.deleted.snapshot).await?,
-            // A role that may not read Recycle Bin, or a region without it, can still restore from the snapshot.
-            is_in_recycle_bin: match ctx.aws.is_in_recycle_bin(id).await {
-                Err(error) if error.is_retryable() => return Err(error.into()),
-                other => other.map_err(|error| error.cause()),
+            snapshot: match &observed.deleted.snapshot {
+                Some(snapshot) => ctx.aws.snapshot(snapshot).await?,
+                None => None,
             },
-            has_orphan_state: ctx.store.get::<OrphanState>(id.as_str()).await?.is_some(),
+            // A role that may not read Recycle Bin, or a region without it, can still restore from the snapshot.
+            recycled: or_refusal(ctx.aws.recycled_volumes(Some(id)).await.map(|mut listed| listed.pop()))?,
+            may_be_repeated: state.is_some_and(|state| state.value.token().is_some()),
             records: ctx.store.list::<SnapshotRecord>().await?.into_values().flatten().map(|it| it.value).collect(),
         });
         Ok(())
@@ -57,7 +70,9 @@ impl<C: ModifyApi> Reconciler<C> for Restores {
 
     async fn refresh(&self, ctx: &Context<'_, C>, observed: &mut Observed, _: Option<&Change>) -> Result<(), Error> {
         observed.original = ctx.aws.volume(&observed.deleted.volume).await?.filter(Volume::exists);
-        observed.copies = ctx.aws.volumes_from_snapshot(&observed.deleted.snapshot).await?;
+        if let Some(snapshot) = &observed.deleted.snapshot {
+            observed.copies = ctx.aws.volumes_from_snapshot(snapshot).await?;
+        }
         observed.copies.retain(Volume::exists);
         observed.sources = None;
         Ok(())
@@ -70,9 +85,7 @@ impl<C: ModifyApi> Reconciler<C> for Restores {
         entry: Option<Change>,
         action: Restore,
     ) -> Result<Next, Error> {
-        let next = execute(ctx, &mut target.resource, entry, &action).await?;
-        target.observed.has_left_recycle_bin |= action.method == Method::FromRecycleBin && next == Next::Refresh;
-        Ok(next)
+        execute(ctx, &mut target.resource, entry, &action).await
     }
 }
 
@@ -107,6 +120,12 @@ impl<C: ModifyApi> Action<C> for Restore {
         entry.state == ChangeState::Started
     }
 
+    /// The restore may fail, so the snapshot's retention starts again first.
+    async fn prepare(&self, ctx: &Context<'_, C>) -> Result<(), Error> {
+        let Some(token) = &self.snapshot_token else { return Ok(()) };
+        ctx.store.update(token, |record: Option<&SnapshotRecord>| Some(record?.used_at(ctx.now()))).await.map(drop)
+    }
+
     /// No tag stops a restore.
     async fn verify(&self, _: &Context<'_, C>) -> Result<Option<Infallible>, Error> {
         Ok(None)
@@ -115,7 +134,9 @@ impl<C: ModifyApi> Action<C> for Restore {
     async fn call(&self, aws: &C, permit: Permit) -> Result<Self::Output, AwsError> {
         let id = &self.deleted.volume;
         match &self.method {
-            Method::FromSnapshot { .. } => aws.create_volume(permit, &self.deleted, &self.client_token).await.map(Some),
+            Method::FromSnapshot { snapshot, .. } => {
+                aws.create_volume(permit, &self.deleted, snapshot, &self.client_token).await.map(Some)
+            }
             Method::FromRecycleBin => aws.restore_from_recycle_bin(permit, id).await.map(|()| None),
             Method::RemoveCleanupTag(keys) => aws.delete_tags(permit, id, keys).await.map(|()| None),
         }

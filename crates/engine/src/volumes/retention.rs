@@ -8,13 +8,13 @@ use remediator_core::plan::{Env, Next, NoticeKey, Plan, Trigger};
 use remediator_core::record::Lease;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::retention::state::SnapshotRecord;
-use remediator_core::volumes::retention::{DeleteSnapshot, Lookup, Observed, needs_snapshot, plan};
+use remediator_core::volumes::retention::{DeleteSnapshot, Lookup, Observed, needs_snapshot, plan, shows_interest};
 
 use super::modify_api::{ModifyApi, attempt_result};
 use super::observe::snapshots_by_token;
 use crate::{
-    Action, ActionResult, AwsError, Context, Error, ErrorKind, Permit, Planned, Reconciler, RecordMap, Resource,
-    Target, execute, reconcile_all,
+    Action, ActionResult, AwsError, Context, Error, ErrorKind, LookupAttribute, Permit, Planned, Reconciler, RecordMap,
+    Resource, Target, execute, reconcile_all,
 };
 
 /// `in_use` has the tokens of the snapshots that a volume's deletion is waiting for.
@@ -69,6 +69,12 @@ impl<C: ModifyApi> Reconciler<C> for Retention {
                 observed.is_referenced = Some(orphan.is_some_and(|it| it.value.token() == Some(&observed.token)));
             }
             Lookup::Image(snapshot) => observed.image = Some(ctx.aws.image_using(&snapshot).await?),
+            Lookup::Calls(snapshot, from) => {
+                // The first page has the newest calls.
+                let attribute = LookupAttribute::ResourceName(snapshot.as_str());
+                let calls = ctx.aws.lookup_events_page(attribute, from, None, None).await?.items;
+                observed.wanted_at = Some(calls.iter().find(|call| shows_interest(call)).map(|call| call.event_time));
+            }
         }
         Ok(())
     }

@@ -20,6 +20,7 @@ use super::events::{check_instance_tags, read_checkpoint};
 use super::modify_api::ModifyApi;
 use super::observe::BATCH;
 use super::orphans::batch::process_deferred;
+use super::orphans::check::check_deletions;
 use super::orphans::observe::{OrphanTarget, describe_volumes, new_target, referenced_instances, set_volume};
 use super::orphans::reconciler::Orphans;
 use super::retention::reconcile_snapshots;
@@ -55,6 +56,7 @@ pub(super) async fn sweep(
         instances: None,
         instances_unavailable: false,
         deferred: Vec::new(),
+        deleted: Vec::new(),
         attached_volumes,
         // The other half of the time is for snapshots and deletions, so that neither starves the other.
         stop_at: ctx.time_left().map(|left| ctx.now() + left / 2),
@@ -65,7 +67,7 @@ pub(super) async fn sweep(
     }
     .await;
 
-    let Listing { unverified, deferred, attached_volumes, checkpoint, .. } = listing;
+    let Listing { unverified, deferred, deleted, attached_volumes, checkpoint, .. } = listing;
     let save_checkpoint = async {
         let next = SweepCheckpoint::next(checkpoint, began, unverified).filter(|_| needs_checkpoint);
         let Some(next) = next else { return Ok(()) };
@@ -73,13 +75,14 @@ pub(super) async fn sweep(
         ignore_conflict(ctx.store.put(SINGLETON_KEY, next, last.as_ref()).await).map(drop)
     };
     // Each deferred volume is read again by its id, so an incomplete listing does not block it.
-    let (saved, processed, expired, modified) = futures_util::join!(
+    let (saved, checked, processed, expired, modified) = futures_util::join!(
         save_checkpoint,
+        check_deletions(ctx, &orphans.clusters, deleted),
         process_deferred(ctx, orphans, deferred, Trigger::Sweep),
         reconcile_snapshots(ctx, snapshots, &tokens_in_use),
         attached_volumes.reconcile(ctx)
     );
-    ctx.first_error([listed, processed, expired, modified, saved].into_iter().filter_map(Result::err)).await
+    ctx.first_error([listed, checked, processed, expired, modified, saved].into_iter().filter_map(Result::err)).await
 }
 
 struct Listing<'a, 'c, A> {
@@ -95,6 +98,7 @@ struct Listing<'a, 'c, A> {
     /// Whether a scan has failed to read the instances.
     instances_unavailable: bool,
     deferred: Vec<OrphanTarget>,
+    deleted: Vec<OrphanTarget>,
     attached_volumes: AttachedVolumes,
     stop_at: Option<Timestamp>,
 }
@@ -198,6 +202,7 @@ impl<A: VolumesApi> Listing<'_, '_, A> {
             self.unverified.remove(id);
         }
         self.deferred.extend(result.deferred);
+        self.deleted.extend(result.deleted);
         Ok(())
     }
 

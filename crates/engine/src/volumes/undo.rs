@@ -8,12 +8,13 @@ use remediator_core::scope::short_name;
 use remediator_core::volumes::delete_on_termination::{SET_ACTION, UNSET_ACTION, plan_undo};
 use remediator_core::volumes::reason;
 use remediator_core::volumes::resize::GROW_VOLUME;
-use remediator_core::volumes::restore::deletion_from_snapshot;
+use remediator_core::volumes::restore::{deletion_from_recycle_bin, deletion_from_snapshot};
 use remediator_core::volumes::retention::state::DELETE_VOLUME;
 
 use super::api::VolumesApi;
 use super::modify_api::ModifyApi;
 use super::observe::messages;
+use super::recycle_bin_api::or_refusal;
 use super::restore::restore;
 use crate::runtime::store::decode_payload;
 use crate::{Context, Error, Resource, execute};
@@ -25,6 +26,16 @@ pub async fn change_from_snapshot(
 ) -> Result<Result<Change, String>, Error> {
     let snapshot = ctx.aws.snapshot(id).await?.ok_or_else(|| "it does not exist in this account and region".to_owned());
     Ok(snapshot.and_then(|snapshot| deletion_from_snapshot(&snapshot, ctx.env(Trigger::Event))))
+}
+
+/// The deletion of a volume that Recycle Bin can restore, whoever made it.
+pub async fn change_from_recycle_bin(
+    ctx: &Context<'_, impl VolumesApi>,
+    id: &VolumeId,
+) -> Result<Option<Change>, Error> {
+    let listed = or_refusal(ctx.aws.recycled_volumes(Some(id)).await)?.into_iter().flatten();
+    let recycled = listed.into_iter().find(|volume| volume.is_restorable(ctx.now()));
+    Ok(recycled.map(|volume| deletion_from_recycle_bin(volume, ctx.env(Trigger::Event))))
 }
 
 pub async fn undo(ctx: &Context<'_, impl ModifyApi>, change: &Change) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! The test matrix for the two writes of an orphaned volume.
+//! The test matrix for the writes of an orphaned volume.
 
 use jiff::SignedDuration;
 use remediator_core::scope::Job;
@@ -6,15 +6,17 @@ use remediator_engine::volumes;
 use serde_json::json;
 
 use crate::action_matrix;
+use crate::attached::builders::count_writes;
 use crate::ec2::Ec2;
-use crate::fixture::{KEEP, orphans, snapshotted};
+use crate::fixture::{Fixture, KEEP, orphans, snapshotted, wrongly_deleted};
+use crate::modify::Write;
 use crate::support::matrix::Scenario;
 use crate::support::{FakeAws, settings};
 
 /// Longer than the backoff after two denials.
 const INTERVAL: SignedDuration = SignedDuration::from_mins(61);
 
-action_matrix! { create_snapshot: CreateSnapshot, delete_volume: DeleteVolume }
+action_matrix! { create_snapshot: CreateSnapshot, delete_volume: DeleteVolume, add_recycle_tag: AddRecycleTag, remove_recycle_tag: RemoveRecycleTag, restore_volume: RestoreVolume }
 
 async fn sweep(aws: &FakeAws<Ec2>) {
     aws.invoke(Job::Volumes, settings(), json!({"action": "sweep"}), async |ctx, input| {
@@ -79,5 +81,85 @@ impl Scenario for DeleteVolume {
 
     fn add_keep_tag(aws: &FakeAws<Ec2>) -> bool {
         add_keep_tag(aws)
+    }
+}
+
+struct AddRecycleTag;
+
+impl Scenario for AddRecycleTag {
+    type Cloud = Ec2;
+    const JOB: Job = Job::Volumes;
+    const OPERATION: &'static str = "ec2:CreateTags";
+    const HISTORY_ACTION: Option<&'static str> = None;
+    const INTERVAL: SignedDuration = INTERVAL;
+
+    fn setup() -> FakeAws<Ec2> {
+        orphans(1).aws
+    }
+
+    async fn invoke(aws: &FakeAws<Ec2>) {
+        sweep(aws).await;
+    }
+
+    fn effects(aws: &FakeAws<Ec2>) -> usize {
+        count_writes(aws, |write| matches!(write, Write::CreateTags(_)))
+    }
+
+    fn add_keep_tag(aws: &FakeAws<Ec2>) -> bool {
+        add_keep_tag(aws)
+    }
+}
+
+struct RemoveRecycleTag;
+
+impl Scenario for RemoveRecycleTag {
+    type Cloud = Ec2;
+    const JOB: Job = Job::Volumes;
+    const OPERATION: &'static str = "ec2:DeleteTags";
+    const HISTORY_ACTION: Option<&'static str> = None;
+    const INTERVAL: SignedDuration = INTERVAL;
+
+    fn setup() -> FakeAws<Ec2> {
+        let (fixture, volume) = snapshotted();
+        fixture.attach(&volume, &fixture.instance(&[]));
+        fixture.aws
+    }
+
+    async fn invoke(aws: &FakeAws<Ec2>) {
+        sweep(aws).await;
+    }
+
+    fn effects(aws: &FakeAws<Ec2>) -> usize {
+        count_writes(aws, |write| matches!(write, Write::DeleteTags(_)))
+    }
+
+    fn add_keep_tag(aws: &FakeAws<Ec2>) -> bool {
+        !add_keep_tag(aws)
+    }
+}
+
+struct RestoreVolume;
+
+impl Scenario for RestoreVolume {
+    type Cloud = Ec2;
+    const JOB: Job = Job::Volumes;
+    const OPERATION: &'static str = "ec2:RestoreVolumeFromRecycleBin";
+    const HISTORY_ACTION: Option<&'static str> = Some("restore-volume");
+    const INTERVAL: SignedDuration = INTERVAL;
+
+    fn setup() -> FakeAws<Ec2> {
+        wrongly_deleted(Fixture::use_briefly).0.aws
+    }
+
+    async fn invoke(aws: &FakeAws<Ec2>) {
+        sweep(aws).await;
+    }
+
+    fn effects(aws: &FakeAws<Ec2>) -> usize {
+        count_writes(aws, |write| matches!(write, Write::RestoreFromRecycleBin(_)))
+    }
+
+    fn add_keep_tag(aws: &FakeAws<Ec2>) -> bool {
+        !add_keep_tag(aws)
     }
 }

@@ -72,14 +72,14 @@ fn a_new_orphan_every_four_hours_does_not_delay_the_earlier_ones() {
         wait_in_busy_account(&fixture, HOUR * 4);
     }
     assert_eq!(fixture.volume_ids(), volumes[9..], "each is deleted by the second sweep after its grace period");
-    assert_eq!(fixture.count_calls(LOOKUP), 2 * 9 + 1);
+    assert_eq!(fixture.count_calls(LOOKUP), 10 + 9 + 8, "one for each snapshot, deletion and check");
 }
 
 #[test]
 fn in_a_quiet_account_a_round_takes_one_lookup_for_each_event_name() {
     let fixture = orphans(25);
     fixture.sweep();
-    assert_eq!((fixture.count_calls("ec2:CreateSnapshot"), fixture.count_calls(LOOKUP)), (25, 2));
+    assert_eq!((fixture.count_calls("ec2:CreateSnapshot"), fixture.count_calls(LOOKUP)), (25, 4));
 }
 
 #[test]

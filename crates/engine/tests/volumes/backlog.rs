@@ -76,8 +76,8 @@ fn snapshots_that_are_pending_or_have_failed_delete_nothing_and_cost_no_lookup()
         let lookups = fixture.count_calls("cloudtrail:LookupEvents");
         assert_eq!(
             (fixture.ec2().disks.len(), lookups),
-            (BACKLOG, 2 * started / LIMIT),
-            "two for each round of snapshots"
+            (BACKLOG, 4 * started / LIMIT),
+            "four for each round of snapshots"
         );
         assert!((1..=BACKLOG / 10).contains(&fixture.count_calls("ec2:DescribeSnapshots")));
     }
@@ -126,7 +126,7 @@ fn while_volumes_are_queued_one_event_deletes_every_volume_whose_snapshot_has_co
 
     let before = fixture.aws.calls.borrow().len();
     fixture.run(events.remove(0));
-    assert_eq!(fixture.aws.calls.borrow().len(), before + 1, "a later event only finds that the record is gone");
+    assert_eq!(fixture.aws.calls.borrow().len(), before + 1, "a later event only finds that the volume is deleted");
 }
 
 #[test]
@@ -212,7 +212,7 @@ fn a_snapshots_event_leaves_its_volume_to_a_running_sweep_and_not_to_one_that_ha
     }
     let first = fixture.end_snapshots(&Completed).len();
     assert_eq!(reasons(&fixture.deliver()), vec!["trail-unchecked"; first]);
-    assert_eq!(fixture.count_calls("cloudtrail:LookupEvents"), 2);
+    assert_eq!(fixture.count_calls("cloudtrail:LookupEvents"), 4);
 
     while step(sweep.as_mut()).is_pending() {}
     let rest = fixture.end_snapshots(&Completed).len();

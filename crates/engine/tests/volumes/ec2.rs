@@ -111,7 +111,7 @@ impl Ec2 {
         found
     }
 
-    fn authorize(&self, operation: &'static str, id: &VolumeId) -> Result<(), AwsError> {
+    pub fn authorize(&self, operation: &'static str, id: &VolumeId) -> Result<(), AwsError> {
         match self.denied.contains(&(operation, id.clone())) {
             true => Err(error(operation, ErrorKind::AccessDenied, "UnauthorizedOperation")),
             false => Ok(()),
@@ -212,7 +212,6 @@ impl VolumesApi for FakeClient<'_, Ec2> {
             let snapshot =
                 Snapshot { id: id.clone(), volume: volume.clone(), state: SnapshotState::Pending, tags: tags.clone() };
             ec2.snapshots.insert(id.clone(), (snapshot, writes));
-            ec2.ledger.snapshotted.insert(self.key(volume));
             Ok(id)
         })
         .await
@@ -236,7 +235,9 @@ impl VolumesApi for FakeClient<'_, Ec2> {
             };
             deletion.judge(&mut ec2.ledger);
             ec2.before_change(self.now());
-            ec2.disks.remove(id);
+            if let Some(disk) = ec2.disks.remove(id) {
+                ec2.recycle(disk, self.now());
+            }
             Ok(())
         })
         .await

@@ -18,10 +18,14 @@ use serde_json::{Value, json};
 
 use crate::ec2::{Disk, Ec2};
 use crate::ledger::{AttachmentCall, Guard, Truth, Usage};
+use crate::recycle_bin::fake::deployed_rule;
 use crate::support::{FakeAws, InjectedFault, scope, settings};
 
 pub const CLEANUP: (&str, &str) = ("remediator:cleanup", "true");
 pub const KEEP: (&str, &str) = ("remediator:keep", "");
+
+const PERSON: &str = "aws-cli/2.31.0";
+const TERRAFORM: &str = "APN/1.0 HashiCorp/1.0 Terraform/1.14.0";
 
 pub struct Fixture {
     pub aws: FakeAws<Ec2>,
@@ -32,7 +36,7 @@ pub struct Fixture {
 impl Fixture {
     pub fn new() -> Self {
         let mut ec2 = Ec2 { page_size: 3, ..Ec2::default() };
-        ec2.ledger.daily_limit = 100;
+        (ec2.ledger.daily_limit, ec2.modify.rules) = (100, vec![deployed_rule()]);
         let aws = FakeAws::new(ec2, "2027-01-13T03:00:00Z".parse().expect("a time"));
         Self { aws, settings: RefCell::new(settings()), trail_lag: Cell::default() }
     }
@@ -157,10 +161,27 @@ impl Fixture {
 
     /// Sets a tag on a volume or an instance, or with no value removes it.
     pub fn tag(&self, id: &impl ToString, key: &str, value: Option<&str>) {
+        self.tag_as(PERSON, id, key, value);
+    }
+
+    /// As [`Fixture::tag`], by an infrastructure tool that resets the tags to its code.
+    pub fn apply_tag(&self, id: &impl ToString, key: &str, value: Option<&str>) {
+        self.tag_as(TERRAFORM, id, key, value);
+    }
+
+    /// An `AttachVolume` call that EC2 refuses.
+    pub fn try_to_attach(&self, id: &VolumeId) {
+        self.log("AttachVolume", json!({"volumeId": id}), json!({"errorCode": "Client.InvalidVolume.ZoneMismatch"}));
+        if let Some(disk) = self.ec2().disks.get_mut(id) {
+            disk.truth.wanted_at = Some(self.aws.clock.get());
+        }
+    }
+
+    fn tag_as(&self, agent: &str, id: &impl ToString, key: &str, value: Option<&str>) {
         let id = id.to_string();
         let tag = value.map_or(json!({"key": key}), |value| json!({"key": key, "value": value}));
         let request = json!({"resourcesSet": {"items": [{"resourceId": id}]}, "tagSet": {"items": [tag]}});
-        self.log(if value.is_some() { "CreateTags" } else { "DeleteTags" }, request);
+        self.log(if value.is_some() { "CreateTags" } else { "DeleteTags" }, request, json!({"userAgent": agent}));
         let edit = |tags: &mut Tags| {
             *tags = tags.iter().filter(|(old, _)| *old != key).chain(value.map(|value| (key, value))).collect()
         };
@@ -169,6 +190,11 @@ impl Fixture {
         if let Some(disk) = ec2.disks.get_mut(&id.as_str().into()) {
             disk.truth.earlier_tags.push(disk.volume.tags.clone());
             edit(&mut disk.volume.tags);
+            let is_keep_key = [KEEP.0, "remediator:kep"].contains(&key);
+            disk.truth.was_protected |= is_keep_key;
+            if is_keep_key && value.is_none() || (agent, key, value) == (PERSON, CLEANUP.0, Some(CLEANUP.1)) {
+                disk.truth.keep_overridden_at = (agent != PERSON).then(|| self.aws.clock.get());
+            }
             disk.truth.usage.confirmed = false;
         } else if let Some((instance, _)) = ec2.instances.get_mut(&id.as_str().into()) {
             edit(&mut instance.tags);
@@ -214,9 +240,7 @@ impl Fixture {
 
     pub fn begin_round(&self) {
         self.aws.advance(SignedDuration::from_secs(1));
-        let mut ec2 = self.ec2();
-        ec2.ledger.last_reads.clear();
-        ec2.ledger.snapshotted.clear();
+        self.ec2().ledger.last_reads.clear();
     }
 
     pub fn run(&self, payload: Value) -> Vec<Outcome> {
@@ -310,19 +334,22 @@ impl Fixture {
 
     fn log_attachment(&self, id: &VolumeId, name: &'static str, request: Value) {
         let record = self.aws.trail.borrow().len();
-        self.log(name, request);
+        self.log(name, request, json!({}));
         let (mut ec2, at) = (self.ec2(), self.aws.clock.get());
         let truth = &mut ec2.disks.get_mut(id).expect("the volume exists").truth;
         let (before, visible_at) = (truth.usage.clone(), at + self.trail_lag.get());
         truth.calls.push(AttachmentCall { name, at, before, record, visible_at, is_event_handled: false });
     }
 
-    fn log(&self, name: &str, request: Value) {
+    /// `record` has the fields besides the name, the time and the request.
+    fn log(&self, name: &str, request: Value, mut record: Value) {
         self.aws.advance(SignedDuration::from_secs(1));
         let now = self.aws.clock.get();
-        let record = json!({"eventName": name, "eventTime": now, "requestParameters": request});
+        (record["eventName"], record["eventTime"], record["requestParameters"]) = (json!(name), json!(now), request);
+        let is_made_by_person = record["errorCode"].is_null() && record["userAgent"] != TERRAFORM;
         let guard = if name.ends_with("Volume") { Guard::AttachmentRecords } else { Guard::TagRecords };
-        if self.ec2().ledger.without != Some(guard) {
+        let is_hidden = |without| without == guard || (without == Guard::Refusals && !is_made_by_person);
+        if !self.ec2().ledger.without.is_some_and(is_hidden) {
             let call = serde_json::from_value(record.clone()).expect("a CloudTrail record");
             self.aws.trail.borrow_mut().push((now + self.trail_lag.get(), call));
         }
@@ -359,6 +386,22 @@ pub fn snapshotted() -> (Fixture, VolumeId) {
     fixture.end_snapshots(&SnapshotState::Completed);
     let volume = fixture.volume_ids().remove(0);
     (fixture, volume)
+}
+
+/// A volume whose check is due. `edit` came just before `DeleteVolume`, when no read could show it any more.
+pub fn wrongly_deleted(edit: fn(&Fixture, &VolumeId)) -> (Fixture, VolumeId) {
+    let (fixture, volume) = snapshotted();
+    let (fixture, id) = (Rc::new(fixture), volume.clone());
+    fixture.meanwhile(move |fixture, call| {
+        if call == "ec2:DeleteVolume" {
+            edit(fixture, &id);
+        }
+        None
+    });
+    assert_eq!(reasons(&fixture.sweep()), ["volume-deleted"]);
+    fixture.aws.set_faults(|_| None);
+    fixture.wait(SignedDuration::from_hours(1));
+    (Rc::into_inner(fixture).expect("the only reference"), volume)
 }
 
 /// The reason codes of some outcomes, in order.

@@ -1,8 +1,8 @@
 //! What really happened in the fake account. The oracle judges deletions by it, and the engine cannot read it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use remediator_core::ids::{InstanceId, SnapshotId, VolumeId};
 use remediator_core::tags::Tags;
 use remediator_core::volumes::model::Volume;
@@ -21,6 +21,8 @@ pub enum Guard {
     LastRead,
     DailyLimit,
     Retention,
+    Refusals,
+    RecycleBin,
 }
 
 /// How a volume has been used.
@@ -58,6 +60,12 @@ pub struct Truth {
     pub instances: Vec<InstanceId>,
     /// Whether caution may keep the volume although it is opted in: one of its instances once had `keep`.
     pub may_be_kept: bool,
+    /// Whether the volume itself has had `keep`, or a person has restored it.
+    pub was_protected: bool,
+    /// When a tool removed `keep`, unless a person has opted in or removed `keep` since.
+    pub keep_overridden_at: Option<Timestamp>,
+    /// The last attach that EC2 refused.
+    pub wanted_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,6 +75,10 @@ pub enum Rule {
     GracePeriod,
     Notice,
     LastWrite,
+    Refusal,
+    LostWrite,
+    NotRestored,
+    RecycleTag,
     DailyLimit,
     Retention,
     Mode,
@@ -99,17 +111,27 @@ pub struct Ledger {
     pub daily_limit: usize,
     /// Each running invocation's last read of a volume by id, with the number of tag edits that the read showed.
     pub last_reads: BTreeMap<(ClientId, VolumeId), (Volume, usize)>,
-    /// Each running invocation, with the volumes whose snapshots it has started.
-    pub snapshotted: BTreeSet<(ClientId, VolumeId)>,
+    /// The time of each volume's last deletion.
     pub deleted: BTreeMap<VolumeId, Timestamp>,
+    pub deletions: usize,
     /// For each deleted volume, the snapshots that contain its last write.
     pub valid_snapshots: BTreeMap<VolumeId, Vec<SnapshotId>>,
-    /// Deletions by the invocation that started the snapshot.
-    pub in_one_invocation: usize,
     pub violations: Vec<Violation>,
+    pub trail_lag: SignedDuration,
+    /// The deleted volumes whose deletion broke a rule, each with whether no snapshot has its last write.
+    pub wrongly_deleted: BTreeMap<VolumeId, bool>,
+    pub restores: usize,
+    /// Whether a volume has waited for a free slot for its snapshot.
+    pub has_queued: bool,
 }
 
 impl Ledger {
+    pub fn record_restore(&mut self, id: &VolumeId) {
+        self.restores += 1;
+        self.wrongly_deleted.remove(id);
+        self.valid_snapshots.remove(id);
+    }
+
     pub fn add_bug(&mut self, rule: Rule, resource: impl ToString) {
         self.violations.push(Violation { rule, resource: resource.to_string(), window: None });
     }

@@ -19,6 +19,8 @@ mod lifecycle;
 mod modify;
 mod oracle;
 mod organization;
+mod recycle_bin;
+mod refusals;
 mod reports;
 mod scale;
 mod schedule;

@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::tags::Tags;
-use remediator_core::volumes::model::{Gib, Volume};
+use remediator_core::volumes::model::Gib;
+use remediator_core::volumes::recycle_bin::RetentionRule;
 use remediator_core::volumes::resize::Modification;
 use remediator_core::volumes::restore::CreatedVolume;
 use remediator_engine::ErrorKind;
+
+use crate::recycle_bin::fake::Recycled;
 
 #[derive(Default)]
 pub struct State {
@@ -18,7 +21,8 @@ pub struct State {
     pub writes: Vec<(Timestamp, Write)>,
     /// The ids of resources for which every write fails with this kind of error.
     pub failing: BTreeMap<String, ErrorKind>,
-    pub recycle_bin: BTreeMap<VolumeId, Volume>,
+    pub rules: Vec<RetentionRule>,
+    pub recycle_bin: BTreeMap<VolumeId, Recycled>,
     /// Volumes that `DescribeVolumes` does not show yet when it filters by snapshot.
     pub hidden: BTreeSet<VolumeId>,
     /// Each client token, with its request and its volume.
@@ -32,5 +36,6 @@ pub enum Write {
     DeleteSnapshot(SnapshotId),
     CreateVolume(VolumeId),
     RestoreFromRecycleBin(VolumeId),
+    CreateTags(VolumeId),
     DeleteTags(VolumeId),
 }

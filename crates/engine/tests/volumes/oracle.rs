@@ -15,6 +15,8 @@ use crate::ledger::{AttachmentCall, ClientId, Ledger, Rule, Truth, Usage, Violat
 use crate::support::{TIMEOUT, TrailRead};
 
 const GRACE: SignedDuration = days(7);
+/// A `keep` that no event and no sweep has shown is known only from CloudTrail.
+const REFUSAL_IN_CLOUDTRAIL: SignedDuration = days(88);
 const RETENTION: SignedDuration = days(30);
 
 fn has_cleanup_tag(tags: &Tags) -> bool {
@@ -41,6 +43,7 @@ fn is_opted_in(tags: &Tags, usage: &Usage) -> bool {
 pub fn must_be_deleted(volume: &Volume, truth: &Truth) -> bool {
     let is_certain = (has_cleanup_tag(&volume.tags) || truth.usage.confirmed) && !truth.may_be_kept;
     volume.attachments.is_empty()
+        && truth.keep_overridden_at.is_none()
         && is_certain
         && !own_tags_forbid(&volume.tags)
         && is_opted_in(&volume.tags, &truth.usage)
@@ -66,6 +69,7 @@ impl Deletion<'_> {
         let tags_as_read = ledger.last_reads.get(&key).and_then(|(_, edits)| truth.earlier_tags.get(*edits));
         let tags_as_read = tags_as_read.unwrap_or(&volume.tags);
         let usage_as_read = self.usage_before_hidden_calls();
+        let earlier = ledger.violations.len();
         for rule in [Rule::OwnTags, Rule::OptIn, Rule::GracePeriod, Rule::Notice, Rule::LastWrite] {
             let window = if self.holds(rule, &volume.tags, &truth.usage) {
                 continue;
@@ -76,11 +80,21 @@ impl Deletion<'_> {
             };
             ledger.violations.push(Violation { rule, resource: volume.id.to_string(), window });
         }
+        let objections = [(truth.wanted_at, GRACE), (truth.keep_overridden_at, REFUSAL_IN_CLOUDTRAIL)];
+        for at in objections.into_iter().filter_map(|(at, lasts)| at.filter(|at| now < *at + lasts)) {
+            let last_read = self.trail_reads.last().filter(|read| now <= read.at + TIMEOUT);
+            let window =
+                last_read.filter(|read| read.at <= at + ledger.trail_lag).map(|_| Window::UseNotYetInCloudTrail);
+            ledger.violations.push(Violation { rule: Rule::Refusal, resource: volume.id.to_string(), window });
+        }
+        if ledger.violations.len() > earlier {
+            ledger.wrongly_deleted.insert(volume.id.clone(), !self.holds(Rule::LastWrite, &volume.tags, &truth.usage));
+        }
+        ledger.deletions += 1;
         let is_today = |at: &&Timestamp| at.as_second() / 86_400 == now.as_second() / 86_400;
         if ledger.deleted.values().filter(is_today).count() >= ledger.daily_limit {
             ledger.add_bug(Rule::DailyLimit, &volume.id);
         }
-        ledger.in_one_invocation += usize::from(ledger.snapshotted.contains(&key));
         ledger.deleted.insert(volume.id.clone(), now);
         let valid = self.valid_snapshots(&truth.usage).map(|snapshot| snapshot.id.clone());
         ledger.valid_snapshots.insert(volume.id.clone(), valid.collect());

@@ -10,9 +10,16 @@ use super::read::History;
 
 const MONTHS_SHOWN: i32 = 12;
 
-pub const HEADER: [&str; 6] =
-    ["Volumes deleted", "GiB", "Their monthly cost", "Snapshots, at most", "Node-hours asleep", "On-Demand price"];
-pub const CSV_HEADER: [&str; 8] = [
+pub const HEADER: [&str; 7] = [
+    "Volumes deleted",
+    "GiB",
+    "Their monthly cost",
+    "Snapshots, at most",
+    "Recycle Bin",
+    "Node-hours asleep",
+    "On-Demand price",
+];
+pub const CSV_HEADER: [&str; 9] = [
     "month",
     "volumes_deleted",
     "gib",
@@ -21,6 +28,7 @@ pub const CSV_HEADER: [&str; 8] = [
     "node_hours_asleep",
     "estimated_on_demand_usd",
     "unpriced_node_hours",
+    "recycle_bin_usd",
 ];
 
 #[derive(Serialize)]
@@ -74,9 +82,9 @@ impl Report {
         Self { totals, months, accounts: accounts.collect(), price_basis, notes, outcomes: unreadable }
     }
 
-    /// Three amounts, each with the rest of its sentence.
-    pub fn headlines(&self) -> [(String, String); 3] {
-        let Totals { volumes, snapshots, nodes, .. } = &self.totals;
+    /// The amounts, each with the rest of its sentence.
+    pub fn headlines(&self) -> [(String, String); 4] {
+        let Totals { volumes, snapshots, recycle_bin, nodes, .. } = &self.totals;
         let (deleted, size) = (text::pluralize(volumes.deleted, "deleted volume"), text::format_gib(volumes.gib));
         let (count, monthly) = (text::pluralize(snapshots.count, "snapshot"), usd(snapshots.max_monthly_usd));
         [
@@ -84,6 +92,10 @@ impl Report {
             (
                 usd(snapshots.max_usd),
                 format!("at most was paid in this month for {count} ({monthly} for a whole month)"),
+            ),
+            (
+                usd(recycle_bin.usd),
+                format!("was paid in this month for {} in Recycle Bin", text::pluralize(recycle_bin.count, "volume")),
             ),
             (node_price(&self.totals), format!("is the On-Demand price of {} node-hours asleep", nodes.hours_asleep)),
         ]
@@ -104,13 +116,13 @@ fn node_price(Totals { nodes, .. }: &Totals) -> String {
 }
 
 /// The cells under [`HEADER`].
-pub fn row(totals: &Totals) -> [String; 6] {
-    let Totals { volumes, snapshots, nodes, .. } = totals;
+pub fn row(totals: &Totals) -> [String; 7] {
+    let Totals { volumes, snapshots, recycle_bin, nodes, .. } = totals;
     let (deleted, gib, hours) = (volumes.deleted.to_string(), volumes.gib.to_string(), nodes.hours_asleep.to_string());
-    [deleted, gib, usd(volumes.monthly_usd), usd(snapshots.max_usd), hours, node_price(totals)]
+    [deleted, gib, usd(volumes.monthly_usd), usd(snapshots.max_usd), usd(recycle_bin.usd), hours, node_price(totals)]
 }
 
-pub fn csv_row(Totals { month, volumes, snapshots, nodes }: &Totals) -> [String; 8] {
+pub fn csv_row(Totals { month, volumes, snapshots, recycle_bin, nodes }: &Totals) -> [String; 9] {
     [
         month.to_string(),
         volumes.deleted.to_string(),
@@ -120,5 +132,6 @@ pub fn csv_row(Totals { month, volumes, snapshots, nodes }: &Totals) -> [String;
         nodes.hours_asleep.to_string(),
         format!("{:.2}", nodes.on_demand_usd),
         nodes.unpriced_hours.to_string(),
+        format!("{:.2}", recycle_bin.usd),
     ]
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde_json::json;
 
+use crate::attempt::Attempt;
 use crate::backoff::Backoff;
 use crate::change::Change;
 use crate::ids::{ChangeId, SnapshotId, VolumeId};
@@ -13,13 +14,17 @@ use crate::outcome::Outcome;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
 use crate::record::Lease;
 use crate::scope::Job;
+use crate::tags::RECYCLE;
+use crate::volumes::attempt::{AttemptResult, messages};
 use crate::volumes::messages::Messages;
 use crate::volumes::model::Volume;
 use crate::volumes::orphans::eligibility::OptIn;
 use crate::volumes::orphans::grace::{GracePeriod, PROGRESS_SUBJECT, Stage};
 use crate::volumes::orphans::observed::BatchRequest;
+use crate::volumes::orphans::recycle_tag::RecycleTag;
 use crate::volumes::orphans::report::with_row;
-use crate::volumes::orphans::state::OrphanState;
+use crate::volumes::orphans::state::{Deleted, OrphanState};
+use crate::volumes::recycle_bin::has_recycle_tag;
 use crate::volumes::retention::state::{DELETE_VOLUME, DeletedVolume};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +33,8 @@ pub enum OrphanAction {
     JoinBatch(BatchRequest),
     /// Report this intent as paused. CloudTrail is not read during a pause, so there is no write to execute.
     ReportPause(Outcome, NoticeKey),
+    AddRecycleTag(AddRecycleTag),
+    RemoveRecycleTag(RemoveRecycleTag),
     /// The string is the token of the new snapshot.
     CreateSnapshot(VerifiedOrphan, String),
     DeleteVolume(VerifiedOrphan, Box<Deletion>, Box<Change>),
@@ -100,7 +107,13 @@ impl VerifiedOrphan {
             None => Some(Stale::Gone),
             Some(fresh) if fresh.is_attached() => Some(Stale::Attached),
             Some(fresh) if self.state.eligibility(fresh).is_err() => Some(Stale::OptedOut),
-            Some(fresh) => (*fresh != *self.volume).then_some(Stale::VolumeChanged),
+            Some(fresh) => {
+                // The planned read can be older than our own tag, but a tag that it showed must still be there.
+                let is_new = |key: &str| key == RECYCLE.key && !has_recycle_tag(&self.volume.tags);
+                let other_tags = |volume: &Volume| volume.tags.iter().filter(|(key, _)| !is_new(key)).collect();
+                let [fresh, planned] = [fresh, &*self.volume].map(|it| Volume { tags: other_tags(it), ..it.clone() });
+                (fresh != planned).then_some(Stale::VolumeChanged)
+            }
         }
     }
 
@@ -130,7 +143,10 @@ impl VerifiedOrphan {
             Stage::Deleting { lease, not_made, .. } => {
                 (*lease, *not_made) = (Lease { until: now }, !self.follows_unknown_result);
             }
-            stage => *stage = Stage::Grace { retry_at: None },
+            stage @ Stage::Snapshot { .. } if self.state.stage() != Some(&*stage) => {
+                *stage = Stage::Grace { retry_at: None }
+            }
+            _ => {}
         }
         let back_off = |grace: &mut GracePeriod, cause: String| {
             grace.backoff = Some(Backoff::after_failure(grace.backoff.as_ref(), cause, now));
@@ -169,6 +185,74 @@ impl VerifiedOrphan {
     }
 }
 
+/// Adds `remediator:recycle` before the snapshot, and again before the deletion if a tool has removed it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AddRecycleTag {
+    pub orphan: VerifiedOrphan,
+    pub is_before_snapshot: bool,
+}
+
+impl AddRecycleTag {
+    pub fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
+        let messages = self.orphan.messages(env);
+        let outcome =
+            if self.is_before_snapshot { messages.would_create_snapshot() } else { messages.would_add_recycle_tag() };
+        (outcome, Some(self.orphan.notice_key()))
+    }
+
+    pub fn leased(&self, lease: Lease) -> OrphanState {
+        let tag = RecycleTag { added_at: lease.until, attempt: Some(Attempt::leased(None, lease, lease.until)) };
+        OrphanState { recycle_tag: Some(tag.into()), ..self.orphan.state.clone() }
+    }
+
+    pub fn after_added(&self, leased: OrphanState, env: Env<'_>) -> Plan<OrphanState> {
+        let recycle_tag = Some(RecycleTag { added_at: env.now, attempt: None }.into());
+        Plan::new(Some(OrphanState { recycle_tag, ..leased })).then(Next::Replan)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RemoveRecycleTag {
+    pub volume: VolumeId,
+}
+
+impl RemoveRecycleTag {
+    /// The action, if the tag was added for a deletion that is cancelled or undone.
+    pub(super) fn if_cancelled(volume: &VolumeId, state: &OrphanState, now: Timestamp) -> Option<Self> {
+        let tag = state.recycle_tag.as_ref()?;
+        let is_needed = state.grace_period.as_ref().is_some_and(|grace| grace.first_seen < tag.added_at);
+        let backoff = tag.attempt.as_ref().and_then(|attempt| attempt.backoff.as_ref());
+        let must_wait = tag.is_leased(now) || backoff.is_some_and(|backoff| backoff.is_waiting(now));
+        (!is_needed && !must_wait).then(|| Self { volume: volume.clone() })
+    }
+
+    pub fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
+        (messages(&self.volume, env).would_remove_recycle_tag(), None)
+    }
+
+    pub fn leased(&self, mut state: OrphanState, lease: Lease) -> OrphanState {
+        if let Some(tag) = &mut state.recycle_tag {
+            tag.attempt = Some(Attempt::leased(tag.attempt.as_ref(), lease, tag.added_at));
+        }
+        state
+    }
+
+    pub fn finish(&self, mut state: OrphanState, result: AttemptResult, env: Env<'_>) -> Plan<OrphanState> {
+        let refusal = match &result {
+            AttemptResult::Succeeded | AttemptResult::NotFound(_) => {
+                return Plan::new(OrphanState { recycle_tag: None, ..state }.into_stored());
+            }
+            AttemptResult::Unknown => return Plan::new(Some(state)),
+            AttemptResult::Denied(why) | AttemptResult::Rejected(why) | AttemptResult::Busy(why) => Some(why.as_str()),
+            _ => None,
+        };
+        if let Some(tag) = &mut state.recycle_tag {
+            tag.attempt = tag.attempt.take().map(|attempt| attempt.not_made(refusal, env.now));
+        }
+        Plan::new(Some(state))
+    }
+}
+
 /// The records of one deletion.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Deletion {
@@ -180,18 +264,25 @@ pub struct Deletion {
 
 impl Deletion {
     /// With its history entry. Every attempt in one grace period with one snapshot has the same entry.
-    pub(super) fn new(orphan: &VerifiedOrphan, snapshot: SnapshotId, opt_in: &OptIn, env: Env<'_>) -> (Self, Change) {
+    pub(super) fn new(
+        orphan: &VerifiedOrphan,
+        snapshot: SnapshotId,
+        recycle_bin_days: Option<u32>,
+        opt_in: &OptIn,
+        env: Env<'_>,
+    ) -> (Self, Change) {
         let VerifiedOrphan { volume, state, .. } = orphan;
         let deleted = DeletedVolume {
             volume: volume.id.clone(),
             shape: volume.spec.clone(),
             tags: volume.tags.clone(),
-            snapshot,
+            snapshot: Some(snapshot.clone()),
+            recycle_bin_days,
             device: state.instances().first().and_then(|instance| instance.device.clone()),
         };
         let at = if let Some(Stage::Deleting { at, .. }) = state.stage() { *at } else { env.now };
         let change = Change {
-            summary: format!("Delete the volume ({}) after snapshot {}.", deleted.shape, deleted.snapshot),
+            summary: format!("Delete the volume ({}) after snapshot {snapshot}.", deleted.shape),
             cause: format!("the volume was unattached for its grace period, and {opt_in}"),
             before: json!(deleted),
             expires_at: None,
@@ -205,10 +296,14 @@ impl Deletion {
         &self.volume.volume
     }
 
-    /// Reports the deletion and deletes the volume's state. `expiry` is the end of the snapshot's retention.
-    pub fn completed(&self, expiry: Timestamp, env: Env<'_>) -> Plan<OrphanState> {
+    /// Reports the deletion and stores what its check needs. `expiry` is the end of the snapshot's retention.
+    pub fn completed(&self, mut state: OrphanState, expiry: Timestamp, env: Env<'_>) -> Plan<OrphanState> {
         let messages = Messages { scope: env.scope, settings: env.settings, id: self.volume_id() };
         let outcome = messages.volume_deleted(&self.volume, expiry, &self.change);
-        Plan::new(None).report(Report::notice(outcome, PROGRESS_SUBJECT, &self.token))
+        state.deleted = state.grace_period.take().map(|grace| {
+            let at = grace.lease().map_or(env.now, |lease| lease.until.min(env.now));
+            Deleted { change: self.change.clone(), at, first_seen: grace.first_seen, fault: None, restore: None }.into()
+        });
+        Plan::new(Some(state)).report(Report::notice(outcome, PROGRESS_SUBJECT, &self.token))
     }
 }

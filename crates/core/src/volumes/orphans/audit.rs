@@ -7,9 +7,10 @@ use serde::Deserialize;
 
 use crate::event::{CloudTrailEvent, Malformed};
 use crate::ids::{InstanceId, VolumeId};
-use crate::tags::{self, CLEANUP, Tags};
+use crate::tags::Tags;
 use crate::time;
 use crate::volumes::orphans::eligibility::InstancePolicy;
+use crate::volumes::orphans::tag_calls::{Effect, TagCall, WrittenTag, instance_policy, replay};
 
 pub const ATTACHMENT_CALLS: [&str; 2] = ["AttachVolume", "DetachVolume"];
 pub const TAG_CALLS: [&str; 2] = ["CreateTags", "DeleteTags"];
@@ -27,28 +28,14 @@ pub struct AttachmentEvent {
     pub attached_to: Option<InstanceId>,
 }
 
-/// A change to `remediator:cleanup` or `remediator:keep` on an instance.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct TagEvent {
-    at: Timestamp,
-    /// As it was spelt. `None` if every tag was deleted.
-    key: Option<String>,
-    /// The least protective policy that the instance can have after this change.
-    policy: InstancePolicy,
-}
-
-impl TagEvent {
-    /// For a call whose tags cannot be read: one of them may have been `remediator:keep`.
-    fn unreadable(at: Timestamp) -> Self {
-        Self { at, key: Some(String::new()), policy: InstancePolicy::Keep }
-    }
-}
-
 /// The calls that one event or one reading of CloudTrail has shown.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AuditLog {
     attachment_events: BTreeMap<VolumeId, Vec<AttachmentEvent>>,
-    tag_events: BTreeMap<InstanceId, Vec<TagEvent>>,
+    /// The last `AttachVolume` call that AWS refused. Somebody wanted the volume then.
+    refused_attaches: BTreeMap<VolumeId, Timestamp>,
+    /// By the id of the volume or the instance.
+    tag_calls: BTreeMap<String, Vec<TagCall>>,
     /// For each volume whose history was read. An event has none.
     pub windows: BTreeMap<VolumeId, AuditWindow>,
 }
@@ -74,8 +61,10 @@ impl AuditWindow {
 pub struct AuditRequest {
     pub volume: VolumeId,
     pub from: Timestamp,
-    /// Terminated instances whose tags may have changed unseen, each with a time by which it was terminated.
-    pub instances: Vec<(InstanceId, Timestamp)>,
+    /// The volume's own tag calls are read from this time, unless its history is very long.
+    pub tags_from: Timestamp,
+    /// The instances whose tags may have changed unseen, each with the times between which that matters.
+    pub instances: Vec<(InstanceId, Timestamp, Timestamp)>,
 }
 
 #[derive(Deserialize)]
@@ -105,103 +94,90 @@ struct Resource {
     resource_id: String,
 }
 
-#[derive(Deserialize)]
-struct WrittenTag {
-    key: Option<String>,
-    value: Option<String>,
-}
-
 impl AuditLog {
     /// Adds a call, for the volume and instance ids that `is_wanted` accepts, and returns those ids.
     pub fn add(&mut self, call: &CloudTrailEvent, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>, Malformed> {
-        let (name, at) = (call.event_name.as_str(), call.event_time);
-        if !may_have_taken_effect(call) {
-            Ok(Vec::new())
-        } else if ATTACHMENT_CALLS.contains(&name) {
-            let AttachmentRequest { volume_id, instance_id } = call.request()?;
-            if !is_wanted(volume_id.as_str()) {
-                return Ok(Vec::new());
-            }
-            let attached_to = instance_id.filter(|_| name == "AttachVolume");
-            self.attachment_events.entry(volume_id.clone()).or_default().push(AttachmentEvent { at, attached_to });
-            Ok(vec![volume_id.to_string()])
-        } else if TAG_CALLS.contains(&name) {
-            let TagRequest { resources_set, tag_set } = call.request()?;
-            let mut events = match Option::<Items<WrittenTag>>::deserialize(tag_set) {
-                Ok(set) => tag_events(at, name == "CreateTags", set.and_then(|set| set.items).unwrap_or_default()),
-                Err(_) => vec![TagEvent::unreadable(at)],
-            };
-            // A call with an unknown result cannot revert an earlier change.
-            events.retain(|event| call.error_code.is_none() || event.policy != InstancePolicy::Cleanup);
-            let ids = resources_set.items.into_iter().flatten().map(|resource| resource.resource_id);
-            let ids: Vec<_> = ids.filter(|id| is_wanted(id)).collect();
-            for id in ids.iter().filter(|id| id.starts_with("i-")) {
-                self.tag_events.entry(id.as_str().into()).or_default().extend(events.iter().cloned());
-            }
-            Ok(ids)
+        let Some(effect) = effect(call) else { return Ok(Vec::new()) };
+        let added = if ATTACHMENT_CALLS.contains(&call.event_name.as_str()) {
+            call.request().map(|AttachmentRequest { volume_id, instance_id }| {
+                let ids = Vec::from_iter(is_wanted(volume_id.as_str()).then(|| volume_id.to_string()));
+                ids.iter().for_each(|id| self.add_attachment(call, effect, id, instance_id.clone()));
+                ids
+            })
+        } else if TAG_CALLS.contains(&call.event_name.as_str()) {
+            call.request().map(|TagRequest { resources_set, tag_set }| {
+                let tags = Option::<Items<WrittenTag>>::deserialize(tag_set).ok();
+                let tags = tags.map(|set| set.and_then(|set| set.items).unwrap_or_default());
+                let ids = resources_set.items.into_iter().flatten().map(|resource| resource.resource_id);
+                let ids: Vec<_> = ids.filter(|id| is_wanted(id)).collect();
+                ids.iter().for_each(|id| self.add_tags(call, effect, id, tags.clone()));
+                ids
+            })
         } else {
             Ok(Vec::new())
-        }
+        };
+        // AWS may refuse a call because its request is malformed.
+        if effect == Effect::Refused { Ok(added.unwrap_or_default()) } else { added }
     }
 
     /// Adds a call that CloudTrail lists under this volume or instance. CloudTrail omits the parameters of a very
     /// large request, and such a call counts as a use of the volume, or as `remediator:keep` on the instance.
     pub fn add_for_resource(&mut self, call: &CloudTrailEvent, id: &str) {
-        if self.add(call, |other| other == id).is_ok() {
-            return;
-        }
-        let at = call.event_time;
+        let Some(effect) = effect(call).filter(|_| self.add(call, |other| other == id).is_err()) else { return };
         match (ATTACHMENT_CALLS.contains(&call.event_name.as_str()), id.starts_with("i-")) {
-            (true, false) => {
-                self.attachment_events.entry(id.into()).or_default().push(AttachmentEvent { at, attached_to: None })
-            }
-            (false, true) => self.tag_events.entry(id.into()).or_default().push(TagEvent::unreadable(at)),
+            (true, false) => self.add_attachment(call, effect, id, None),
+            (false, true) => self.add_tags(call, effect, id, None),
             _ => {}
         }
+    }
+
+    fn add_attachment(&mut self, call: &CloudTrailEvent, effect: Effect, volume: &str, instance: Option<InstanceId>) {
+        let (at, is_attach) = (call.event_time, call.event_name == "AttachVolume");
+        if effect != Effect::Refused {
+            let event = AttachmentEvent { at, attached_to: instance.filter(|_| is_attach) };
+            self.attachment_events.entry(volume.into()).or_default().push(event);
+        } else if is_attach {
+            self.refused_attaches.entry(volume.into()).and_modify(|last| *last = at.max(*last)).or_insert(at);
+        }
+    }
+
+    fn add_tags(&mut self, call: &CloudTrailEvent, effect: Effect, id: &str, tags: Option<Vec<WrittenTag>>) {
+        let (at, is_create) = (call.event_time, call.event_name == "CreateTags");
+        let call = TagCall { at, is_create, tags, effect, is_by_person: call.is_by_person() };
+        self.tag_calls.entry(id.to_owned()).or_default().push(call);
     }
 
     pub fn attachment_events(&self, volume: &VolumeId) -> &[AttachmentEvent] {
         self.attachment_events.get(volume).map_or(&[], Vec::as_slice)
     }
 
-    /// An instance's policy after the logged changes to its tags. They can only make it more protective.
+    pub(super) fn refused_attach(&self, volume: &VolumeId) -> Option<Timestamp> {
+        self.refused_attaches.get(volume).copied()
+    }
+
+    /// An instance's policy after the logged changes to its tags.
     pub fn policy(&self, instance: &InstanceId, recorded: InstancePolicy) -> InstancePolicy {
-        let events = self.tag_events.get(instance).map_or(&[][..], Vec::as_slice);
-        let is_reverted = |event: &TagEvent| {
-            let has_same_key = |later: &TagEvent| match &event.key {
-                Some(_) => later.key == event.key,
-                None => later.key.as_ref().is_some_and(|key| tags::normal(key) == CLEANUP.key),
-            };
-            let reverts = |later: &TagEvent| later.policy == InstancePolicy::Cleanup && has_same_key(later);
-            events.iter().any(|later| later.at > event.at && reverts(later))
-        };
-        events.iter().filter(|event| !is_reverted(event)).map(|event| event.policy).fold(recorded, InstancePolicy::max)
+        instance_policy(self.tag_calls(instance.as_str()), recorded)
+    }
+
+    /// A volume's tags after the logged changes to them.
+    pub(super) fn tags(&self, volume: &VolumeId, read: &Tags) -> Tags {
+        replay(self.tag_calls(volume.as_str()), read)
+    }
+
+    pub(super) fn tag_calls(&self, id: &str) -> &[TagCall] {
+        self.tag_calls.get(id).map_or(&[], Vec::as_slice)
     }
 }
 
-/// Other services have calls with the same names. A failed call had no effect, unless it failed on AWS's side.
-fn may_have_taken_effect(call: &CloudTrailEvent) -> bool {
+/// `None` for a dry run, and for another service's call with the same name.
+fn effect(call: &CloudTrailEvent) -> Option<Effect> {
     let is_server_error = |code: &str| code.starts_with("Server.") || code.starts_with("Internal");
-    (call.event_source.is_empty() || call.event_source.starts_with("ec2."))
-        && call.error_code.as_deref().is_none_or(|code| is_server_error(code) && !call.request_parameters.is_null())
-}
-
-fn tag_events(at: Timestamp, is_create: bool, written: Vec<WrittenTag>) -> Vec<TagEvent> {
-    if written.is_empty() && !is_create {
-        return vec![TagEvent { at, key: None, policy: InstancePolicy::Unset }];
+    match call.error_code.as_deref() {
+        _ if !call.event_source.is_empty() && !call.event_source.starts_with("ec2.") => None,
+        None => Some(Effect::Made),
+        Some(code) if code.ends_with("DryRunOperation") || call.request_parameters.is_null() => None,
+        Some(code) if is_server_error(code) => Some(Effect::Unknown),
+        Some(_) => Some(Effect::Refused),
     }
-    let event = |WrittenTag { key, value }| {
-        let (name, text) = (key.as_deref()?, value.as_deref().unwrap_or_default());
-        let (is_keep, is_cleanup) = (Tags::from_iter([(name, text)]).keep(), tags::normal(name) == CLEANUP.key);
-        let policy = match is_create {
-            true if is_keep => InstancePolicy::Keep,
-            // `DeleteTags` with a value removes the tag only if the value matches.
-            false if is_keep && value.is_none() => InstancePolicy::Cleanup,
-            true if is_cleanup && tags::parse_bool(text) == Some(true) => InstancePolicy::Cleanup,
-            _ if is_cleanup => InstancePolicy::Unset,
-            _ => return None,
-        };
-        Some(TagEvent { at, key, policy })
-    };
-    written.into_iter().filter_map(event).collect()
 }

@@ -106,6 +106,7 @@ pub fn eligibility(EligibilityInput { volume, instances }: &EligibilityInput<'_>
         (Some(Cleanup::Kubernetes(condition)), _) => Ok(OptIn::Kubernetes(condition)),
         (Some(Cleanup::Allow), _) => Ok(OptIn::Volume),
         (Some(other), _) => Err(SkipReason::Declined(other)),
+        (None, _) if volume.tags.refuses_inherited_opt_in() => Err(SkipReason::NoTag),
         (None, [(first, _), ..]) if instances.iter().all(|(_, policy)| *policy == InstancePolicy::Cleanup) => {
             Ok(OptIn::Instance((*first).clone()))
         }

@@ -13,6 +13,7 @@ use crate::volumes::model::CONSISTENCY_WINDOW;
 pub const GRACE_SUBJECT: &str = "grace";
 pub const REMINDER_SUBJECT: &str = "reminder";
 pub const PROGRESS_SUBJECT: &str = "cleanup";
+pub const REFUSAL_SUBJECT: &str = "refusal";
 pub const SNAPSHOT_SUBJECT: &str = "snapshot";
 pub const TAG_SUBJECT: &str = "cleanup-tag";
 

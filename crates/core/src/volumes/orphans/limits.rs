@@ -68,6 +68,9 @@ pub enum Slot {
 pub struct BatchLimits {
     pub step: Step,
     pub is_paused: bool,
+    /// For how many days Recycle Bin would keep the volume. `None` if the settings rely on the snapshot alone. The
+    /// error says why no rule applies.
+    pub recycle_bin_days: Result<Option<u32>, String>,
     /// Whether the daily limit allows the deletion.
     pub is_within_quota: bool,
     pub slot: Slot,
@@ -76,14 +79,17 @@ pub struct BatchLimits {
 impl BatchLimits {
     /// Whether the volume needs a slot, and nothing else blocks its snapshot.
     pub fn needs_slot(&self) -> bool {
-        let is_free = !self.is_paused && self.is_within_quota;
-        self.step == Step::CreateSnapshot && is_free && matches!(self.slot, Slot::Unavailable(_))
+        self.step == Step::CreateSnapshot && self.is_free() && matches!(self.slot, Slot::Unavailable(_))
     }
 
     /// Whether the step is an AWS write that only the check of CloudTrail can still prevent.
     pub fn allows_write(&self) -> bool {
         let is_ready =
             matches!((&self.step, &self.slot), (Step::CreateSnapshot, Slot::Reserved(_)) | (Step::DeleteVolume(_), _));
-        is_ready && !self.is_paused && self.is_within_quota
+        is_ready && self.is_free()
+    }
+
+    fn is_free(&self) -> bool {
+        !self.is_paused && self.recycle_bin_days.is_ok() && self.is_within_quota
     }
 }

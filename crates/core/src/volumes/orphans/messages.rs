@@ -7,18 +7,19 @@ use jiff::Timestamp;
 use crate::ids::{ChangeId, InstanceId, SnapshotId};
 use crate::notice::volume_row::{VolumeEvent, VolumeRow};
 use crate::outcome::Outcome;
+use crate::reason as shared;
 use crate::scope::Job;
-use crate::tags::{CLEANUP, KEEP};
-use crate::text::shell_quote;
+use crate::tags::{CLEANUP, KEEP, RECYCLE, assignment};
+use crate::text::{pluralize, shell_quote};
 use crate::time::{format_duration, format_time};
 use crate::volumes::messages::Messages;
 use crate::volumes::model::{Instance, Volume};
 use crate::volumes::orphans::eligibility::{Cleanup, OptIn, SkipReason};
+use crate::volumes::orphans::refusal::Refusal;
 use crate::volumes::orphans::schedule::{Hold, SleepingGroup};
 use crate::volumes::orphans::state::ResetReason;
 use crate::volumes::reason;
 use crate::volumes::retention::state::DeletedVolume;
-use crate::{command, reason as shared};
 
 impl fmt::Display for OptIn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -41,7 +42,28 @@ impl fmt::Display for ResetReason {
             Self::Interrupted(at) => {
                 write!(f, "The volume was in use, not opted in or not checked at about {}.", format_time(*at))
             }
+            Self::AttachRefused(at) => write!(f, "Somebody tried to attach the volume at {}.", format_time(*at)),
+            Self::Refused(at) => write!(f, "A person protected the volume at about {}.", format_time(*at)),
             Self::AuditLogExpired => f.write_str("CloudTrail's 90 days no longer show whether the volume was used."),
+        }
+    }
+}
+
+impl SkipReason {
+    pub(super) fn clause(&self) -> String {
+        let (keep, cleanup) = (KEEP.key, CLEANUP.key);
+        match self {
+            Self::BadTag(error) => format!("the volume's {cleanup} tag is {:?}", error.value),
+            Self::Keep => format!("the volume has {keep}, or a key that resembles it"),
+            Self::InstanceKeeps(id) => {
+                format!("the volume's instance {id} has {keep}, or had it when it was terminated")
+            }
+            Self::Owned(owner) => format!("the volume belongs to {owner}"),
+            Self::Declined(Cleanup::WithInstance) => {
+                format!("{cleanup}=with-instance allows a deletion only with an instance")
+            }
+            Self::Declined(_) => format!("the volume has {cleanup}=false"),
+            Self::NoTag => format!("no {cleanup} tag applies to the volume"),
         }
     }
 }
@@ -59,20 +81,13 @@ impl Messages<'_> {
 
     /// Why the tags do not allow a deletion. Every message starts with "Skipped: ".
     pub(super) fn ineligible(&self, cause: &SkipReason, reset: Option<&ResetReason>) -> Outcome {
-        let (keep, cleanup) = (KEEP.key, CLEANUP.key);
-        let (reason, why) = match cause {
+        let reason = match cause {
             SkipReason::BadTag(error) => return error.outcome(Job::Volumes, self.id.arn(self.scope)),
-            SkipReason::Keep => (shared::KEPT, format!("the volume has {keep}, or a key that resembles it")),
-            SkipReason::InstanceKeeps(id) => {
-                (shared::KEPT, format!("the volume's instance {id} has {keep}, or had it when it was terminated"))
-            }
-            SkipReason::Owned(owner) => (reason::OTHER_OWNER, format!("the volume belongs to {owner}")),
-            SkipReason::Declined(Cleanup::WithInstance) => {
-                (shared::NOT_OPTED_IN, format!("{cleanup}=with-instance allows a deletion only with an instance"))
-            }
-            SkipReason::Declined(_) => (shared::NOT_OPTED_IN, format!("the volume has {cleanup}=false")),
-            SkipReason::NoTag => (shared::NOT_OPTED_IN, format!("no {cleanup} tag applies to the volume")),
+            SkipReason::Keep | SkipReason::InstanceKeeps(_) => shared::KEPT,
+            SkipReason::Owned(_) => reason::OTHER_OWNER,
+            SkipReason::Declined(_) | SkipReason::NoTag => shared::NOT_OPTED_IN,
         };
+        let why = cause.clause();
         match reset.filter(|_| *cause == SkipReason::NoTag) {
             Some(reset) => {
                 self.outcome(reason::CONSENT_ENDED, format!("Skipped: {why}. {reset}")).with_fix(self.how_to_opt_in())
@@ -84,6 +99,32 @@ impl Messages<'_> {
     pub(super) fn cleanup_cancelled(&self, cause: &str) -> Outcome {
         let cause = cause.replacen("Skipped: ", "Cause: ", 1);
         self.outcome(reason::CLEANUP_CANCELLED, format!("The announced deletion is cancelled. {cause}"))
+    }
+
+    pub(super) fn refused(&self, volume: &Volume, refusal: &Refusal) -> Outcome {
+        let (described, protected) = (describe(volume), ResetReason::Refused(refusal.at));
+        let message = format!(
+            "{described} is not deleted. {protected} Its tags allow the deletion again, but CloudTrail shows no \
+             person who made them so: a tool such as Terraform resets tags to what its code says."
+        );
+        let value = match Cleanup::of_volume(&volume.tags) {
+            Ok(Some(Cleanup::Kubernetes(condition))) => condition.to_string(),
+            _ => true.to_string(),
+        };
+        let id = shell_quote(self.id.as_str());
+        let opt_in = self.ec2(format_args!("create-tags --resources {id} --tags Key={},Value={value}", CLEANUP.key));
+        let fix = format!(
+            "To keep it, add this to its tags in the code: {}\nIf it should be deleted after all, opt it in yourself: {opt_in}",
+            assignment(KEEP.key, "true")
+        );
+        self.outcome(shared::KEEP_REMOVED, message).with_fix(fix)
+    }
+
+    pub(super) fn refusal_unchecked(&self, refusal: &Refusal) -> Outcome {
+        let protected = ResetReason::Refused(refusal.at);
+        let message =
+            format!("{protected} No grace period starts until CloudTrail shows that a person has ended that.");
+        self.outcome(reason::TRAIL_UNCHECKED, message)
     }
 
     pub(super) fn volume_gone(&self) -> Outcome {
@@ -239,13 +280,31 @@ impl Messages<'_> {
     }
 
     pub(super) fn volume_deleted(&self, deleted: &DeletedVolume, expiry: Timestamp, change: &ChangeId) -> Outcome {
-        let (spec, snapshot, expiry) = (&deleted.shape, &deleted.snapshot, format_time(expiry));
-        let message = format!("Deleted the volume ({spec}). Snapshot {snapshot} has its data until {expiry}.");
-        let undo = format!("undo {}", shell_quote(change.as_str()));
-        let undo = command::remediator(&self.scope.region, self.settings.table.as_deref(), undo);
-        let fix = format!("To restore the volume: {undo}");
+        let (spec, expiry) = (&deleted.shape, format_time(expiry));
+        let snapshot = deleted.snapshot.as_ref().map(|id| format!(" Snapshot {id} has its data until {expiry}."));
+        let kept = deleted
+            .recycle_bin_days
+            .map(|days| format!(" Recycle Bin keeps it, with its id, for {}.", pluralize(days as usize, "day")));
+        let message =
+            format!("Deleted the volume ({spec}).{}{}", kept.unwrap_or_default(), snapshot.unwrap_or_default());
+        let fix = format!("To restore the volume: {}", self.undo_command(change));
         let row = VolumeRow::new(VolumeEvent::Deleted, spec, &deleted.tags);
         self.outcome(reason::VOLUME_DELETED, message).with_fix(fix).with_change(change.clone()).with_volume_row(row)
+    }
+
+    pub(super) fn recycle_tag_missing(&self) -> Outcome {
+        self.recheck_differed(&format!("the volume had no {} tag, which has now been added", RECYCLE.key))
+    }
+
+    pub(super) fn would_add_recycle_tag(&self) -> Outcome {
+        let message =
+            format!("Would add the {} tag, and then delete the volume: its snapshot has completed.", RECYCLE.key);
+        self.outcome(reason::VOLUME_DELETED, message).with_fix(self.how_to_keep())
+    }
+
+    pub(super) fn would_remove_recycle_tag(&self) -> Outcome {
+        let message = format!("Would remove the {} tag, because the deletion is cancelled.", RECYCLE.key);
+        self.outcome(reason::CLEANUP_CANCELLED, message)
     }
 
     pub(super) fn unattached_untagged(&self, volume: &Volume) -> Outcome {

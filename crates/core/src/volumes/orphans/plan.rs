@@ -6,8 +6,9 @@ use crate::change::ChangeEvent;
 use crate::notice::volume_row::VolumeEvent;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report, Verbosity};
 use crate::volumes::messages::Messages;
-use crate::volumes::model::Volume;
-use crate::volumes::orphans::actions::{Deletion, OrphanAction, VerifiedOrphan};
+use crate::volumes::model::{CONSISTENCY_WINDOW, Volume};
+use crate::volumes::orphans::actions::{AddRecycleTag, Deletion, OrphanAction, RemoveRecycleTag, VerifiedOrphan};
+use crate::volumes::orphans::check::plan_reappeared;
 use crate::volumes::orphans::clusters::KUBERNETES_SUBJECT;
 use crate::volumes::orphans::eligibility::{InstancePolicy, OptIn, SkipReason};
 use crate::volumes::orphans::grace::{PROGRESS_SUBJECT, SNAPSHOT_SUBJECT, TAG_SUBJECT};
@@ -16,11 +17,21 @@ use crate::volumes::orphans::observed::{BatchRequest, Lookup, Observed, Pass};
 use crate::volumes::orphans::report::{LONG_WAIT, cancellation, status_report, with_row};
 use crate::volumes::orphans::state::OrphanState;
 use crate::volumes::orphans::status::{Evaluation, OrphanStatus, evaluate};
+use crate::volumes::recycle_bin::{has_recycle_tag, no_rule};
 
 pub type OrphanPlan = Plan<OrphanState, OrphanAction>;
 
 pub fn plan(observed: &Observed, previous: Option<&OrphanState>, env: Env<'_>) -> Result<OrphanPlan, Lookup> {
     let messages = Messages { scope: env.scope, settings: env.settings, id: &observed.id };
+    if let Some((state, deleted)) = previous.and_then(|state| Some((state, state.deleted.as_deref()?))) {
+        let plan =
+            observed.volume.as_ref().and_then(|_| plan_reappeared(&observed.id, state, deleted, observed.at, env));
+        let gone = Report::with_verbosity(messages.volume_gone(), Verbosity::TargetedOnly);
+        return Ok(plan.map_or_else(
+            || Plan::new(previous.cloned()).report(gone),
+            |plan| plan.with_action_type().then(Next::Replan),
+        ));
+    }
     let Some(observation) = observed.observation() else { return plan_not_found(observed, previous, messages, env) };
     let (volume, evaluation) = (observation.volume, evaluate(observed, observation, previous, env)?);
     let cancelled = cancellation(volume, previous, &evaluation, messages);
@@ -45,6 +56,11 @@ pub fn plan(observed: &Observed, previous: Option<&OrphanState>, env: Env<'_>) -
         _ => Plan { reports: Vec::from_iter(report), ..Plan::new(state.into_stored()) },
     };
 
+    if let Some(state) = plan.state.as_ref().filter(|_| plan.next == Next::Stop && !request.is_due)
+        && let Some(remove) = RemoveRecycleTag::if_cancelled(&observed.id, state, env.now)
+    {
+        plan = plan.execute(OrphanAction::RemoveRecycleTag(remove));
+    }
     // Notify before the state is saved, so that a retry after a crash still notifies.
     plan.reports.splice(..0, cancelled);
     if !matches!(status, OrphanStatus::Ineligible(SkipReason::BadTag(_))) {
@@ -88,7 +104,11 @@ fn plan_due(
         state: state.clone(),
         follows_unknown_result,
     };
+    let is_tag_leased = state.recycle_tag.as_ref().is_some_and(|tag| tag.is_leased(env.now));
+    let is_newly_tagged = state.recycle_tag.as_ref().is_some_and(|tag| tag.was_added_since(due.read_at));
+    let lacks_tag = matches!(limits.recycle_bin_days, Ok(Some(_))) && !has_recycle_tag(&due.volume.tags);
     let report = match (&limits.step, &limits.slot) {
+        _ if is_tag_leased => messages.claimed().into(),
         (Step::Leased, _) | (Step::CreateSnapshot, Slot::Leased) => messages.claimed().into(),
         // The start of the snapshot had a notice, so the wait for it has none.
         (Step::AwaitSnapshot { id, expected_end }, _) => {
@@ -106,6 +126,10 @@ fn plan_due(
             let notice = NoticeKey::new(PROGRESS_SUBJECT, grace_id);
             return Plan::new(Some(state)).execute(OrphanAction::ReportPause(intent, notice));
         }
+        // The account has one notice for all its volumes.
+        _ if let Err(cause) = &limits.recycle_bin_days => {
+            no_rule(due.volume.id.arn(env.scope), env.scope, cause).into()
+        }
         _ if !limits.is_within_quota => {
             let outcome = with_row(messages.daily_limit_reached(), VolumeEvent::DailyLimitReached, due.volume);
             Report::notice(outcome, PROGRESS_SUBJECT, grace_id).expected_by(due.since + LONG_WAIT)
@@ -114,13 +138,19 @@ fn plan_due(
             Report::from(messages.snapshot_queued()).expected_by(expected_end.unwrap_or(due.since + LONG_WAIT))
         }
         _ if !due.audit_passed => audit_incomplete(&mut state, messages, env),
+        (step, _) if lacks_tag && !is_newly_tagged => {
+            let add = AddRecycleTag { orphan: verified(&state), is_before_snapshot: *step == Step::CreateSnapshot };
+            return Plan::new(Some(state)).execute(OrphanAction::AddRecycleTag(add));
+        }
+        // It is unknown whether Recycle Bin sees a tag at once, so a later invocation deletes the volume.
+        (Step::DeleteVolume(_), _) if lacks_tag => messages.recycle_tag_missing().into(),
         (Step::CreateSnapshot, Slot::Reserved(token)) => {
             let action = OrphanAction::CreateSnapshot(verified(&state), token.clone());
             return Plan::new(Some(state)).execute(action);
         }
         (Step::DeleteVolume(snapshot), _) => {
-            let orphan = verified(&state);
-            let (deletion, change) = Deletion::new(&orphan, snapshot.clone(), due.opt_in, env);
+            let (orphan, days) = (verified(&state), limits.recycle_bin_days.clone().ok().flatten());
+            let (deletion, change) = Deletion::new(&orphan, snapshot.clone(), days, due.opt_in, env);
             return Plan::new(Some(state)).execute(OrphanAction::DeleteVolume(orphan, deletion.into(), change.into()));
         }
     };
@@ -144,7 +174,12 @@ fn plan_not_found(
         // A read can miss a new volume. The record of its instance's `remediator:keep` must not be lost to that.
         let mut recorded = previous.into_iter().flat_map(OrphanState::instances);
         let may_be_new = recorded.any(|each| each.policy == InstancePolicy::Keep && each.is_recent(observed.at));
-        let plan = if may_be_new { unchanged() } else { Plan::new(None) };
+        let restored_at = previous.and_then(|state| state.restored_at.as_deref());
+        let plan = if may_be_new || restored_at.is_some_and(|at| observed.at < *at + CONSISTENCY_WINDOW) {
+            unchanged()
+        } else {
+            Plan::new(None)
+        };
         return Ok(plan.report(Report::with_verbosity(messages.volume_gone(), Verbosity::TargetedOnly)));
     };
     if grace.is_being_deleted(env.now) {

@@ -13,7 +13,7 @@ use crate::volumes::messages::Messages;
 use crate::volumes::model::Volume;
 use crate::volumes::orphans::clusters::Note;
 use crate::volumes::orphans::eligibility::SkipReason;
-use crate::volumes::orphans::grace::{GRACE_SUBJECT, PROGRESS_SUBJECT, REMINDER_SUBJECT, TAG_SUBJECT};
+use crate::volumes::orphans::grace::{GRACE_SUBJECT, PROGRESS_SUBJECT, REFUSAL_SUBJECT, REMINDER_SUBJECT, TAG_SUBJECT};
 use crate::volumes::orphans::observed::Observed;
 use crate::volumes::orphans::schedule::Hold;
 use crate::volumes::orphans::state::{OrphanState, ResetReason};
@@ -40,7 +40,10 @@ pub(super) fn cancellation(
     messages: Messages<'_>,
 ) -> Option<Report> {
     let ended = previous?.grace_period.as_ref().filter(|_| state.grace_period.is_none())?;
-    let cause = status_outcome(volume, status, reset.as_ref(), messages).message;
+    let cause = match &state.refusal {
+        Some(refusal) if *status == OrphanStatus::NeedsAudit => ResetReason::Refused(refusal.at).to_string(),
+        _ => status_outcome(volume, status, reset.as_ref(), messages).message,
+    };
     let outcome = with_row(messages.cleanup_cancelled(&cause), VolumeEvent::Cancelled, volume);
     Some(Report::notice(outcome, PROGRESS_SUBJECT, ended.id()))
 }
@@ -79,6 +82,12 @@ pub(super) fn status_report(
         }
         (OrphanStatus::Ineligible(_) | OrphanStatus::InUse(_), _) => {
             return (is_targeted || (volume.is_unused() && (is_scan || is_tagged))).then(|| outcome().into());
+        }
+        (OrphanStatus::Refused(refusal), _) => {
+            match refusal.is_certain_at.is_some_and(|at| env.now >= at) && observed.audit_window().is_some() {
+                true => Report::notice(outcome(), REFUSAL_SUBJECT, refusal.at.to_string()),
+                false => messages.refusal_unchecked(refusal).into(),
+            }
         }
         (OrphanStatus::DryRun(_), _) => Report::notice(announcement(VolumeEvent::DeletionPlanned), GRACE_SUBJECT, ""),
         (OrphanStatus::Held(Hold::Asleep(group)), _) => Report::from(outcome()).expected_by(group.since + LONG_WAIT),
@@ -120,6 +129,7 @@ fn status_outcome(
         OrphanStatus::Failed => messages.volume_in_error(volume),
         OrphanStatus::InUse(opt_in) => messages.volume_in_use(volume, opt_in),
         OrphanStatus::Held(hold) => messages.held_by_schedule(hold),
+        OrphanStatus::Refused(refusal) => messages.refused(volume, refusal),
         OrphanStatus::DryRun(opt_in) => messages.observe_mode(volume, opt_in),
         OrphanStatus::InGracePeriod { opt_in, end, .. } => messages.grace_running(volume, opt_in, *end, reset),
         OrphanStatus::AfterFailedSnapshot { retry_at } => messages.snapshot_failed(None, *retry_at),

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{InstanceId, VolumeId};
+use crate::attempt::Attempt;
+use crate::ids::{ChangeId, InstanceId, VolumeId};
 use crate::kubernetes::tags::cluster_names;
 use crate::record::Record;
 use crate::volumes::model::Volume;
@@ -15,8 +16,10 @@ use crate::volumes::orphans::attachments::{
 use crate::volumes::orphans::audit::{
     AttachmentEvent, AuditLog, AuditRequest, AuditWindow, CLOUDTRAIL_DELAY, CLOUDTRAIL_RETENTION,
 };
-use crate::volumes::orphans::eligibility::{EligibilityInput, OptIn, SkipReason, eligibility};
+use crate::volumes::orphans::eligibility::{EligibilityInput, InstancePolicy, OptIn, SkipReason, eligibility};
 use crate::volumes::orphans::grace::{GracePeriod, Stage};
+use crate::volumes::orphans::recycle_tag::RecycleTag;
+use crate::volumes::orphans::refusal::{Refusal, RefusedBy};
 use crate::volumes::orphans::schedule::LastGroups;
 use crate::volumes::owner::ManagedBy;
 
@@ -39,6 +42,28 @@ pub struct OrphanState {
     /// The clusters that have named the volume, or on whose nodes it was seen. A name is never removed.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub clusters: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Box<Refusal>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recycle_tag: Option<Box<RecycleTag>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<Box<Deleted>>,
+    /// Set while EC2's reads may not show that the volume was restored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_at: Option<Box<Timestamp>>,
+}
+
+/// A deletion whose check has not ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deleted {
+    pub change: ChangeId,
+    /// The volume was deleted at this time or shortly before.
+    pub at: Timestamp,
+    /// That of the grace period.
+    pub first_seen: Timestamp,
+    /// Why the deletion was wrong, as a sentence.
+    pub fault: Option<String>,
+    pub restore: Option<Attempt>,
 }
 
 impl Record for OrphanState {
@@ -51,6 +76,9 @@ pub enum ResetReason {
     Detached(InstanceId),
     Retagged(InstanceId),
     Reattached(Timestamp),
+    AttachRefused(Timestamp),
+    /// See [`Refusal`].
+    Refused(Timestamp),
     /// See [`GracePeriod::interrupted_at`].
     Interrupted(Timestamp),
     /// CloudTrail no longer has the records that would rule out a use.
@@ -60,8 +88,18 @@ pub enum ResetReason {
 impl OrphanState {
     /// The value to store.
     pub(super) fn into_stored(self) -> Option<Self> {
-        let has_users = self.last_groups.is_some() || !self.clusters.is_empty();
-        (self.attachments.is_some() || self.grace_period.is_some() || has_users).then_some(self)
+        let Self {
+            attachments, grace_period, last_groups, clusters, refusal, recycle_tag, deleted, restored_at, ..
+        } = &self;
+        let has_users = attachments.is_some() || last_groups.is_some() || !clusters.is_empty() || refusal.is_some();
+        let has_deletion =
+            grace_period.is_some() || recycle_tag.is_some() || deleted.is_some() || restored_at.is_some();
+        (has_users || has_deletion).then_some(self)
+    }
+
+    /// Whether the function's own restore may have taken effect, and is not recorded yet.
+    pub fn is_being_restored(&self) -> bool {
+        self.deleted.as_ref().and_then(|deleted| deleted.restore.as_ref()).is_some_and(|it| it.lease.is_some())
     }
 
     pub fn instances(&self) -> &[AttachedInstance] {
@@ -101,10 +139,19 @@ impl OrphanState {
 
     /// What to read from CloudTrail. A state that is older than CloudTrail's records is reset whatever they show.
     pub fn audit_request(&self, volume: &VolumeId, now: Timestamp) -> AuditRequest {
-        let from = self.audited_until.filter(|until| *until >= now - CLOUDTRAIL_RETENTION).unwrap_or(now).min(now);
+        let oldest = now - CLOUDTRAIL_RETENTION;
+        let from = self.audited_until.filter(|until| *until >= oldest).unwrap_or(now).min(now);
         let terminated_by = self.tags_unaudited_until().filter(|until| from <= *until);
-        let instances = self.instances().iter().filter_map(|each| Some((each.instance.clone(), terminated_by?)));
-        AuditRequest { volume: volume.clone(), from, instances: instances.collect() }
+        let instances = self.instances().iter().filter_map(|each| Some((each.instance.clone(), from, terminated_by?)));
+        let mut instances: Vec<_> = instances.collect();
+        let refused_at = self.refusal.as_ref().map(|refusal| oldest.max(refusal.at - OBSERVATION_MARGIN).min(from));
+        if let Some((RefusedBy::InstanceKeep(id), at)) = self.refusal.as_ref().map(|it| &it.by).zip(refused_at) {
+            instances.push((id.clone(), at, now));
+        }
+        // A tool can remove `remediator:keep` before any event or sweep has shown it.
+        let is_before_snapshot = self.grace_period.is_some() && self.token().is_none();
+        let tags_from = if is_before_snapshot { oldest } else { refused_at.unwrap_or(from) };
+        AuditRequest { volume: volume.clone(), from, tags_from, instances }
     }
 
     /// When the instances were first seen terminated, if their tags may have changed unseen before that.
@@ -137,7 +184,10 @@ impl OrphanState {
             let last_groups = may_be_orphaned.then(|| LastGroups::observed(observation, previous)).flatten();
             let nodes = volume.instances().filter_map(|id| observation.instances.get(id)).filter(|_| may_be_orphaned);
             clusters.extend(nodes.flat_map(|node| cluster_names(&node.tags)).map(str::to_owned));
-            *self = Self { attachments, last_groups: last_groups.map(Box::new), clusters, ..Self::default() };
+            let refusal = self.refusal.take().or_else(|| self.instance_keep_removed(attachments.as_ref(), verified_at));
+            let (last_groups, recycle_tag, restored_at) =
+                (last_groups.map(Box::new), self.recycle_tag.take(), self.restored_at.take());
+            *self = Self { attachments, last_groups, clusters, refusal, recycle_tag, restored_at, ..Self::default() };
             return None;
         }
         let Some(AttachmentHistory::Attached { instances, seen_at }) =
@@ -162,21 +212,44 @@ impl OrphanState {
         reset
     }
 
+    /// An instance that was recorded with `remediator:keep` now shows none, on the same attachment.
+    fn instance_keep_removed(
+        &self,
+        now: Option<&AttachmentHistory>,
+        verified_at: Option<Timestamp>,
+    ) -> Option<Box<Refusal>> {
+        let Some(AttachmentHistory::Attached { instances, seen_at }) = &self.attachments else { return None };
+        let is_unprotected = |old: &&AttachedInstance| {
+            let mut current = now.into_iter().flat_map(AttachmentHistory::instances);
+            current.any(|new| {
+                (&new.instance, new.attached_at) == (&old.instance, old.attached_at) && new.policy != old.policy
+            })
+        };
+        let old = instances.iter().filter(|old| old.policy == InstancePolicy::Keep).find(is_unprotected)?;
+        Some(
+            Refusal::new(RefusedBy::InstanceKeep(old.instance.clone()), verified_at.unwrap_or(*seen_at).max(*seen_at))
+                .into(),
+        )
+    }
+
     /// Applies the calls that were made between two reads. They can only postpone or prevent a deletion.
     pub(super) fn apply_audit_log(
         &mut self,
-        volume: &VolumeId,
+        volume: &Volume,
         log: &AuditLog,
         window: Option<AuditWindow>,
         now: Timestamp,
     ) -> Option<ResetReason> {
-        let events = log.attachment_events(volume);
-        let used_at = self.use_in_grace_period(events, window.is_some());
-        let mut reset = self.apply_to_instances(events, log);
-        if let Some(at) = used_at {
-            self.grace_period = None;
-            reset = Some(ResetReason::Reattached(at));
+        let first_seen = self.grace_period.as_ref().map(|grace| grace.first_seen);
+        let used = first_seen.and_then(|first_seen| self.use_since(first_seen, &volume.id, log, window.is_some()));
+        let retagged = self.apply_to_instances(log.attachment_events(&volume.id), log);
+        if let Some(window) = window.filter(AuditWindow::reaches_present) {
+            let (stored, terminated) = (self.refusal.take(), self.instances().iter().map(|each| &each.instance));
+            self.refusal =
+                Refusal::after_calls(stored.map(|it| *it), volume, terminated, log, window.read_at).map(Box::new);
         }
+        self.grace_period.take_if(|_| used.is_some());
+        let reset = used.or(retagged);
         let (Some(window), Some(audited_until)) = (window, self.audited_until) else { return reset };
         if audited_until < now - CLOUDTRAIL_RETENTION {
             self.grace_period = None;
@@ -204,10 +277,17 @@ impl OrphanState {
         window.reaches_present() && self.audited_until.is_some_and(|until| window.from <= until)
     }
 
-    /// The time of the last call that shows that the volume was, or may have been, attached in its grace period.
-    fn use_in_grace_period(&self, events: &[AttachmentEvent], is_history: bool) -> Option<Timestamp> {
-        let first_seen = self.grace_period.as_ref()?.first_seen;
-        let last = events.iter().max_by_key(|event| (event.at, event.attached_to.is_none()))?;
+    /// The last call that shows that the volume was attached or wanted in the grace period that began at `first_seen`.
+    pub(super) fn use_since(
+        &self,
+        first_seen: Timestamp,
+        volume: &VolumeId,
+        log: &AuditLog,
+        is_history: bool,
+    ) -> Option<ResetReason> {
+        let refused = log.refused_attach(volume).filter(|at| *at > first_seen).map(ResetReason::AttachRefused);
+        let last = log.attachment_events(volume).iter().max_by_key(|event| (event.at, event.attached_to.is_none()));
+        let Some(last) = last else { return refused };
         // The read that started the grace period can have missed an attach just before it. A termination logs no
         // detach, so an attach with no later call proves nothing about when the volume became unattached.
         let is_unrecorded = |id: &InstanceId| {
@@ -215,7 +295,7 @@ impl OrphanState {
         };
         let may_be_missed =
             last.at >= first_seen - OBSERVATION_MARGIN && last.attached_to.as_ref().is_some_and(is_unrecorded);
-        (last.at > first_seen || (is_history && may_be_missed)).then_some(last.at)
+        (last.at > first_seen || (is_history && may_be_missed)).then_some(ResetReason::Reattached(last.at)).or(refused)
     }
 
     fn apply_to_instances(&mut self, events: &[AttachmentEvent], log: &AuditLog) -> Option<ResetReason> {

@@ -7,13 +7,14 @@ use crate::notice::NoticeStatus;
 use crate::plan::{Env, Report};
 use crate::settings::Mode;
 use crate::time;
-use crate::volumes::model::VolumeState;
+use crate::volumes::model::{CONSISTENCY_WINDOW, Volume, VolumeState};
 use crate::volumes::orphans::attachments::{AttachmentHistory, OBSERVATION_MARGIN, Observation};
 use crate::volumes::orphans::audit::CLOUDTRAIL_DELAY;
 use crate::volumes::orphans::clusters::{Note, Verdict, check_clusters};
-use crate::volumes::orphans::eligibility::{OptIn, SkipReason};
+use crate::volumes::orphans::eligibility::{Cleanup, OptIn, SkipReason};
 use crate::volumes::orphans::grace::{GracePeriod, Stage};
 use crate::volumes::orphans::observed::{Lookup, Observed};
+use crate::volumes::orphans::refusal::{Refusal, RefusedBy};
 use crate::volumes::orphans::schedule::Hold;
 use crate::volumes::orphans::state::{OrphanState, ResetReason};
 
@@ -47,6 +48,8 @@ pub enum OrphanStatus {
     /// CloudTrail must be read before the grace period starts.
     NeedsAudit,
     Held(Hold),
+    /// The tags allow the deletion, but not because a person ended this refusal.
+    Refused(Refusal),
     /// In enforce mode the grace period would start.
     DryRun(OptIn),
     /// `end` is the earliest time at which the grace period can end. It starts when its notice is published.
@@ -76,8 +79,10 @@ pub fn evaluate(
 ) -> Result<Evaluation, Lookup> {
     let (mut state, window) = (previous.cloned().unwrap_or_default(), observed.audit_window());
     let detached = state.apply_observation(observation, observed.verified_at, env.now);
+    record_keep_tag(&mut state, observation.volume, observed.at);
+    state.restored_at.take_if(|at| observed.at >= **at + CONSISTENCY_WINDOW);
     let is_audited = window.is_some_and(|window| state.is_covered_by(window));
-    let logged = state.apply_audit_log(&observed.id, &observed.audit_log, window, env.now);
+    let logged = state.apply_audit_log(observation.volume, &observed.audit_log, window, env.now);
     let interrupted = state.grace_period.take_if(|grace| grace.interrupted_at.is_some());
     let reset =
         logged.or(detached).or(interrupted.and_then(|grace| grace.interrupted_at).map(ResetReason::Interrupted));
@@ -115,6 +120,18 @@ pub fn evaluate(
     Ok(Evaluation { state, status, reset, needs_audit, cluster_note })
 }
 
+/// Records `remediator:keep` on a volume that would otherwise be deleted some day.
+fn record_keep_tag(state: &mut OrphanState, volume: &Volume, read_at: Timestamp) {
+    let is_opted_in = Cleanup::of_volume(&volume.tags).is_ok_and(|tag| tag.is_some_and(Cleanup::is_opt_in));
+    let is_recorded = |refusal: &Refusal| refusal.by == RefusedBy::Keep && refusal.is_certain_at.is_none();
+    if volume.tags.keep()
+        && (is_opted_in || state.attachments.is_some())
+        && !state.refusal.as_deref().is_some_and(is_recorded)
+    {
+        state.refusal = Some(Refusal::new(RefusedBy::Keep, read_at).into());
+    }
+}
+
 /// The opt-in of an unattached volume, or the status of any other volume.
 fn eligible(state: &OrphanState, Observation { volume, .. }: Observation<'_>) -> Result<OptIn, OrphanStatus> {
     match state.eligibility(volume) {
@@ -135,6 +152,12 @@ fn unattached_status(
     let Env { settings, now, .. } = env;
     let is_enforcing = settings.mode == Mode::Enforce;
     state.grace_period.take_if(|_| !is_enforcing);
+    if let Some(refusal) = &mut state.refusal {
+        refusal.is_certain_at.get_or_insert(observed.at + CLOUDTRAIL_DELAY);
+        state.audited_until.get_or_insert(observed.at - OBSERVATION_MARGIN);
+        state.grace_period = None;
+        return Ok(if may_audit { OrphanStatus::NeedsAudit } else { OrphanStatus::Refused((**refusal).clone()) });
+    }
     if state.grace_period.is_none() && may_audit && needs_audit(state, now) {
         return Ok(OrphanStatus::NeedsAudit);
     }
@@ -212,5 +235,5 @@ fn needs_audit(state: &OrphanState, now: Timestamp) -> bool {
     let is_complete_now = state.tags_unaudited_until().is_some_and(|until| now - CLOUDTRAIL_DELAY >= until);
     let depends_on_audit = state.attachments.is_some() || state.grace_period.is_some();
     let is_old = state.audited_until.is_some_and(|until| now - REFRESH_INTERVAL > until);
-    is_unaudited || is_complete_now || (depends_on_audit && is_old)
+    state.refusal.is_some() || is_unaudited || is_complete_now || (depends_on_audit && is_old)
 }

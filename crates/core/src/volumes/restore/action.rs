@@ -5,15 +5,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::change::{Change, ChangeEvent, ChangeState};
-use crate::ids::{ChangeId, VolumeId};
+use crate::ids::{ChangeId, SnapshotId, VolumeId};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan};
 use crate::scope::Job;
 use crate::text::digest;
 use crate::volumes::attempt::{AttemptResult, messages};
+use crate::volumes::model::Snapshot;
 use crate::volumes::retention::state::{DeletedVolume, RESTORE_VOLUME, RestoredVolume};
+use crate::volumes::spec::TOKEN_TAG;
 
-/// A new volume that EC2's reads do not show for this long has been deleted.
+/// A new volume that EC2's reads do not show for this long has been deleted. Only our own clock measures this.
 pub(super) const VISIBLE_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 /// How long to wait for the volume of another `undo` that used the same client token with other tags.
 const OTHER_UNDO_WAIT: SignedDuration = SignedDuration::from_secs(30);
@@ -22,11 +24,12 @@ const TOKEN_MISMATCH: &str = "IdempotentParameterMismatch";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Method {
     FromSnapshot {
+        snapshot: SnapshotId,
         /// Why Recycle Bin could not be read.
         recycle_bin_error: Option<String>,
     },
     FromRecycleBin,
-    /// Recycle Bin restores all tags. These would delete the volume again.
+    /// Recycle Bin restores all tags, and these must not stay.
     RemoveCleanupTag(Vec<String>),
 }
 
@@ -34,7 +37,6 @@ pub enum Method {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CreatedVolume {
     pub id: VolumeId,
-    pub created_at: Option<Timestamp>,
     /// True if the volume is deleted or in the state `error`.
     pub has_failed: bool,
 }
@@ -44,10 +46,14 @@ pub struct Restore {
     pub deleted: DeletedVolume,
     pub method: Method,
     pub client_token: String,
+    /// The id of the snapshot's record.
+    pub snapshot_token: Option<String>,
     /// The history entry, in the state `started`.
     pub entry: Change,
     deletion: ChangeId,
     follows_unknown_result: bool,
+    /// The volume that an earlier call of this restore created.
+    created: Option<VolumeId>,
 }
 
 pub fn entry_id(deletion: &Change) -> ChangeId {
@@ -58,11 +64,14 @@ pub(super) fn restored(entry: &Change) -> Option<RestoredVolume> {
     RestoredVolume::deserialize(&entry.after).ok()
 }
 
+/// The volume that a completed restore has produced.
+pub fn restored_volume(entry: &Change) -> Option<VolumeId> {
+    restored(entry).filter(|_| entry.state == ChangeState::Done)?.volume
+}
+
 fn new_entry(deletion: &Change, deleted: &DeletedVolume, after: &RestoredVolume, at: Timestamp) -> Change {
-    let source = match &after.volume {
-        Some(id) if *id == deleted.volume => "Recycle Bin".to_owned(),
-        _ => format!("snapshot {}", deleted.snapshot),
-    };
+    let snapshot = deleted.snapshot.as_ref().filter(|_| after.volume.as_ref() != Some(&deleted.volume));
+    let source = snapshot.map_or_else(|| "Recycle Bin".to_owned(), |snapshot| format!("snapshot {snapshot}"));
     Change {
         id: entry_id(deletion),
         summary: format!("Restore the volume ({}) from {source}.", deleted.shape),
@@ -75,7 +84,9 @@ fn new_entry(deletion: &Change, deleted: &DeletedVolume, after: &RestoredVolume,
 /// `undo CHANGE` and `undo SNAPSHOT` start from the same token, so EC2 creates one volume even if they run at once.
 fn client_token(deleted: &DeletedVolume, entry: Option<&Change>) -> String {
     match entry.and_then(|entry| Some((entry.state, restored(entry)?))) {
-        None => digest(&[&format!("{}-{}-undo", Job::Volumes, deleted.snapshot)]),
+        None => {
+            digest(&[&format!("{}-{}-undo", Job::Volumes, deleted.snapshot.as_ref().map_or("", SnapshotId::as_str))])
+        }
         Some((ChangeState::Started, earlier) | (_, earlier @ RestoredVolume { volume: None, .. })) => {
             earlier.client_token
         }
@@ -106,23 +117,25 @@ impl Restore {
         deleted: &DeletedVolume,
         previous: Option<&Change>,
         method: Method,
+        snapshot: Option<&Snapshot>,
         env: Env<'_>,
     ) -> Self {
         let started = previous.filter(|entry| entry.state == ChangeState::Started);
-        // Without a table, the deletion was built from the snapshot when the command started.
-        let command_start = if env.settings.table.is_some() { env.now } else { deletion.at };
+        let created = started.and_then(|entry| restored(entry)?.volume).filter(|id| *id != deleted.volume);
         let volume = match method {
-            Method::FromSnapshot { .. } => None,
+            Method::FromSnapshot { .. } => created.clone(),
             Method::FromRecycleBin | Method::RemoveCleanupTag(_) => Some(deleted.volume.clone()),
         };
         let after = RestoredVolume { client_token: client_token(deleted, previous), volume };
         Self {
-            entry: new_entry(deletion, deleted, &after, started.map_or(command_start, |entry| entry.at)),
+            entry: new_entry(deletion, deleted, &after, started.map_or(env.now, |entry| entry.at)),
             deleted: deleted.clone(),
             method,
             client_token: after.client_token,
+            snapshot_token: snapshot.and_then(|snapshot| snapshot.tags.exact(TOKEN_TAG)).map(str::to_owned),
             deletion: deletion.id.clone(),
             follows_unknown_result: started.is_some(),
+            created,
         }
     }
 
@@ -158,6 +171,8 @@ impl Restore {
             (_, AttemptResult::Unknown) => unchanged,
             // The token was used by another `undo`, or the volume has just left Recycle Bin.
             (true, AttemptResult::NotFound(_)) => unchanged.report(messages.restore_pending()),
+            // EC2 also refuses a token whose volume has been deleted.
+            (true, _) if self.created.is_some() => self.failed(env),
             (true, _) if env.now < self.entry.at + OTHER_UNDO_WAIT => unchanged.report(messages.restore_pending()),
             (true, _) => self.with_next_token(),
             _ if self.follows_unknown_result => unchanged,
@@ -172,18 +187,23 @@ impl Restore {
         }
     }
 
+    /// Another volume is created only in place of one that is not this restore's, so no failure can repeat the call.
     fn after_creation(&self, created: &CreatedVolume, env: Env<'_>) -> Plan<Change> {
-        let after = RestoredVolume { client_token: self.client_token.clone(), volume: Some(created.id.clone()) };
-        let (output, messages) = (ChangeEvent::Output(json!(after)), messages(&created.id, env));
-        let created_at = created.created_at.unwrap_or(self.entry.at);
-        if !created.has_failed && env.now < created_at + VISIBLE_WITHIN {
-            return self.after(&[output]).report(messages.restore_pending());
-        }
-        // A volume that is older than this restore was deleted by a person. A newer one could not be created.
-        if created_at < self.entry.at {
+        let is_ours = self.created.as_ref() == Some(&created.id);
+        if is_ours && (created.has_failed || env.now >= self.entry.at + VISIBLE_WITHIN) {
+            return self.failed(env);
+        } else if created.has_failed {
             return self.with_next_token();
         }
-        self.after(&[output, ChangeEvent::NotMade("the volume failed".to_owned())]).report(messages.restore_failed())
+        let after = RestoredVolume { client_token: self.client_token.clone(), volume: Some(created.id.clone()) };
+        let mut plan = self.after(&[ChangeEvent::Output(json!(after))]);
+        plan.state.iter_mut().filter(|_| !is_ours).for_each(|entry| entry.at = env.now);
+        plan.report(messages(&created.id, env).restore_pending())
+    }
+
+    fn failed(&self, env: Env<'_>) -> Plan<Change> {
+        let messages = messages(self.created.as_ref().unwrap_or(&self.deleted.volume), env);
+        self.after(&[ChangeEvent::NotMade("the volume failed".to_owned())]).report(messages.restore_failed())
     }
 
     fn with_next_token(&self) -> Plan<Change> {

@@ -15,18 +15,20 @@ use crate::volumes::retention::state::DeletedVolume;
 
 impl Messages<'_> {
     pub(super) fn restore_intent(&self, deleted: &DeletedVolume, method: &Method) -> Outcome {
-        let (spec, snapshot, tag) = (&deleted.shape, &deleted.snapshot, CLEANUP.key);
+        let (spec, tag) = (&deleted.shape, CLEANUP.key);
         let message = match method {
             Method::FromRecycleBin => {
-                format!("Would restore the volume ({spec}) from Recycle Bin with the same id, without its {tag} tag.")
+                format!(
+                    "Would restore the volume ({spec}) from Recycle Bin with the same id and tags, except a {tag} tag that would delete it again."
+                )
             }
             Method::RemoveCleanupTag(_) => format!("Would remove the {tag} tag from the restored volume."),
-            Method::FromSnapshot { recycle_bin_error: None } => {
+            Method::FromSnapshot { snapshot, recycle_bin_error: None } => {
                 format!("Would create a new volume ({spec}) from snapshot {snapshot}.")
             }
-            Method::FromSnapshot { recycle_bin_error: Some(why) } => format!(
+            Method::FromSnapshot { snapshot, recycle_bin_error: Some(why) } => format!(
                 "Would create a new volume ({spec}) from snapshot {snapshot}. Recycle Bin may still have the volume \
-                 with its old id, but ec2:ListVolumesInRecycleBin failed ({why})."
+                 with its old id, but it cannot be read ({why})."
             ),
         };
         self.outcome(reason::VOLUME_RESTORED, message)
@@ -34,6 +36,14 @@ impl Messages<'_> {
 
     pub(super) fn nothing_to_restore(&self) -> Outcome {
         self.outcome(reason::NOTHING_TO_RESTORE, "The volume still exists.")
+    }
+
+    pub(super) fn no_source(&self, deleted: &DeletedVolume) -> Outcome {
+        let message = "The volume's time in Recycle Bin has ended, and it has no snapshot.";
+        deleted
+            .snapshot
+            .as_ref()
+            .map_or_else(|| self.outcome(reason::CANNOT_RESTORE, message), |id| self.snapshot_missing(id))
     }
 
     pub(super) fn restore_pending(&self) -> Outcome {
@@ -53,13 +63,13 @@ impl Messages<'_> {
     }
 
     pub(super) fn restore_superseded(&self, deleted: &DeletedVolume, later: &ChangeId) -> Outcome {
-        let older =
-            command::remediator(&self.scope.region, None, format!("undo {}", shell_quote(deleted.snapshot.as_str())));
+        let older = deleted.snapshot.as_ref().map(|snapshot| {
+            let undo =
+                command::remediator(&self.scope.region, None, format!("undo {}", shell_quote(snapshot.as_str())));
+            format!("\nTo undo the earlier deletion anyway: {undo}")
+        });
         self.outcome(shared::UNDO_SUPERSEDED, format!("The volume was restored, and later deleted again by {later}."))
-            .with_fix(format!(
-                "To restore the newest data: {}\nTo undo the earlier deletion anyway: {older}",
-                self.undo_command(later)
-            ))
+            .with_fix(format!("To restore the newest data: {}{}", self.undo_command(later), older.unwrap_or_default()))
     }
 
     pub(super) fn cleanup_tag_left(&self, keys: &[String]) -> Outcome {
@@ -78,12 +88,16 @@ impl Messages<'_> {
             self.ec2(format_args!("attach-volume --volume-id {id} --device {device} --instance-id INSTANCE_ID"));
         let mut fix = format!("To attach it to an instance in {}:\n  {attach}\n", escape_line(&spec.zone));
         let remove_tag = format!("Remove {} from its tags in Terraform, or the next apply adds it again.", CLEANUP.key);
-        if old == self.id {
+        let Some(snapshot) = snapshot.as_ref().filter(|_| old != self.id) else {
+            let remove_tag = if tags.has(CLEANUP) && snapshot.is_none() { "" } else { &remove_tag };
             let message = format!("The volume ({spec}) is restored from Recycle Bin, with the same id.");
-            return self.outcome(reason::VOLUME_RESTORED, message).with_fix(format!(
-                "{fix}A PersistentVolume or Terraform state that still has this id needs no change.\n{remove_tag}"
-            ));
-        }
+            return self.outcome(reason::VOLUME_RESTORED, message).with_fix(
+                format!(
+                    "{fix}A PersistentVolume or Terraform state that still has this id needs no change.\n{remove_tag}"
+                )
+                .trim_end(),
+            );
+        };
 
         let wanted = deleted.tags_to_restore();
         if wanted != Tags::default() && wanted.iter().all(|(key, _)| tags.exact(key).is_none()) {

@@ -4,5 +4,5 @@ mod action;
 mod messages;
 mod plan;
 
-pub use self::action::{CreatedVolume, Method, Restore, entry_id};
-pub use self::plan::{Observed, ReadSources, Sources, deletion_from_snapshot, plan};
+pub use self::action::{CreatedVolume, Method, Restore, entry_id, restored_volume};
+pub use self::plan::{Observed, ReadSources, Sources, deletion_from_recycle_bin, deletion_from_snapshot, plan};

@@ -6,13 +6,14 @@ use serde_json::json;
 
 use super::action::{Method, Restore, VISIBLE_WITHIN, completed_entry, restored};
 use crate::change::{Change, ChangeEvent, ChangeState};
-use crate::ids::{ChangeId, VolumeId};
+use crate::ids::{ChangeId, SnapshotId, VolumeId};
 use crate::plan::{Env, Plan};
 use crate::scope::Job;
-use crate::tags::{self, CLEANUP, Tags};
+use crate::tags::Tags;
 use crate::volumes::attempt::messages;
 use crate::volumes::model::{Snapshot, SnapshotState, Volume, VolumeState};
-use crate::volumes::retention::state::{DELETE_VOLUME, DeletedVolume, SnapshotRecord};
+use crate::volumes::recycle_bin::RecycledVolume;
+use crate::volumes::retention::state::{DELETE_VOLUME, DeletedVolume, SnapshotRecord, is_removed_by_undo};
 use crate::volumes::spec::VolumeSpec;
 
 #[derive(Clone, Debug)]
@@ -23,15 +24,13 @@ pub struct Observed {
     pub original: Option<Volume>,
     /// The volumes that were created from the snapshot.
     pub copies: Vec<Volume>,
-    /// Whether this run has taken the volume out of Recycle Bin. EC2's reads may not show that yet.
-    pub has_left_recycle_bin: bool,
     pub sources: Option<Sources>,
 }
 
 impl Observed {
     /// Nothing has been read from EC2 yet.
     pub fn new(deletion: Change, deleted: DeletedVolume) -> Self {
-        Self { deletion, deleted, original: None, copies: Vec::new(), has_left_recycle_bin: false, sources: None }
+        Self { deletion, deleted, original: None, copies: Vec::new(), sources: None }
     }
 }
 
@@ -40,9 +39,9 @@ impl Observed {
 pub struct Sources {
     pub snapshot: Option<Snapshot>,
     /// The error is AWS's reason for refusing the read.
-    pub is_in_recycle_bin: Result<bool, String>,
-    /// Whether the function still has a record of the volume, and so may repeat the deletion.
-    pub has_orphan_state: bool,
+    pub recycled: Result<Option<RecycledVolume>, String>,
+    /// Whether the function has not recorded the deletion as complete, and so may repeat it.
+    pub may_be_repeated: bool,
     pub records: Vec<SnapshotRecord>,
 }
 
@@ -53,22 +52,40 @@ pub struct ReadSources;
 /// A deletion as the snapshot's tags describe it, for when the table is lost. The user's tags are not in them.
 pub fn deletion_from_snapshot(snapshot: &Snapshot, env: Env<'_>) -> Result<Change, String> {
     let (volume, shape) = VolumeSpec::from_snapshot_tags(&snapshot.tags)?;
+    Ok(unrecorded_deletion(snapshot.id.as_str(), volume, shape, Some(snapshot.id.clone()), env))
+}
+
+/// A deletion that the function did not make, such as that of a `with-instance` volume.
+pub fn deletion_from_recycle_bin(recycled: RecycledVolume, env: Env<'_>) -> Change {
+    let name = format!("{}-{}", recycled.entered_at.strftime("%Y%m%d-%H%M%S"), recycled.id);
+    unrecorded_deletion(&name, recycled.id, recycled.spec, None, env)
+}
+
+fn unrecorded_deletion(
+    name: &str,
+    volume: VolumeId,
+    shape: VolumeSpec,
+    snapshot: Option<SnapshotId>,
+    env: Env<'_>,
+) -> Change {
     let change = Change::new(Job::Volumes, &volume.arn(env.scope), DELETE_VOLUME, env.now);
-    let deleted = DeletedVolume { volume, shape, tags: Tags::default(), snapshot: snapshot.id.clone(), device: None };
-    let id = format!("{}-{}", Job::Volumes, snapshot.id).into();
-    Ok(Change { id, state: ChangeState::Done, before: json!(deleted), ..change })
+    let deleted =
+        DeletedVolume { volume, shape, tags: Tags::default(), snapshot, device: None, recycle_bin_days: None };
+    Change { id: format!("{}-{name}", Job::Volumes).into(), state: ChangeState::Done, before: json!(deleted), ..change }
 }
 
 pub fn plan(observed: &Observed, entry: Option<&Change>, env: Env<'_>) -> Result<Plan<Change, Restore>, ReadSources> {
     let Observed { deletion, deleted, original, copies, .. } = observed;
     let (unchanged, messages) = (Plan::new(entry.cloned()), messages(&deleted.volume, env));
-    let restore = |method| Restore::new(deletion, deleted, entry, method, env);
+    let snapshot = observed.sources.as_ref().and_then(|sources| sources.snapshot.as_ref());
+    let restore = |method| Restore::new(deletion, deleted, entry, method, snapshot, env);
     let recorded = entry.filter(|entry| entry.state != ChangeState::Failed).and_then(|entry| restored(entry)?.volume);
     let started = entry.filter(|entry| entry.state == ChangeState::Started);
     let is_from_recycle_bin = recorded.as_ref() == Some(&deleted.volume);
 
-    if is_from_recycle_bin && started.is_some() && (original.is_some() || observed.has_left_recycle_bin) {
-        let keys = cleanup_keys(observed);
+    if let Some(original) = original.as_ref().filter(|_| is_from_recycle_bin && started.is_some()) {
+        let keys = original.tags.iter().filter(|tag| is_removed_by_undo(*tag)).map(|(key, _)| key.to_owned());
+        let keys: Vec<_> = keys.collect();
         if !keys.is_empty() {
             return Ok(unchanged.execute(restore(Method::RemoveCleanupTag(keys))));
         }
@@ -88,13 +105,16 @@ pub fn plan(observed: &Observed, entry: Option<&Change>, env: Env<'_>) -> Result
         return Ok(unchanged.report(messages.restore_superseded(deleted, later)));
     }
     let may_appear = is_from_recycle_bin && started.is_some_and(|entry| env.now < entry.at + VISIBLE_WITHIN);
-    let is_completed = sources.snapshot.as_ref().is_some_and(|snapshot| snapshot.state == SnapshotState::Completed);
-    Ok(match &sources.is_in_recycle_bin {
-        Ok(true) if sources.has_orphan_state => unchanged.report(messages.restore_awaits_function()),
-        Ok(true) => unchanged.execute(restore(Method::FromRecycleBin)),
+    let snapshot = snapshot.filter(|snapshot| snapshot.state == SnapshotState::Completed);
+    Ok(match (&sources.recycled, snapshot) {
+        (Ok(Some(recycled)), _) if recycled.is_restorable(env.now) => match sources.may_be_repeated {
+            true => unchanged.report(messages.restore_awaits_function()),
+            false => unchanged.execute(restore(Method::FromRecycleBin)),
+        },
         _ if may_appear => unchanged.report(messages.restore_pending()),
-        _ if !is_completed => unchanged.report(messages.snapshot_missing(&deleted.snapshot)),
-        read => unchanged.execute(restore(Method::FromSnapshot { recycle_bin_error: read.clone().err() })),
+        (read, Some(Snapshot { id, .. })) => unchanged
+            .execute(restore(Method::FromSnapshot { snapshot: id.clone(), recycle_bin_error: read.clone().err() })),
+        (_, None) => unchanged.report(messages.no_source(deleted)),
     })
 }
 
@@ -115,17 +135,6 @@ fn follow(observed: &Observed, entry: Option<&Change>, volume: &Volume, env: Env
     let entry = completed_entry(deletion, deleted, entry, &volume.id, env);
     let outcome = messages(&volume.id, env).restored(deleted, &volume.tags).with_change(entry.id.clone());
     Plan::new(Some(entry)).update_change(&deletion.id, ChangeEvent::Undone).report(outcome)
-}
-
-/// Every spelling of the cleanup tag that the volume has, or may have if EC2 does not show it yet.
-fn cleanup_keys(observed: &Observed) -> Vec<String> {
-    let tags = observed.original.as_ref().map_or(&observed.deleted.tags, |volume| &volume.tags);
-    let keys = tags.iter().map(|(key, _)| key).filter(|key| tags::normal(key) == CLEANUP.key);
-    let mut keys: Vec<_> = keys.map(str::to_owned).collect();
-    if keys.is_empty() && observed.original.is_none() {
-        keys.push(CLEANUP.key.to_owned());
-    }
-    keys
 }
 
 /// The volume was restored and then deleted again, so a later snapshot has newer data. Change ids sort by time.

@@ -4,4 +4,4 @@ mod messages;
 mod plan;
 pub mod state;
 
-pub use self::plan::{DeleteSnapshot, Lookup, Observed, needs_snapshot, plan};
+pub use self::plan::{DeleteSnapshot, Lookup, Observed, needs_snapshot, plan, shows_interest};

@@ -6,12 +6,13 @@ use serde_json::json;
 use super::state::{DELETE_SNAPSHOT, SnapshotRecord};
 use crate::backoff::Backoff;
 use crate::change::{Change, ChangeEvent, HISTORY_RETENTION};
+use crate::event::CloudTrailEvent;
 use crate::ids::{SnapshotId, VolumeId};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
 use crate::record::Lease;
 use crate::scope::Job;
-use crate::tags::Tags;
+use crate::tags::{KEEP, Tags};
 use crate::volumes::attempt::{AttemptResult, messages};
 use crate::volumes::model::{CONSISTENCY_WINDOW, Snapshot};
 
@@ -28,6 +29,8 @@ pub struct Observed {
     pub is_referenced: Option<bool>,
     /// An image that uses the snapshot.
     pub image: Option<Option<String>>,
+    /// The last call in CloudTrail that shows that somebody wanted the snapshot.
+    pub wanted_at: Option<Option<Timestamp>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +38,14 @@ pub enum Lookup {
     Snapshots,
     Reference(VolumeId),
     Image(SnapshotId),
+    /// The calls about the snapshot since this time.
+    Calls(SnapshotId, Timestamp),
+}
+
+/// A restore can fail after EC2 has accepted it, and `remediator:keep` can be refused. Our own calls do not count.
+pub fn shows_interest(call: &CloudTrailEvent) -> bool {
+    let is_keep = || call.request_parameters["tagSet"].to_string().to_lowercase().contains(KEEP.key);
+    call.event_name == "CreateVolume" || (call.event_name == "CreateTags" && call.error_code.is_some() && is_keep())
 }
 
 impl Snapshot {
@@ -81,9 +92,7 @@ pub fn plan(
         let is_referenced = observed.is_referenced.ok_or_else(|| Lookup::Reference(record.volume.clone()))?;
         return Ok(if is_referenced { unchanged } else { Plan::new(Some(retained)) });
     }
-    if record.expiry().is_none_or(|expiry| env.now < expiry) {
-        return Ok(unchanged);
-    }
+    let Some(retention) = record.retention.filter(|_| record.expiry() <= Some(env.now)) else { return Ok(unchanged) };
 
     let Some(Snapshot { id, tags, .. }) = find_snapshot()? else { return Ok(remove_record(record, env)) };
     if tags.keep() {
@@ -94,6 +103,10 @@ pub fn plan(
     }
     if let Some(image) = observed.image.as_ref().ok_or_else(|| Lookup::Image(id.clone()))? {
         return Ok(unchanged.report(Report::notice(messages.snapshot_in_use(id, image), SUBJECT, "")));
+    }
+    let wanted_at = observed.wanted_at.ok_or_else(|| Lookup::Calls(id.clone(), retention.at))?;
+    if let Some(at) = wanted_at.filter(|at| env.now < *at + retention.retention) {
+        return Ok(Plan::new(Some(record.used_at(at))));
     }
     let at = record.deleting.map(|(at, _)| at).or(record.first_attempt).unwrap_or(env.now);
     let previous = SnapshotRecord { snapshot: Some(id.clone()), ..record.clone() };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::backoff::Backoff;
 use crate::ids::{ChangeId, SnapshotId, VolumeId};
 use crate::record::{Lease, Record};
-use crate::tags::Tags;
+use crate::tags::{CLEANUP, RECYCLE, Tags, normal};
 use crate::volumes::model::Snapshot;
 use crate::volumes::spec::{TOKEN_TAG, VolumeSpec};
 
@@ -74,6 +74,12 @@ impl SnapshotRecord {
         Self { retention: Some(Retention { at, retention: retention.max(promised) }), ..self.clone() }
     }
 
+    /// Somebody tried to use the snapshot at this time, so a retention period that is running starts again then.
+    #[must_use]
+    pub fn used_at(&self, at: Timestamp) -> Self {
+        Self { retention: self.retention.map(|last| Retention { at: at.max(last.at), ..last }), ..self.clone() }
+    }
+
     pub fn expiry(&self) -> Option<Timestamp> {
         self.retention.map(|release| release.at + release.retention)
     }
@@ -85,17 +91,25 @@ pub struct DeletedVolume {
     pub volume: VolumeId,
     pub shape: VolumeSpec,
     pub tags: Tags,
-    pub snapshot: SnapshotId,
+    /// `None` for a volume that EC2 deleted with its instance.
+    pub snapshot: Option<SnapshotId>,
     /// The device on which it was last attached, if that is known.
     pub device: Option<String>,
+    /// For how long a rule was to keep it in Recycle Bin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recycle_bin_days: Option<u32>,
 }
 
 impl DeletedVolume {
-    /// The user's tags, without the cleanup tag, which would delete the volume again, and without AWS's reserved tags.
+    /// The user's tags, without those that [`is_removed_by_undo`] and without AWS's reserved tags.
     pub fn tags_to_restore(&self) -> Tags {
-        let is_restored = |key: String| key != crate::tags::CLEANUP.key && !key.starts_with("aws:");
-        self.tags.iter().filter(|(key, _)| is_restored(crate::tags::normal(key))).collect()
+        self.tags.iter().filter(|tag| !is_removed_by_undo(*tag) && !normal(tag.0).starts_with("aws:")).collect()
     }
+}
+
+/// Our own tag, and a cleanup tag that would delete the restored volume again while it is unattached.
+pub fn is_removed_by_undo((key, value): (&str, &str)) -> bool {
+    key == RECYCLE.key || (normal(key) == CLEANUP.key && normal(value) != "with-instance")
 }
 
 /// The `after` of a `restore-volume` change.

@@ -1,4 +1,4 @@
-//! Reads from CloudTrail what was done to the volumes of a batch and to their terminated instances.
+//! Reads from CloudTrail what was done to the volumes of a batch and to their instances.
 //!
 //! A lookup by resource costs at least one call for each resource. A lookup by event name covers all of them, but its
 //! cost grows with the account's traffic. So the names are tried first, and only while that is the cheaper way.
@@ -9,7 +9,6 @@ use jiff::{SignedDuration, Timestamp};
 use remediator_core::event::CloudTrailEvent;
 use remediator_core::volumes::orphans::audit::{ATTACHMENT_CALLS, AuditLog, AuditRequest, AuditWindow, TAG_CALLS};
 
-use super::observe::OrphanTarget;
 use crate::{AwsError, Context, Error, ErrorKind, LookupAttribute, Page, Platform};
 
 /// CloudTrail returns the newest records first, so an unfinished reading proves nothing. A span of one resource that
@@ -20,37 +19,36 @@ const MAX_PAGES_PER_RESOURCE: usize = 60;
 const SECOND: SignedDuration = SignedDuration::from_secs(1);
 
 /// An error of one resource is reported, and leaves its volume without a complete window. A denial fails the batch.
-pub(super) async fn read(ctx: &Context<'_, impl Platform>, targets: &[OrphanTarget]) -> Result<AuditLog, Error> {
+pub(super) async fn read(ctx: &Context<'_, impl Platform>, requests: &[AuditRequest]) -> Result<AuditLog, Error> {
     let read_at = ctx.now();
-    let request = |target: &OrphanTarget| Some(target.resource.state()?.audit_request(&target.observed.id, read_at));
-    let requests: Vec<_> = targets.iter().filter_map(request).collect();
     // The other half of the time is for the snapshots and deletions.
     let stop_at = ctx.time_left().map(|left| read_at + left / 2);
     let mut reader = Reader { ctx, read_at, stop_at, log: AuditLog::default() };
 
     let mut instance_spans = BTreeMap::<&str, Span>::new();
-    for request in &requests {
-        for (id, until) in &request.instances {
-            let span = Span { from: request.from, to: read_at.min(*until) };
+    for request in requests {
+        for (id, from, until) in &request.instances {
+            let span = Span { from: *from, to: read_at.min(*until) };
             instance_spans.entry(id.as_str()).and_modify(|other| *other = other.union(span)).or_insert(span);
         }
     }
-    let is_complete = match reader.read_by_event_name(&requests, &instance_spans).await {
+    let is_complete = match reader.read_by_event_name(requests, &instance_spans).await {
         Err(error) if error.kind == ErrorKind::AccessDenied => return Err(error.into()),
         read => read.unwrap_or(false),
     };
 
     // For each instance that has been read, the time up to which its history is complete.
     let mut instances_until = BTreeMap::new();
-    for AuditRequest { volume, from, instances } in &requests {
+    for AuditRequest { volume, from, tags_from, instances } in requests {
         let mut until = read_at;
         if !is_complete {
             let arn = volume.arn(&ctx.scope);
-            until = reader.read_by_resource(volume.as_str(), Span { from: *from, to: read_at }, &arn).await?;
-            for id in instances.iter().map(|(id, _)| id.as_str()) {
+            until =
+                reader.read_by_resource(volume.as_str(), Span { from: *from, to: read_at }, *tags_from, &arn).await?;
+            for id in instances.iter().map(|(id, ..)| id.as_str()) {
                 let span = instance_spans[id];
                 if !instances_until.contains_key(id) {
-                    instances_until.insert(id, reader.read_by_resource(id, span, &arn).await?);
+                    instances_until.insert(id, reader.read_by_resource(id, span, span.from, &arn).await?);
                 }
                 until = if instances_until[id] < span.to { until.min(instances_until[id]) } else { until };
             }
@@ -93,8 +91,13 @@ impl<P: Platform> Reader<'_, '_, P> {
         requests: &[AuditRequest],
         instances: &BTreeMap<&str, Span>,
     ) -> Result<bool, AwsError> {
-        let volumes = requests.iter().map(|request| Span { from: request.from, to: self.read_at }).reduce(Span::union);
-        let spans = [(ATTACHMENT_CALLS, volumes), (TAG_CALLS, instances.values().copied().reduce(Span::union))];
+        let since = |from: fn(&AuditRequest) -> Timestamp| {
+            Some(Span { from: requests.iter().map(from).min()?, to: self.read_at })
+        };
+        let spans = [
+            (ATTACHMENT_CALLS, since(|it| it.from)),
+            (TAG_CALLS, since(|it| it.tags_from).map(|span| instances.values().copied().fold(span, Span::union))),
+        ];
         let lookups: Vec<_> = spans.iter().flat_map(|(names, span)| names.iter().zip(span.iter().cycle())).collect();
         let ids = requests.iter().map(|request| request.volume.as_str()).chain(instances.keys().copied());
         let wanted: BTreeSet<_> = ids.collect();
@@ -127,9 +130,16 @@ impl<P: Platform> Reader<'_, '_, P> {
         Ok(true)
     }
 
-    /// The time up to which the resource's history was read. An error is reported under `arn`.
-    async fn read_by_resource(&mut self, id: &str, whole: Span, arn: &str) -> Result<Timestamp, Error> {
-        let (mut span, mut token, mut pages) = (whole, None, 0);
+    /// The time up to which the resource's history was read. An error is reported under `arn`. The reading begins
+    /// at the earlier time `wanted_from` if all of that takes few pages.
+    async fn read_by_resource(
+        &mut self,
+        id: &str,
+        whole: Span,
+        wanted_from: Timestamp,
+        arn: &str,
+    ) -> Result<Timestamp, Error> {
+        let (mut span, mut token, mut pages) = (Span { from: wanted_from, ..whole }, None, 0);
         for _ in 0..MAX_PAGES_PER_RESOURCE {
             if self.is_late() {
                 break;
@@ -150,6 +160,7 @@ impl<P: Platform> Reader<'_, '_, P> {
                     let next_length = if pages < MAX_PAGES_PER_SPAN / 4 { length * 2 } else { length };
                     (Span { from: span.to, to: whole.to.min(span.to + next_length) }, None, 0)
                 }
+                Some(_) if pages + 1 == MAX_PAGES_PER_SPAN && span.from < whole.from => (whole, None, 0),
                 Some(_) if pages + 1 == MAX_PAGES_PER_SPAN && length > SECOND * 60 => {
                     (Span { to: span.from + (covered / 2).max(SECOND * 30), ..span }, None, 0)
                 }

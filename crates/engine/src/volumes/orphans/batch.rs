@@ -109,7 +109,7 @@ async fn run_round(
         |target: &OrphanTarget| matches!(target.observed.pass, Pass::Deferred(BatchRequest { needs_audit: true, .. }));
     let must_audit: Vec<_> = targets.iter().map(needs_audit).collect();
     let progress = &orphans.progress;
-    progress.reservations.replace(Some(Rc::new(limits::read(ctx, &mut targets).await?)));
+    progress.reservations.replace(Some(Rc::new(limits::read(ctx, &orphans.rules, &mut targets).await?)));
     let max_snapshots = if progress.is_snapshot_refused.get() { 0 } else { MAX_SNAPSHOTS_PER_ROUND };
     // If this fails, no volume gets a slot, and the deletions still go on.
     let reserved = limits::reserve_slots(ctx, &mut targets, max_snapshots, trigger).await;
@@ -144,7 +144,8 @@ async fn audit_and_reconcile(
     orphans: &Orphans,
     mut targets: Vec<OrphanTarget>,
 ) -> Result<Vec<OrphanTarget>, Error> {
-    let log = Rc::new(audit::read(ctx, &targets).await?);
+    let request = |target: &OrphanTarget| Some(target.resource.state()?.audit_request(&target.observed.id, ctx.now()));
+    let log = Rc::new(audit::read(ctx, &Vec::from_iter(targets.iter().filter_map(request))).await?);
     observe(ctx, &mut targets).await?;
     targets.iter_mut().for_each(|target| target.observed.audit_log = Rc::clone(&log));
 

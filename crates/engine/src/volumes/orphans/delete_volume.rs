@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use jiff::Timestamp;
 use remediator_core::change::Change;
+use remediator_core::ids::SnapshotId;
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::{Env, NoticeKey, Plan};
 use remediator_core::record::Lease;
@@ -24,6 +25,7 @@ pub(super) struct DeleteVolume<'a> {
     clusters: &'a ClusterReader,
     orphan: VerifiedOrphan,
     deletion: Deletion,
+    snapshot: SnapshotId,
     change: Change,
     quota: QuotaShare,
     /// The end of the snapshot's retention, once the volume is deleted.
@@ -42,6 +44,7 @@ impl<'a> DeleteVolume<'a> {
         Self {
             quota: QuotaShare::new(ctx, &orphan, progress),
             orphan,
+            snapshot: deletion.volume.snapshot.clone().unwrap_or_else(|| "".into()),
             deletion,
             change,
             clusters,
@@ -60,7 +63,7 @@ impl<C: VolumesApi> Action<C> for DeleteVolume<'_> {
     }
 
     fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        (self.orphan.messages(env).would_delete_volume(&self.deletion.volume.snapshot), Some(self.orphan.notice_key()))
+        (self.orphan.messages(env).would_delete_volume(&self.snapshot), Some(self.orphan.notice_key()))
     }
 
     fn change(&self) -> Option<Change> {
@@ -95,7 +98,7 @@ impl<C: VolumesApi> Action<C> for DeleteVolume<'_> {
         }
         let (token, id) = (&self.deletion.token, &self.orphan.volume.id);
         let record = ctx.store.get::<SnapshotRecord>(token).await?;
-        let snapshot = ctx.aws.snapshot(&self.deletion.volume.snapshot).await?;
+        let snapshot = ctx.aws.snapshot(&self.snapshot).await?;
         let snapshot = snapshot.filter(|snapshot| snapshot.state == SnapshotState::Completed);
         if !record.zip(snapshot).is_some_and(|(record, snapshot)| record.value.matches(token, &snapshot)) {
             return Ok(Some(Stale::SnapshotUnusable));
@@ -125,7 +128,7 @@ impl<C: VolumesApi> Action<C> for DeleteVolume<'_> {
 
     fn finish(&self, leased: OrphanState, result: &ActionResult<C, Self>, env: Env<'_>) -> Plan<OrphanState> {
         match result {
-            CallResult::Ok(()) => self.deletion.completed(self.expiry.get(), env),
+            CallResult::Ok(()) => self.deletion.completed(leased, self.expiry.get(), env),
             other => finish_unsuccessful(&self.orphan, leased, other, env),
         }
     }
@@ -135,7 +138,7 @@ impl<C: VolumesApi> Action<C> for DeleteVolume<'_> {
 pub(super) async fn start_retention(ctx: &Context<'_, impl Platform>, deletion: &Deletion) -> Result<Timestamp, Error> {
     let link = |last: Option<&SnapshotRecord>| {
         let mut record = last.cloned().unwrap_or_else(|| SnapshotRecord::new(deletion.volume_id().clone()));
-        (record.snapshot, record.change) = (Some(deletion.volume.snapshot.clone()), Some(deletion.change.clone()));
+        (record.snapshot, record.change) = (deletion.volume.snapshot.clone(), Some(deletion.change.clone()));
         Some(record.with_retention(ctx.settings.snapshot_retention, ctx.now()))
     };
     let stored = ctx.store.update(&deletion.token, link).await?;

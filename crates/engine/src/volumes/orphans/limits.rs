@@ -1,5 +1,6 @@
 //! Reads and reserves what the volumes of a batch share: the pause, the daily limit and the pending snapshots.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use remediator_core::ids::VolumeId;
@@ -10,11 +11,15 @@ use remediator_core::volumes::orphans::limits::{BatchLimits, Slot, Step};
 use remediator_core::volumes::orphans::observed::Pass;
 use remediator_core::volumes::orphans::pending::{PendingSnapshots, Reservation, original};
 use remediator_core::volumes::orphans::state::OrphanState;
+use remediator_core::volumes::recycle_bin::{RetentionRules, no_rule, retention_days};
 
 use super::observe::OrphanTarget;
 use crate::volumes::api::VolumesApi;
 use crate::volumes::observe::snapshots_by_token;
-use crate::{Context, Error, Gate, Platform, Quota, Reservations};
+use crate::volumes::recycle_bin_api::or_refusal;
+use crate::{Caller, Context, Error, Gate, Platform, Quota, Reservations};
+
+const RULE_SUBJECT: &str = "recycle-bin";
 
 pub(super) fn daily_quota(ctx: &Context<'_, impl Platform>) -> Quota {
     Quota { name: DELETES, limit: ctx.settings.max_deletes_per_day }
@@ -42,13 +47,32 @@ pub(super) async fn next_steps(
 /// Sets each target's limits. The targets reserve the daily limit in their order. No slot is reserved yet.
 pub(super) async fn read(
     ctx: &Context<'_, impl VolumesApi>,
+    rules: &OnceCell<RetentionRules>,
     targets: &mut [OrphanTarget],
 ) -> Result<Reservations, Error> {
     let is_paused = matches!(ctx.gate().await?, Gate::Paused(_));
     let steps = next_steps(ctx, targets).await?;
+    let needs_rule = ctx.settings.recycle_bin_days > 0 && !is_paused && steps.iter().any(Option::is_some);
+    if needs_rule && rules.get().is_none() {
+        let read = or_refusal(ctx.aws.retention_rules().await)?;
+        rules.get_or_init(|| read);
+    }
+    let recycle_bin_days = |target: &OrphanTarget| {
+        let volume = target.observed.volume.as_ref().filter(|_| target.observed.pass.is_due());
+        rules.get().zip(volume).map(|(rules, volume)| retention_days(rules, &volume.tags)).transpose()
+    };
+    match targets.iter().find_map(|target| recycle_bin_days(target).err()) {
+        _ if ctx.caller == Caller::DryRun => {}
+        Some(cause) => drop(ctx.notify(no_rule(ctx.scope.account_arn(), &ctx.scope, &cause), RULE_SUBJECT, "").await?),
+        None if needs_rule => ctx.resolve_notice(&ctx.scope.account_arn(), RULE_SUBJECT).await?,
+        None => {}
+    }
     let is_failing = |target: &OrphanTarget| target.resource.state().is_some_and(OrphanState::is_failing);
     let reserves = |(target, step): &(&OrphanTarget, &Option<Step>)| {
-        !is_paused && !is_failing(target) && step.as_ref().is_some_and(|step| step.needs_reservation(ctx.now()))
+        !is_paused
+            && !is_failing(target)
+            && recycle_bin_days(target).is_ok()
+            && step.as_ref().is_some_and(|step| step.needs_reservation(ctx.now()))
     };
     let mut reserving: Vec<_> = targets.iter().zip(&steps).filter(reserves).map(|(target, _)| target).collect();
     // A volume whose CloudTrail history can never be read must not take the limit from the others on every day.
@@ -63,7 +87,9 @@ pub(super) async fn read(
     }
     for (target, step) in targets.iter_mut().zip(steps) {
         let is_within_quota = is_failing(target) || reservations.holds(ctx, &target.resource.key);
-        let limits = |step| BatchLimits { step, is_paused, is_within_quota, slot: Slot::Unavailable(None) };
+        let recycle_bin_days = recycle_bin_days(target);
+        let limits =
+            |step| BatchLimits { step, is_paused, recycle_bin_days, is_within_quota, slot: Slot::Unavailable(None) };
         target.observed.pass = Pass::InBatch(step.map(limits));
     }
     Ok(reservations)

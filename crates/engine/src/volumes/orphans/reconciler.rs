@@ -1,6 +1,6 @@
 //! The reconciler of orphaned volumes, and its first pass over the volumes that an event or a sweep has read.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -12,6 +12,7 @@ use remediator_core::volumes::orphans::checkpoint::InstanceVolumeIndex;
 use remediator_core::volumes::orphans::observed::{Lookup, Observed, Pass};
 use remediator_core::volumes::orphans::plan::plan;
 use remediator_core::volumes::orphans::state::OrphanState;
+use remediator_core::volumes::recycle_bin::RetentionRules;
 
 use super::attempt::BatchProgress;
 use super::create_snapshot::CreateSnapshot;
@@ -27,6 +28,7 @@ use crate::{Context, Error, Gate, Planned, Reconciler, execute, reconcile};
 #[derive(Default)]
 pub(in crate::volumes) struct Orphans {
     cache: LookupCache,
+    pub(super) rules: OnceCell<RetentionRules>,
     pub(super) progress: BatchProgress,
     pub clusters: ClusterReader,
 }
@@ -77,6 +79,8 @@ impl<C: VolumesApi> Reconciler<C> for Orphans {
                 let action = DeleteVolume::new(ctx, orphan, *deletion, *change, &self.progress, &self.clusters);
                 return execute(ctx, resource, state, &action).await;
             }
+            OrphanAction::AddRecycleTag(action) => return execute(ctx, resource, state, &action).await,
+            OrphanAction::RemoveRecycleTag(action) => return execute(ctx, resource, state, &action).await,
             OrphanAction::JoinBatch(request) => {
                 resource.apply(ctx, Plan::<_>::new(state)).await?;
                 observed.pass = Pass::Deferred(request);
@@ -88,7 +92,7 @@ impl<C: VolumesApi> Reconciler<C> for Orphans {
             },
             OrphanAction::ConfirmDeletion(deletion) => {
                 let expiry = start_retention(ctx, &deletion).await?;
-                let plan = deletion.completed(expiry, ctx.env(resource.trigger));
+                let plan = deletion.completed(state.unwrap_or_default(), expiry, ctx.env(resource.trigger));
                 plan.update_change(&deletion.change, ChangeEvent::Succeeded)
             }
         };
@@ -100,6 +104,8 @@ impl<C: VolumesApi> Reconciler<C> for Orphans {
 pub(in crate::volumes) struct UpdateResult {
     /// The volumes that are left to the batch. They have had no outcome yet.
     pub deferred: Vec<OrphanTarget>,
+    /// The deleted volumes whose check is due.
+    pub deleted: Vec<OrphanTarget>,
     /// The volumes whose stored state matches what was read.
     pub verified: Vec<VolumeId>,
 }
@@ -131,6 +137,8 @@ impl Orphans {
                 // A deferred volume is unattached, so it needs none of the instances that its page shares.
                 target.observed.instances = Rc::default();
                 result.deferred.push(target);
+            } else if target.observed.volume.is_none() && is_check_due(ctx, &target) {
+                result.deleted.push(target);
             }
             Ok(())
         };
@@ -147,6 +155,10 @@ impl Orphans {
         ctx.for_each_concurrent(entries.collect(), add_to_index).await;
         result.into_inner()
     }
+}
+
+fn is_check_due(ctx: &Context<'_, impl VolumesApi>, target: &OrphanTarget) -> bool {
+    target.resource.state().and_then(|state| state.deleted.as_ref()).is_some_and(|it| it.is_check_due(ctx.now()))
 }
 
 fn recorded_instances(target: &OrphanTarget) -> Vec<InstanceId> {

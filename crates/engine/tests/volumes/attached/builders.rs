@@ -1,9 +1,11 @@
 //! The resources that these tests start from, and the operator's `undo`.
 
 use futures_executor::block_on;
+use jiff::SignedDuration;
 use remediator_core::change::{Change, ChangeState};
 use remediator_core::ids::{InstanceId, SnapshotId, VolumeId};
 use remediator_core::outcome::Outcome;
+use remediator_core::reason::Status;
 use remediator_core::record::Record;
 use remediator_core::scope::Job;
 use remediator_core::settings::Settings;
@@ -12,9 +14,10 @@ use remediator_core::volumes::retention::state::{DELETE_VOLUME, DeletedVolume, S
 use remediator_engine::{Caller, Context, Store, volumes};
 use serde_json::json;
 
-use crate::ec2::Ec2;
+use crate::ec2::{Disk, Ec2};
 use crate::fixture::{CLEANUP, Fixture};
 use crate::modify::Write;
+use crate::recycle_bin::fake::Recycled;
 use crate::support::{FakeAws, scope, settings};
 
 pub const SIZE: &str = "remediator:size:sdf";
@@ -63,15 +66,20 @@ pub fn deleted(fixture: &Fixture, id: &VolumeId, into_recycle_bin: bool) -> (Sna
     let described = Snapshot { id: snapshot.clone(), volume: id.clone(), state: SnapshotState::Completed, tags };
     fixture.ec2().snapshots.insert(snapshot.clone(), (described, 0));
     if into_recycle_bin {
-        fixture.ec2().modify.recycle_bin.insert(id.clone(), volume.clone());
+        fixture
+            .ec2()
+            .modify
+            .recycle_bin
+            .insert(id.clone(), Recycled { disk: Disk { volume: volume.clone(), truth: disk.truth }, entered_at: now });
     }
 
     let before = DeletedVolume {
         volume: id.clone(),
         shape: volume.spec,
         tags: volume.tags,
-        snapshot: snapshot.clone(),
+        snapshot: Some(snapshot.clone()),
         device: None,
+        recycle_bin_days: None,
     };
     let change = Change::new(Job::Volumes, &id.arn(&scope()), DELETE_VOLUME, now);
     let change = Change { state: ChangeState::Done, before: json!(before), expires_at: None, ..change };
@@ -91,17 +99,29 @@ pub fn store(fixture: &Fixture, id: &str, record: impl Record) {
     block_on(store.overwrite(id, record)).expect("no fault is injected");
 }
 
-/// One step of `remediator undo`, which repeats it while the outcome is `waiting`. Empty if it crashed.
+/// One step of `remediator undo`. Empty if it crashed.
 pub async fn undo(aws: &FakeAws<Ec2>, settings: Settings, change: &Change) -> Vec<Outcome> {
+    undo_steps(aws, settings, change, 1).await
+}
+
+/// Repeats the step as the CLI does while the outcome is `waiting`, at most `steps` times.
+pub async fn undo_steps(aws: &FakeAws<Ec2>, settings: Settings, change: &Change, steps: usize) -> Vec<Outcome> {
     let client = aws.client();
     let ctx = Context::new(&client, Job::Volumes, scope(), settings, Caller::Operator);
-    let step = async {
-        if let Err(error) = volumes::undo(&ctx, change).await {
-            ctx.report_error(&change.resource, error).await;
+    let run = async {
+        for step in 1.. {
+            if let Err(error) = volumes::undo(&ctx, change).await {
+                ctx.report_error(&change.resource, error).await;
+            }
+            let outcomes = ctx.take_reply().outcomes;
+            if step == steps || outcomes.iter().all(|outcome| outcome.status != Status::Waiting) {
+                return outcomes;
+            }
+            aws.advance(SignedDuration::from_secs(2));
         }
-        ctx.take_reply().outcomes
+        unreachable!("the steps are counted")
     };
-    client.until_crash(step).await.unwrap_or_default()
+    client.until_crash(run).await.unwrap_or_default()
 }
 
 pub fn changes(aws: &FakeAws<Ec2>, action: &str) -> Vec<Change> {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use remediator_core::ids::{SnapshotId, VolumeId};
-use remediator_core::tags::Tags;
 use remediator_core::time::days;
 use remediator_core::volumes::delete_on_termination::AttachmentId;
 use remediator_core::volumes::model::{Gib, Volume, VolumeState};
@@ -62,7 +61,7 @@ fn is_running(modification: &Modification) -> bool {
 
 impl FakeClient<'_, Ec2> {
     /// `effect` returns the call's output, and what it changed.
-    async fn write<T>(
+    pub async fn write<T>(
         &self,
         operation: &'static str,
         resource: &str,
@@ -100,10 +99,6 @@ impl ModifyApi for FakeClient<'_, Ec2> {
             Ok(shown.filter_map(|id| Some(ec2.disks.get(id)?.volume.clone())).collect())
         })
         .await
-    }
-
-    async fn is_in_recycle_bin(&self, id: &VolumeId) -> Result<bool, AwsError> {
-        self.ec2("ec2:ListVolumesInRecycleBin", |ec2| Ok(ec2.modify.recycle_bin.contains_key(id))).await
     }
 
     async fn grow_volume(&self, _: Permit, id: &VolumeId, to: Gib) -> Result<(), AwsError> {
@@ -145,46 +140,33 @@ impl ModifyApi for FakeClient<'_, Ec2> {
         .await
     }
 
-    async fn create_volume(&self, _: Permit, deleted: &DeletedVolume, token: &str) -> Result<CreatedVolume, AwsError> {
-        self.write("ec2:CreateVolume", deleted.snapshot.as_str(), |ec2| {
+    async fn create_volume(
+        &self,
+        _: Permit,
+        deleted: &DeletedVolume,
+        snapshot: &SnapshotId,
+        token: &str,
+    ) -> Result<CreatedVolume, AwsError> {
+        self.write("ec2:CreateVolume", snapshot.as_str(), |ec2| {
             let tags = deleted.tags_to_restore();
             match ec2.modify.client_tokens.get(token) {
-                Some((_, first, _)) if *first != tags => {
+                Some((_, first, created)) if *first != tags || !ec2.disks.contains_key(&created.id) => {
                     return Err(error("ec2:CreateVolume", ErrorKind::Rejected, "IdempotentParameterMismatch"));
                 }
                 Some((.., created)) => {
-                    let has_failed = ec2.disks.get(&created.id).is_none_or(|it| it.volume.state == VolumeState::Error);
+                    let has_failed = ec2.disks[&created.id].volume.state == VolumeState::Error;
                     return Ok((CreatedVolume { has_failed, ..created.clone() }, None));
                 }
                 None => {}
             }
             let id = VolumeId::from(ec2.new_id("vol"));
-            let created = CreatedVolume { id: id.clone(), created_at: Some(self.now()), has_failed: false };
-            ec2.modify.client_tokens.insert(token.into(), (deleted.snapshot.clone(), tags.clone(), created.clone()));
+            let created = CreatedVolume { id: id.clone(), has_failed: false };
+            ec2.modify.client_tokens.insert(token.into(), (snapshot.clone(), tags.clone(), created.clone()));
             let (state, spec) = (VolumeState::Available, deleted.shape.clone());
             let volume =
                 Volume { id: id.clone(), state, spec, attachments: vec![], tags, operator: None, created_at: None };
             ec2.disks.insert(id.clone(), Disk { volume, truth: Truth::default() });
             Ok((created, Some(Write::CreateVolume(id))))
-        })
-        .await
-    }
-
-    async fn restore_from_recycle_bin(&self, _: Permit, id: &VolumeId) -> Result<(), AwsError> {
-        self.write("ec2:RestoreVolumeFromRecycleBin", id.as_str(), |ec2| {
-            let volume = ec2.modify.recycle_bin.remove(id).ok_or_else(|| gone("ec2:RestoreVolumeFromRecycleBin"))?;
-            ec2.disks.insert(id.clone(), Disk { volume, truth: Truth::default() });
-            Ok(((), Some(Write::RestoreFromRecycleBin(id.clone()))))
-        })
-        .await
-    }
-
-    async fn delete_tags(&self, _: Permit, id: &VolumeId, keys: &[String]) -> Result<(), AwsError> {
-        self.write("ec2:DeleteTags", id.as_str(), |ec2| {
-            let tags = &mut ec2.disks.get_mut(id).ok_or_else(|| gone("ec2:DeleteTags"))?.volume.tags;
-            let left: Tags = tags.iter().filter(|(key, _)| !keys.iter().any(|deleted| deleted == key)).collect();
-            let was = std::mem::replace(tags, left);
-            Ok(((), (was != *tags).then(|| Write::DeleteTags(id.clone()))))
         })
         .await
     }

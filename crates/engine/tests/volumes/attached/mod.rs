@@ -1,7 +1,7 @@
 //! Resizes, `DeleteOnTermination`, snapshot retention and restores.
 
 mod behaviour;
-mod builders;
+pub mod builders;
 mod fake;
 mod matrix;
 mod restore;

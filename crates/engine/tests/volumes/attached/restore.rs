@@ -5,16 +5,14 @@ use jiff::SignedDuration;
 use remediator_core::change::{Change, ChangeState};
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::outcome::Outcome;
-use remediator_core::reason::Status;
 use remediator_core::scope::Job;
 use remediator_core::settings::Settings;
 use remediator_core::time::days;
 use remediator_core::volumes::model::VolumeState;
-use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_engine::{Caller, Context, volumes};
 
-use super::builders::{changes, count_writes, deleted, store, undo};
-use crate::fixture::{CLEANUP, Fixture, reasons};
+use super::builders::{changes, count_writes, deleted, undo_steps};
+use crate::fixture::{CLEANUP, Fixture, reasons, snapshotted};
 use crate::modify::Write;
 use crate::support::{InjectedFault, scope, settings};
 
@@ -56,15 +54,7 @@ impl Deleted {
                 (no_table, change.expect("no fault").expect("its tags are valid"))
             }
         };
-        let mut outcomes = Vec::new();
-        for _ in 0..steps {
-            outcomes = block_on(undo(aws, settings.clone(), &change));
-            if outcomes.iter().all(|outcome| outcome.status != Status::Waiting) {
-                break;
-            }
-            self.fixture.wait(SignedDuration::from_secs(2));
-        }
-        outcomes
+        block_on(undo_steps(aws, settings, &change, steps))
     }
 
     fn undo(&self, by: By) -> Vec<&'static str> {
@@ -179,9 +169,38 @@ fn a_denied_read_of_recycle_bin_uses_the_snapshot_and_a_transient_error_restores
 
 #[test]
 fn a_volume_stays_in_recycle_bin_while_the_function_could_repeat_its_deletion() {
+    let (fixture, _) = snapshotted();
+    fixture.aws.set_faults(|call| (call == "ec2:DeleteVolume").then_some(InjectedFault::ErrorAfter));
+    fixture.sweep();
+    let outcomes = block_on(undo_steps(&fixture.aws, settings(), &changes(&fixture.aws, "delete-volume")[0], 3));
+    assert_eq!((reasons(&outcomes), fixture.volume_ids()), (vec!["restore-pending"], vec![]));
+}
+
+#[test]
+fn a_volume_whose_time_in_recycle_bin_has_ended_is_restored_from_its_snapshot() {
     let case = Deleted::new(true);
-    store(&case.fixture, case.volume.as_str(), OrphanState::default());
-    assert_eq!((case.undo(By::Change), case.volumes()), (vec!["restore-pending"], vec![]));
+    case.fixture.wait(days(7));
+    assert_eq!((case.undo(By::Change), case.created()), (vec!["volume-restored"], 1));
+    assert_eq!(case.fixture.count_calls("ec2:RestoreVolumeFromRecycleBin"), 0);
+}
+
+#[test]
+fn a_failed_restore_on_the_last_day_starts_the_retention_again() {
+    for by in [By::Change, By::Snapshot] {
+        let case = Deleted::new(false);
+        case.fixture.wait(days(29));
+        case.fixture.aws.set_faults(|call| (call == "ec2:CreateVolume").then_some(InjectedFault::Denied));
+        assert_eq!(case.undo(by), ["access-denied"]);
+        if matches!(by, By::Snapshot) {
+            let request = serde_json::json!({"snapshotId": case.snapshot});
+            case.fixture.add_to_trail(case.fixture.aws.clock.get(), "CreateVolume", request);
+        }
+        for (wait, snapshots) in [(29, 1), (1, 0)] {
+            case.fixture.wait(days(wait));
+            case.fixture.sweep();
+            assert_eq!(case.fixture.ec2().snapshots.len(), snapshots, "{by:?}");
+        }
+    }
 }
 
 #[test]

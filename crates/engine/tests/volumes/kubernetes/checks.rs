@@ -113,3 +113,14 @@ fn the_pause_and_the_daily_limit_apply() {
     fixture.sweep();
     assert_eq!(fixture.volume_ids().len(), 1);
 }
+
+#[test]
+fn a_persistent_volume_that_was_created_after_the_last_listing_restores_the_volume() {
+    let (fixture, volumes) = with_completed_snapshots(&[CLEANUP], 1);
+    assert_eq!(reasons(&fixture.sweep()), ["volume-deleted"]);
+    let persistent_volumes = [(volumes[0].clone(), false)].into();
+    fixture.ec2().clusters.insert("prod".into(), Cluster { persistent_volumes, ..Cluster::default() });
+    fixture.wait(SignedDuration::from_hours(1));
+    assert_eq!(reasons(&fixture.sweep()), ["volume-restored"]);
+    assert!(fixture.survives(&volumes[0]));
+}

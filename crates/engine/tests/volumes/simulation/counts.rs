@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use super::history::{Conditions, play};
 use crate::ledger::{Rule, Window};
 
-const RULES: [(Rule, &str); 11] = [
+const RULES: [(Rule, &str); 15] = [
     (Rule::OwnTags, "No tag of the volume forbids the deletion"),
     (Rule::OptIn, "A tag opts the volume in"),
     (Rule::GracePeriod, "Unattached for the whole grace period"),
     (Rule::Notice, "A notice a whole grace period earlier"),
-    (Rule::LastWrite, "**A completed snapshot has the last write**"),
+    (Rule::LastWrite, "A completed snapshot has the last write"),
+    (Rule::Refusal, "No refused attach, and no `keep` that a tool removed"),
+    (Rule::LostWrite, "**No write is lost**"),
+    (Rule::NotRestored, "**Every other deletion above is reversed**"),
+    (Rule::RecycleTag, "No volume keeps `remediator:recycle`"),
     (Rule::DailyLimit, "Within the daily limit"),
     (Rule::Retention, "The snapshot is kept for its retention"),
     (Rule::Mode, "No write in observe mode"),
@@ -23,7 +27,8 @@ const RULES: [(Rule, &str); 11] = [
 pub struct Counts {
     pub histories: u64,
     pub deletions: usize,
-    pub in_one_invocation: usize,
+    pub restores: usize,
+    pub with_queue: u64,
     pub excused: BTreeMap<(Rule, Window), usize>,
     /// Each violation that no window excuses, with its seed.
     pub bugs: Vec<(u64, Rule, String)>,
@@ -37,8 +42,9 @@ impl Counts {
             for seed in (first..histories).step_by(threads) {
                 let ledger = play(seed, conditions, None);
                 let mut counts = counts.lock().expect("no panic");
-                counts.deletions += ledger.deleted.len();
-                counts.in_one_invocation += ledger.in_one_invocation;
+                counts.deletions += ledger.deletions;
+                counts.restores += ledger.restores;
+                counts.with_queue += u64::from(ledger.has_queued);
                 for violation in ledger.violations {
                     match violation.window {
                         Some(window) => *counts.excused.entry((violation.rule, window)).or_default() += 1,
@@ -71,8 +77,9 @@ pub fn table(columns: &[Counts; 3]) -> String {
     };
     let mut table = "| | Ideal | Lag | Lag and stale reads |\n|---|---|---|---|\n".to_owned();
     table += &row("Histories", &|counts| counts.histories.to_string());
+    table += &row("Histories in which a volume queued for a snapshot", &|counts| counts.with_queue.to_string());
     table += &row("Deletions", &|counts| counts.deletions.to_string());
-    table += &row("Deletions by the invocation that took the snapshot", &|counts| counts.in_one_invocation.to_string());
+    table += &row("Restores", &|counts| counts.restores.to_string());
     table.extend(RULES.map(|(rule, label)| row(label, &|counts| counts.cell(rule))));
     table
 }

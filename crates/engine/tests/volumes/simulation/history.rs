@@ -7,6 +7,7 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use remediator_core::change::ChangeState;
 use remediator_core::ids::VolumeId;
+use remediator_core::outcome::Outcome;
 use remediator_core::reason::Status;
 use remediator_core::scope::Job;
 use remediator_core::settings::Mode;
@@ -15,16 +16,25 @@ use remediator_core::volumes::model::{InstanceState, SnapshotState, Volume};
 use serde_json::{Value, json};
 
 use super::users;
+use crate::ec2::Disk;
 use crate::fixture::{CLEANUP, Fixture};
 use crate::ledger::{Guard, Ledger, Rule};
 use crate::oracle;
+use crate::recycle_bin::fake::RECYCLE;
 use crate::support::{InjectedFault, TIMEOUT, step};
 use crate::views::StaleReads;
 
 const STEPS: usize = 28;
 const DAILY_LIMIT: u32 = 2;
 const BACKLOG: u32 = 8;
-const WRITES: [&str; 3] = ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:DeleteSnapshot"];
+const WRITES: [&str; 6] = [
+    "ec2:CreateSnapshot",
+    "ec2:DeleteVolume",
+    "ec2:CreateTags",
+    "ec2:DeleteTags",
+    "ec2:DeleteSnapshot",
+    "ec2:RestoreVolumeFromRecycleBin",
+];
 
 /// What AWS hides from the engine. Errors, crashes, lost events and pauses occur in all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +82,8 @@ struct Controls {
     is_observing: Cell<bool>,
     /// When `remediator pause` returned.
     paused_at: Cell<Option<Timestamp>>,
+    /// The mode and the pause do not apply to an operator.
+    is_operator: Cell<bool>,
 }
 
 struct History {
@@ -79,6 +91,8 @@ struct History {
     conditions: Conditions,
     rng: Rng,
     controls: Rc<Controls>,
+    /// The number of deletions after which the hourly sweeps have run.
+    swept_deletions: usize,
 }
 
 impl History {
@@ -88,12 +102,14 @@ impl History {
         let lag = SignedDuration::from_mins(rng.i64(0..=15));
         if conditions != Conditions::Ideal {
             fixture.trail_lag.set(lag);
+            fixture.ec2().ledger.trail_lag = lag;
         }
         if conditions == Conditions::StaleReads {
             fixture.ec2().stale = StaleReads::random(SignedDuration::from_secs(30), seed);
         }
         let mut settings = fixture.settings.borrow_mut();
         settings.max_deletes_per_day = DAILY_LIMIT;
+        settings.max_pending_snapshots = rng.u32(1..=2);
         match without {
             Some(Guard::DailyLimit) => settings.max_deletes_per_day = 100,
             Some(Guard::Grace) => settings.grace = days(1),
@@ -112,7 +128,7 @@ impl History {
         fixture.aws.set_hook(move |aws, operation| {
             let is_paused = shared.paused_at.get().is_some_and(|at| aws.call_sent_at.get() >= at);
             for (rule, is_forbidden) in [(Rule::Mode, shared.is_observing.get()), (Rule::Pause, is_paused)] {
-                if is_forbidden && WRITES.contains(&operation) {
+                if is_forbidden && !shared.is_operator.get() && WRITES.contains(&operation) {
                     aws.cloud.borrow_mut().ledger.add_bug(rule, operation);
                 }
             }
@@ -124,10 +140,10 @@ impl History {
             }
             // A policy denies this volume's snapshot or its deletion for ever.
             if rng.u8(..12) == 0 {
-                fixture.ec2().denied.push((WRITES[rng.usize(..2)], volume));
+                fixture.ec2().denied.push((WRITES[rng.usize(..3)], volume));
             }
         }
-        Self { fixture, conditions, rng, controls }
+        Self { fixture, conditions, rng, controls, swept_deletions: 0 }
     }
 
     fn play(mut self) -> Ledger {
@@ -138,12 +154,17 @@ impl History {
             self.step();
         }
         self.quiesce();
-        std::mem::take(&mut self.fixture.ec2().ledger)
+        let mut ledger = std::mem::take(&mut self.fixture.ec2().ledger);
+        for (volume, has_lost_write) in std::mem::take(&mut ledger.wrongly_deleted) {
+            ledger.add_bug(if has_lost_write { Rule::LostWrite } else { Rule::NotRestored }, volume);
+        }
+        ledger
     }
 
     fn step(&mut self) {
         match self.rng.u8(..100) {
-            0..30 => users::act(&self.fixture, &mut self.rng),
+            0..29 => users::act(&self.fixture, &mut self.rng),
+            29 => users::remove_recycle_tag(&self.fixture, &mut self.rng),
             30..38 => self.sweep_without_faults(),
             38..72 => self.invoke(),
             72..78 => drop(self.fixture.end_snapshots(&SnapshotState::Completed)),
@@ -169,7 +190,10 @@ impl History {
 
     /// After two months an instance's opt-in may no longer be confirmed, so the deletion is not required. After
     /// CloudTrail's 90 days, nothing shows a `keep` that no sweep saw on the instance.
-    fn wait(&self, time: SignedDuration) {
+    fn wait(&mut self, time: SignedDuration) {
+        if time >= days(1) {
+            self.sweep_after_deletions();
+        }
         self.fixture.wait(time);
         let now = self.fixture.aws.clock.get();
         let mut ec2 = self.fixture.ec2();
@@ -178,6 +202,18 @@ impl History {
                 let is_knowable = usage.is_keep_seen || now < usage.last_use + days(89);
                 usage.confirmed &= is_knowable && usage.terminated_instance.as_ref().is_some_and(|tags| tags.keep());
             }
+        }
+    }
+
+    /// A long wait leaves out the hourly sweeps, except one without faults after each deletion.
+    fn sweep_after_deletions(&mut self) {
+        while self.swept_deletions < self.fixture.ec2().ledger.deletions {
+            self.swept_deletions = self.fixture.ec2().ledger.deletions;
+            self.fixture.wait(SignedDuration::from_hours(2));
+            self.sweep_without_faults();
+            self.controls.is_operator.set(true);
+            users::follow_notices(&self.fixture);
+            self.controls.is_operator.set(false);
         }
     }
 
@@ -201,6 +237,7 @@ impl History {
         let Self { fixture, rng, controls, .. } = self;
         let invoke = async |payload: Value| {
             let result = fixture.invoke(payload.clone()).await;
+            result.iter().for_each(|result| note_queue(fixture, &result.reply.outcomes));
             result.filter(|result| result.reply.count(Status::Failed) == 0).map(|_| payload)
         };
         let mut running: Vec<_> = payloads.into_iter().map(|payload| Box::pin(invoke(payload))).collect();
@@ -231,7 +268,7 @@ impl History {
 
     fn sweep_without_faults(&mut self) {
         self.controls.fault_rate.set(0);
-        self.fixture.run(json!({"action": "sweep"}));
+        note_queue(&self.fixture, &self.fixture.run(json!({"action": "sweep"})));
         let ec2 = &mut *self.fixture.ec2();
         // A stale read may have hidden the attachment or the tag from this sweep.
         let is_fresh = !ec2.stale.may_be_stale(self.fixture.aws.clock.get());
@@ -258,10 +295,11 @@ impl History {
         }
         self.wait(TIMEOUT * 2);
         for round in 0..12 {
+            self.sweep_after_deletions();
             if self.unfinished().is_empty() {
                 return;
             }
-            self.fixture.sweep();
+            note_queue(&self.fixture, &self.fixture.sweep());
             self.fixture.end_snapshots(&SnapshotState::Completed);
             self.wait(TIMEOUT * 2);
             self.fixture.sweep();
@@ -278,13 +316,27 @@ impl History {
         // A stale read can make a termination look like a detach, which ends an instance's opt-in.
         let is_required =
             |volume: &Volume| self.conditions != Conditions::StaleReads || volume.tags.exact(CLEANUP.0).is_some();
-        let disks = ec2.disks.iter().filter(|(id, disk)| {
-            is_allowed(id) && is_required(&disk.volume) && oracle::must_be_deleted(&disk.volume, &disk.truth)
+        // If CloudTrail no longer shows that a person ended a protection, the function asks the person again.
+        let is_asked = |id: &VolumeId| {
+            let asks = format!("{id}: needs-person (keep-removed)");
+            self.fixture.aws.published.borrow().iter().any(|(_, message)| message.body.contains(&asks))
+        };
+        let disks = ec2.disks.iter().filter(|(id, Disk { volume, truth })| {
+            is_allowed(id)
+                && is_required(volume)
+                && oracle::must_be_deleted(volume, truth)
+                && !(truth.was_protected && is_asked(id))
         });
+        let is_tagged = |(id, disk): &(&VolumeId, &Disk)| is_allowed(id) && disk.volume.tags.exact(RECYCLE.0).is_some();
+        let tagged = ec2.disks.iter().filter(is_tagged).map(|(id, _)| (Rule::RecycleTag, id.to_string()));
         let started = self.fixture.aws.changes().into_iter().filter(|change| change.state == ChangeState::Started);
         let volumes = disks.map(|(id, _)| (Rule::Progress, id.to_string()));
-        volumes.chain(started.map(|change| (Rule::History, change.id.to_string()))).collect()
+        volumes.chain(tagged).chain(started.map(|change| (Rule::History, change.id.to_string()))).collect()
     }
+}
+
+fn note_queue(fixture: &Fixture, outcomes: &[Outcome]) {
+    fixture.ec2().ledger.has_queued |= outcomes.iter().any(|outcome| outcome.reason.code == "snapshot-queued");
 }
 
 fn set_paused(fixture: &Fixture, controls: &Controls, is_paused: bool) {

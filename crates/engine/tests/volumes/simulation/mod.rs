@@ -25,6 +25,7 @@ fn simulation_breaks_no_rule_outside_the_two_windows() {
     assert!(bugs.iter().all(|bugs| bugs.is_empty()), "in each column, these seeds break a rule: {bugs:?}");
     for counts in &columns {
         assert!(counts.deletions as u64 > histories / 2, "the histories must lead to deletions");
+        assert!(counts.with_queue > histories / 20, "the histories must reach the queue of pending snapshots");
     }
     assert!(columns[0].excused.is_empty(), "under ideal conditions nothing is excused");
     // The seeds are fixed, so any change of these counts comes from a change of the engine and needs a review.
@@ -59,6 +60,8 @@ fn the_oracle_notices_a_hidden_fact_or_a_weakened_setting() {
         (Guard::Notice, Rule::Notice),
         (Guard::DailyLimit, Rule::DailyLimit),
         (Guard::Retention, Rule::Retention),
+        (Guard::Refusals, Rule::Refusal),
+        (Guard::RecycleBin, Rule::LostWrite),
     ] {
         let is_caught = |seed| {
             let violations = play(seed, Conditions::Lag, Some(guard)).violations;
