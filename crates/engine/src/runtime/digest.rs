@@ -1,22 +1,20 @@
-//! Keeps many similar events about volumes from sending one message each.
+//! Keeps many similar events from sending one message each.
 //!
 //! An event publishes a routine notice only if no notice with that reason was published during the last sweep
 //! interval. Otherwise the notice stays queued, and the next sweep publishes all such notices as one digest.
-//! The events of the other jobs report a repair that a person is waiting for, so they are never delayed.
 
 use std::collections::BTreeMap;
 
 use remediator_core::notice::{LastPublished, MAX_DETAILED_VOLUMES, QueuedOutcome};
 use remediator_core::prices;
 use remediator_core::reason::Status;
-use remediator_core::scope::Job;
 
 use super::context::{Caller, Context};
 use super::platform::Platform;
 
 /// Whether these notices are published now. If the record cannot be written, they are.
 pub(super) async fn is_due(ctx: &Context<'_, impl Platform>, notices: &[&QueuedOutcome], is_event: bool) -> bool {
-    if ctx.job != Job::Volumes || !matches!(ctx.caller, Caller::Lambda { .. }) {
+    if !matches!(ctx.caller, Caller::Lambda { .. }) {
         return true;
     }
     let mut is_due = !is_event || notices.iter().any(|notice| notice.status >= Status::NeedsPerson);

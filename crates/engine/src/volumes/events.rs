@@ -25,7 +25,8 @@ use remediator_core::volumes::resize::desired_size;
 use super::api::VolumesApi;
 use super::attached::AttachedVolumes;
 use super::modify_api::ModifyApi;
-use super::orphans::batch::process_deferred;
+use super::observe::messages;
+use super::orphans::batch::{is_too_early, process_deferred};
 use super::orphans::observe::{OrphanTarget, new_target, observe};
 use super::orphans::reconciler::Orphans;
 use super::resize::check_size_tags;
@@ -57,7 +58,11 @@ pub(super) async fn handle_event(ctx: &Context<'_, impl ModifyApi>, mut event: E
             Err(error) => ctx.report_error(&id.arn(&ctx.scope), error).await,
         }
     }
-    if is_known {
+    // If this read fails, the batch reports the error.
+    if is_known && event.snapshot_ended && ctx.caller != Caller::DryRun && is_too_early(ctx).await == Ok(true) {
+        targets.iter().for_each(|target| ctx.report(messages(ctx, &target.observed.id).left_to_next_batch()));
+        return Ok(());
+    } else if is_known {
         observe(ctx, &mut targets).await?;
     } else if !observe_unrecorded(ctx, &mut targets, event.if_unrecorded).await? {
         return Ok(());

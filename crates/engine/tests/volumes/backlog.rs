@@ -49,19 +49,17 @@ fn first_survives(edit: fn(&Fixture, &VolumeId)) -> bool {
         None
     });
     fixture.sweep();
+    fixture.sweep();
     let first = fixture.ec2().snapshots.values().next().expect("a snapshot").0.volume.clone();
     assert_eq!(fixture.ec2().ledger.violations, []);
     fixture.exists(&first)
 }
 
 #[test]
-fn volumes_whose_snapshots_complete_are_deleted_in_the_same_sweep_and_the_rest_in_the_next() {
+fn a_sweep_goes_on_while_snapshots_complete_and_the_next_one_deletes() {
     let fixture = backlog_whose_snapshots_end(Completed);
-    let outcomes = reasons(&fixture.sweep());
-    let deleted = outcomes.iter().filter(|reason| **reason == "volume-deleted").count();
-    assert!(deleted > 0);
-    assert_eq!(outcomes.len(), BACKLOG + deleted);
-    assert_eq!(reasons(&fixture.sweep()), vec!["volume-deleted"; BACKLOG - deleted]);
+    assert_eq!(reasons(&fixture.sweep()), ["snapshot-started"; BACKLOG]);
+    assert_eq!(reasons(&fixture.sweep()), ["volume-deleted"; BACKLOG]);
     assert_eq!((fixture.count_calls(CREATE), fixture.count_calls("ec2:DeleteVolume")), (BACKLOG, BACKLOG));
     assert_eq!(fixture.ec2().ledger.violations, []);
 }
@@ -194,12 +192,22 @@ fn a_volume_that_is_used_or_kept_after_its_snapshot_started_is_not_deleted() {
 }
 
 #[test]
-fn a_failed_read_of_the_snapshots_is_reported_once_and_stops_no_other_snapshot() {
-    let fixture = backlog(|_, operation| (operation == "ec2:DescribeSnapshots").then_some(InjectedFault::ErrorBefore));
-    fixture.settings.borrow_mut().max_pending_snapshots = BACKLOG as u32;
-    let mut outcomes = reasons(&fixture.sweep());
-    outcomes.retain(|reason| *reason != "snapshot-started");
-    assert_eq!((outcomes, fixture.count_calls(CREATE)), (vec!["aws-unavailable"], BACKLOG));
+fn while_volumes_are_queued_an_event_costs_one_read_until_half_of_the_snapshots_have_ended() {
+    let fixture = backlog(|_, _| None);
+    fixture.sweep();
+    fixture.end_snapshots(&Completed);
+    let event = fixture.ec2().events.pop().expect("an event");
+    for ended in 1..=LIMIT.div_ceil(2) {
+        for (index, (snapshot, _)) in fixture.ec2().snapshots.values_mut().rev().enumerate() {
+            snapshot.state = if index < ended { Completed } else { SnapshotState::Pending };
+        }
+        fixture.aws.calls.take();
+        fixture.run(event.clone());
+        let ec2_calls = fixture.aws.calls.borrow().iter().filter(|call| call.starts_with("ec2:")).count();
+        assert_eq!(ec2_calls == 1, ended * 2 < LIMIT, "{ended} have ended");
+    }
+    assert_eq!(fixture.ec2().disks.len(), BACKLOG - LIMIT.div_ceil(2));
+    assert_eq!(fixture.ec2().pending_snapshots(), LIMIT);
 }
 
 #[test]

@@ -217,6 +217,12 @@ impl Messages<'_> {
         self.outcome(reason::TRAIL_UNCHECKED, message).with_fix(self.how_to_keep())
     }
 
+    pub fn left_to_next_batch(&self) -> Outcome {
+        let message =
+            "Volumes are queued for a snapshot. This one continues with others, when more snapshots have ended.";
+        self.outcome(reason::TRAIL_UNCHECKED, message).with_fix(self.how_to_keep())
+    }
+
     pub(super) fn daily_limit_reached(&self) -> Outcome {
         let limit = self.settings.max_deletes_per_day;
         let message = format!(

@@ -11,8 +11,8 @@ use crate::text;
 use crate::volumes::model::{Snapshot, SnapshotState};
 use crate::volumes::orphans::limits::{EXPECTED_SNAPSHOT_TIME, Slot};
 
-/// Keeps the record small. Each sweep fills the queue again.
-const MAX_QUEUE_LENGTH: usize = 200;
+/// Keeps the record small. Each sweep fills the queue again, and 25 slots clear about this many in an hour.
+const MAX_QUEUE_LENGTH: usize = 250;
 
 /// One record for all invocations. A slot is reserved here before `CreateSnapshot` is called.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,6 @@
 //! The work is done in rounds. A round reserves the limits, reads CloudTrail, reads the volumes again and plans them
 //! again. Another round follows while volumes wait for a snapshot and the last round made progress. Nothing sleeps.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use futures_util::future::join_all;
@@ -12,7 +11,6 @@ use remediator_core::volumes::orphans::limits::BatchLimits;
 use remediator_core::volumes::orphans::observed::{BatchRequest, Pass};
 use remediator_core::volumes::orphans::state::OrphanState;
 
-use super::catch_up::SnapshotPoller;
 use super::observe::{OrphanTarget, new_target, observe, with_arns};
 use super::reconciler::Orphans;
 use super::{audit, limits, lock};
@@ -49,6 +47,14 @@ pub(in crate::volumes) async fn process_deferred(
     processed.and(lock::release(ctx, lock).await)
 }
 
+/// Whether a snapshot's event should leave its volume to a later one. The volumes of one batch share their reads, so
+/// while volumes are queued, an event starts a batch only when half of the pending snapshots have ended.
+pub(in crate::volumes) async fn is_too_early(ctx: &Context<'_, impl VolumesApi>) -> Result<bool, Error> {
+    let Some((record, ended)) = limits::read_backlog(ctx).await? else { return Ok(false) };
+    let pending = record.slots.len() - ended.len();
+    Ok(pending > ended.len() && pending * 2 > ctx.settings.max_pending_snapshots as usize)
+}
+
 /// The other volumes of a backlog that can take their next step. In one batch they share most of their calls.
 async fn ready_in_backlog(
     ctx: &Context<'_, impl VolumesApi>,
@@ -77,16 +83,13 @@ async fn run_rounds(
 ) -> Result<(), Error> {
     targets
         .sort_by_cached_key(|target| (target.resource.state().map(OrphanState::priority), target.observed.id.clone()));
-    let mut poller = SnapshotPoller::new(ctx.now());
     loop {
-        let Round { queued, started, has_progress } = run_round(ctx, orphans, targets, trigger).await?;
-        let may_start_more = has_progress && !queued.is_empty();
-        targets = poller.completed(ctx, started, may_start_more).await;
-        if ctx.deadline_reached() || (targets.is_empty() && !may_start_more) {
+        let Round { queued, has_progress } = run_round(ctx, orphans, targets, trigger).await?;
+        if ctx.deadline_reached() || !has_progress || queued.is_empty() {
             reconcile_all(ctx, "orphans", orphans, queued).await;
             return Ok(());
         }
-        targets.extend(queued);
+        targets = queued;
     }
 }
 
@@ -94,7 +97,6 @@ async fn run_rounds(
 struct Round {
     /// The volumes that found no free slot. They have had no outcome yet.
     queued: Vec<OrphanTarget>,
-    started: Vec<OrphanTarget>,
     /// Whether any volume was ready for a write.
     has_progress: bool,
 }
@@ -133,26 +135,22 @@ async fn run_round(
 
     let unused = &tokens - &progress.used_tokens.borrow();
     ctx.ok_or_report(limits::release_slots(ctx, &unused).await).await;
-    let has_started = |target: &OrphanTarget| token(target).is_some_and(|token| tokens.contains(token));
-    round.started = processed?.into_iter().filter(has_started).collect();
-    Ok(round)
+    processed.map(|()| round)
 }
 
-/// Reads CloudTrail, then the volumes, and plans them again. Returns the targets that had no error.
+/// Reads CloudTrail, then the volumes, and plans them again.
 async fn audit_and_reconcile(
     ctx: &Context<'_, impl VolumesApi>,
     orphans: &Orphans,
     mut targets: Vec<OrphanTarget>,
-) -> Result<Vec<OrphanTarget>, Error> {
+) -> Result<(), Error> {
     let request = |target: &OrphanTarget| Some(target.resource.state()?.audit_request(&target.observed.id, ctx.now()));
     let log = Rc::new(audit::read(ctx, &Vec::from_iter(targets.iter().filter_map(request))).await?);
     observe(ctx, &mut targets).await?;
     targets.iter_mut().for_each(|target| target.observed.audit_log = Rc::clone(&log));
 
     orphans.clusters.expire_for_writes();
-    let finished = RefCell::new(Vec::new());
-    let process =
-        async |mut target| reconcile(ctx, orphans, &mut target).await.map(|()| finished.borrow_mut().push(target));
+    let process = async |mut target| reconcile(ctx, orphans, &mut target).await;
     let is_failing = |target: &OrphanTarget| target.resource.state().is_some_and(OrphanState::is_failing);
     let (retries, others): (Vec<_>, Vec<_>) = targets.into_iter().partition(is_failing);
     // EC2 has separate rate limits for snapshots and deletions, so neither waits for the other.
@@ -165,7 +163,7 @@ async fn audit_and_reconcile(
     for retry in with_arns(retries) {
         ctx.for_each_concurrent(vec![retry], &process).await;
     }
-    Ok(finished.into_inner())
+    Ok(())
 }
 
 fn token(target: &OrphanTarget) -> Option<&str> {

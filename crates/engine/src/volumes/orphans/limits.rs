@@ -26,10 +26,7 @@ pub(super) fn daily_quota(ctx: &Context<'_, impl Platform>) -> Quota {
 }
 
 /// The next step of each volume whose grace period is over.
-pub(super) async fn next_steps(
-    ctx: &Context<'_, impl VolumesApi>,
-    targets: &[OrphanTarget],
-) -> Result<Vec<Option<Step>>, Error> {
+async fn next_steps(ctx: &Context<'_, impl VolumesApi>, targets: &[OrphanTarget]) -> Result<Vec<Option<Step>>, Error> {
     let graces = || {
         let grace = |target: &'_ OrphanTarget| target.resource.state()?.grace_period.clone();
         targets.iter().map(move |target| grace(target).filter(|_| target.observed.pass.is_due()))
@@ -153,12 +150,21 @@ pub(super) async fn release_slots(ctx: &Context<'_, impl Platform>, tokens: &BTr
     ctx.store.update(SINGLETON_KEY, release).await.map(drop)
 }
 
+/// While volumes are queued: the record, and the tokens of the snapshots that have ended.
+pub(super) async fn read_backlog(
+    ctx: &Context<'_, impl VolumesApi>,
+) -> Result<Option<(PendingSnapshots, BTreeSet<String>)>, Error> {
+    let record = ctx.store.get::<PendingSnapshots>(SINGLETON_KEY).await?.map(|stored| stored.value);
+    let Some(record) = record.filter(|record| !record.queue.is_empty()) else { return Ok(None) };
+    let ended = ended_snapshots(ctx, &record).await?;
+    Ok(Some((record, ended)))
+}
+
 /// While volumes are queued: the volumes whose snapshots have ended, and one from the queue for each free slot.
 /// If those from the queue are not started, a sweep queues them again.
 pub(super) async fn take_from_backlog(ctx: &Context<'_, impl VolumesApi>) -> Result<BTreeSet<VolumeId>, Error> {
-    let last = ctx.store.get::<PendingSnapshots>(SINGLETON_KEY).await?;
-    let Some(last) = last.filter(|last| !last.value.queue.is_empty()) else { return Ok(BTreeSet::new()) };
-    let (ended, mut taken) = (ended_snapshots(ctx, &last.value).await?, Vec::new());
+    let Some((last, ended)) = read_backlog(ctx).await? else { return Ok(BTreeSet::new()) };
+    let mut taken = Vec::new();
     let take = |last: Option<&PendingSnapshots>| {
         let mut record = last?.clone();
         record.release(&ended);
@@ -167,7 +173,7 @@ pub(super) async fn take_from_backlog(ctx: &Context<'_, impl VolumesApi>) -> Res
         (count > 0).then_some(record)
     };
     ctx.store.update(SINGLETON_KEY, take).await?;
-    let slots = last.value.slots.into_iter().filter(|(token, _)| ended.contains(token));
+    let slots = last.slots.into_iter().filter(|(token, _)| ended.contains(token));
     Ok(slots.map(|(_, slot)| slot.volume).chain(taken).collect())
 }
 

@@ -7,7 +7,6 @@
 mod attempt;
 mod audit;
 pub(super) mod batch;
-mod catch_up;
 pub(super) mod check;
 mod create_snapshot;
 mod delete_volume;
