@@ -1,6 +1,7 @@
 """`remediator wake` and `remediator sleep`, and an incident at night with real Terraform."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +37,7 @@ def test_a_hold_survives_a_terraform_apply_that_removes_awake_until(sandbox: San
     assert "awake-until was removed" in str(sandbox.notices())
 
     assert sandbox.cli("wake", "prod", "--for", "4h").code == 0
+    assert sandbox.cli("wake", "prod", "--for", "1h").code == 0
     terraform.apply(subnets=subnets, max_size=6)
     assert (sweep(sandbox, "14T02:05").verdicts, group.sizes) == ([HELD], (2, 2, 6))
     assert sweep(sandbox, "14T02:15").verdicts == [("done", "put-to-sleep")]
@@ -127,3 +129,17 @@ def test_bad_input_is_named(sandbox: Sandbox, args: list[str], code: int, text: 
     run = sandbox.cli(*args)
     assert (run.code, run.calls.writes) == (code, [])
     assert text in run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("minutes", [-6, 6])
+def test_a_hold_is_measured_by_the_clock_of_aws(
+    sandbox: Sandbox, tmp_path: Path, minutes: int
+) -> None:
+    name = sandbox.make.asg(tags=TAGS)
+    put_to_sleep(sandbox)
+    variable = "FAKETIME_TIMESTAMP_FILE"
+    offset = float(Path(sandbox.clock.environment()[variable]).read_text())
+    (wrong := tmp_path / "clock").write_text(f"{offset + minutes * 60:+.6f}\n")
+    assert sandbox.cli("wake", name, "--for", "1h", env={variable: str(wrong)}).code == 0
+    assert sweep(sandbox, "13T19:59").verdicts == [HELD]
+    assert sweep(sandbox, "13T20:01").verdicts == [("done", "put-to-sleep")]

@@ -21,6 +21,7 @@ use remediator_engine::{AwsError, Item, Key};
 use tokio::time::Instant;
 
 use crate::batch::Batcher;
+use crate::clock::SetClock;
 use crate::convert::required;
 use crate::http::ConnectError;
 use crate::rate::RateLimiter;
@@ -160,9 +161,11 @@ impl Aws {
         self.deadline.set(Some(Instant::now() + left));
     }
 
+    /// Also corrects the clock. Every command makes this call first.
     pub async fn identity(&self) -> Result<Identity, AwsError> {
         const OPERATION: &str = "sts:GetCallerIdentity";
-        let caller = self.call(OPERATION, "the caller", || self.sts().get_caller_identity().send()).await?;
+        let send = || self.sts().get_caller_identity().customize().interceptor(SetClock).send();
+        let caller = self.call(OPERATION, "the caller", send).await?;
         let arn = required(caller.arn, OPERATION, "Arn")?;
         let scope = required(Scope::from_arn(&arn), OPERATION, "valid Arn")?;
         Ok(Identity { arn, scope: Scope { region: self.region.clone(), ..scope } })

@@ -5,6 +5,7 @@ mod call;
 mod capacity;
 mod classify;
 mod client;
+mod clock;
 mod convert;
 mod deployment;
 mod http;

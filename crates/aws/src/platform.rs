@@ -11,11 +11,11 @@ use remediator_engine::{AwsError, Condition, Item, Key, LookupAttribute, Page, P
 use crate::call::THROTTLED_ATTEMPTS;
 use crate::convert::{date_time, required};
 use crate::table_item::Write;
-use crate::{Aws, table, table_writes};
+use crate::{Aws, clock, table, table_writes};
 
 impl Platform for Aws {
     fn now(&self) -> Timestamp {
-        Timestamp::now()
+        clock::now()
     }
 
     async fn wait_for_rate_limit(&self, operation: &'static str, failed_calls: u32) {

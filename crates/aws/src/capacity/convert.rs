@@ -6,7 +6,6 @@ use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::capacity::{
     Asg, GroupStatus, Instance, Node, Nodegroup, PartialSizes, Sizes, Update, UpdateStatus, WarmPool,
 };
-use remediator_core::ids::InstanceId;
 use remediator_core::tags::Tags;
 
 use crate::convert::timestamp;
@@ -114,20 +113,18 @@ pub(super) fn action(action: scaling::ScheduledUpdateGroupAction) -> Option<Sche
     })
 }
 
-fn instance_tags(instance: &aws_sdk_ec2::types::Instance) -> Tags {
-    instance.tags().iter().filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default()))).collect()
-}
-
-/// The instance's id, if it has `remediator:keep`.
-pub(super) fn kept(instance: &aws_sdk_ec2::types::Instance) -> Option<InstanceId> {
-    instance.instance_id().filter(|_| instance_tags(instance).keep()).map(Into::into)
+pub(super) fn ec2_tags(tags: &[aws_sdk_ec2::types::Tag]) -> Tags {
+    tags.iter().filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default()))).collect()
 }
 
 pub(super) fn node(instance: &aws_sdk_ec2::types::Instance) -> Option<Node> {
+    let disks = instance.block_device_mappings().iter().filter_map(|mapping| mapping.ebs());
+    let deleted = disks.filter(|disk| disk.delete_on_termination != Some(false));
     Some(Node {
         id: instance.instance_id()?.into(),
-        tags: instance_tags(instance),
+        tags: ec2_tags(instance.tags()),
         launched_at: timestamp(instance.launch_time?)?,
         is_managed: instance.operator().and_then(|operator| operator.managed) == Some(true),
+        volumes: deleted.filter_map(|disk| Some((disk.volume_id()?.into(), Tags::default()))).collect(),
     })
 }

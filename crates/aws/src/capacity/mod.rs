@@ -2,10 +2,13 @@
 
 mod convert;
 
+use std::collections::BTreeMap;
+
+use aws_sdk_ec2::types::Filter;
 use aws_sdk_eks::types::NodegroupScalingConfig;
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::capacity::{Asg, Node, Nodegroup, Sizes, Update};
-use remediator_core::ids::{AsgName, InstanceId};
+use remediator_core::ids::{AsgName, InstanceId, VolumeId};
 use remediator_core::tags::Tags;
 use remediator_engine::capacity::CapacityApi;
 use remediator_engine::{AwsError, Permit};
@@ -134,20 +137,8 @@ impl CapacityApi for Aws {
     }
 
     async fn nodes(&self, tag_keys: &[String]) -> Result<Vec<Node>, AwsError> {
-        const OPERATION: &str = "ec2:DescribeInstances";
-        let mut nodes = Vec::new();
         let filters = [filters("tag-key", tag_keys), filters("instance-state-name", &["pending", "running"])].concat();
-        let request =
-            self.ec2().describe_instances().set_filters(Some(filters)).include_managed_resources(true).max_results(500);
-        let send = |token| request.clone().set_next_token(token).send();
-        self.paginate(OPERATION, "a cluster's nodes", send, |page| {
-            for instance in page.reservations().iter().flat_map(|reservation| reservation.instances()) {
-                nodes.push(required(convert::node(instance), OPERATION, "id and launch time for an instance")?);
-            }
-            Ok(page.next_token)
-        })
-        .await?;
-        Ok(nodes)
+        self.describe_nodes(filters, "a cluster's nodes").await
     }
 
     async fn fargate_profiles(&self, cluster: &str) -> Result<Vec<String>, AwsError> {
@@ -168,18 +159,47 @@ impl CapacityApi for Aws {
     }
 
     /// By filter, because one instance that no longer exists would fail a call by ids.
-    async fn kept_instances(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, AwsError> {
-        let mut kept = Vec::new();
+    async fn nodes_by_id(&self, ids: &[InstanceId]) -> Result<Vec<Node>, AwsError> {
+        let mut nodes = Vec::new();
         for filter in filters("instance-id", ids) {
-            let request = self.ec2().describe_instances().filters(filter);
+            nodes.extend(self.describe_nodes(vec![filter], "a group's instances").await?);
+        }
+        Ok(nodes)
+    }
+
+    async fn volume_tags(&self, ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Tags>, AwsError> {
+        const OPERATION: &str = "ec2:DescribeVolumes";
+        let mut tags = BTreeMap::new();
+        for filter in filters("volume-id", ids) {
+            let request = self.ec2().describe_volumes().filters(filter);
             let send = |token| request.clone().set_next_token(token).send();
-            self.paginate("ec2:DescribeInstances", "a group's instances", send, |page| {
-                let instances = page.reservations().iter().flat_map(|reservation| reservation.instances());
-                kept.extend(instances.filter_map(convert::kept));
+            self.paginate(OPERATION, "the volumes of a group's instances", send, |page| {
+                for volume in page.volumes() {
+                    let id = required(volume.volume_id(), OPERATION, "id for a volume")?;
+                    tags.insert(id.into(), convert::ec2_tags(volume.tags()));
+                }
                 Ok(page.next_token)
             })
             .await?;
         }
-        Ok(kept)
+        Ok(tags)
+    }
+}
+
+impl Aws {
+    async fn describe_nodes(&self, filters: Vec<Filter>, subject: &str) -> Result<Vec<Node>, AwsError> {
+        const OPERATION: &str = "ec2:DescribeInstances";
+        let mut nodes = Vec::new();
+        let request =
+            self.ec2().describe_instances().set_filters(Some(filters)).include_managed_resources(true).max_results(500);
+        let send = |token| request.clone().set_next_token(token).send();
+        self.paginate(OPERATION, subject, send, |page| {
+            for instance in page.reservations().iter().flat_map(|reservation| reservation.instances()) {
+                nodes.push(required(convert::node(instance), OPERATION, "id and launch time for an instance")?);
+            }
+            Ok(page.next_token)
+        })
+        .await?;
+        Ok(nodes)
     }
 }

@@ -4,15 +4,14 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail, ensure};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use remediator_core::capacity::schedule::parse_moment;
 use remediator_core::capacity::{GroupId, HoldEnd, Step};
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::{NOT_OPTED_IN, Status};
 use remediator_core::scope::{Job, short_name};
-use remediator_engine::Caller;
 use remediator_engine::capacity::{self, TargetMatch};
+use remediator_engine::{Caller, Platform};
 
 use super::scale::{Poller, duration};
 use super::undo::confirm;
@@ -23,7 +22,8 @@ use crate::output::{self, Exit, Format};
 /// Wake a sleeping cluster or group now, and keep it awake
 ///
 /// It restores the saved sizes with your own permissions, also during a pause. The hold is stored in the deployment's
-/// table, so a Terraform apply does not end it. When the hold ends, the schedule applies again.
+/// table, so a Terraform apply does not end it. When the hold ends, the schedule applies again. It never shortens
+/// a hold.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -80,12 +80,12 @@ fn moment(text: &str) -> Result<String, String> {
 }
 
 pub async fn wake(WakeArgs { length, until, common }: WakeArgs) -> anyhow::Result<Exit> {
+    let (session, groups) = common.connect().await?;
     let end = match (length, until) {
-        (Some(length), _) => HoldEnd::At(Timestamp::now().checked_add(length).context("--for is too long")?),
+        (Some(length), _) => HoldEnd::At(session.aws.now().checked_add(length).context("--for is too long")?),
         (None, Some(time)) => HoldEnd::Local(time),
         (None, None) => HoldEnd::NextClosing,
     };
-    let (session, groups) = common.connect().await?;
     let step = Step::WakeCommand { end: &end, cause: &format!("remediator wake, by {}", session.caller) };
     common.finish(&common.run(&session, Caller::Operator, &groups, step).await?)
 }

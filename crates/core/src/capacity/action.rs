@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::cluster::Node;
 use super::guards::check_protection;
 use super::input::{Lookup, REQUEST_SUBJECT, REQUEST_TTL, ResizeGroup, SCHEDULE_SUBJECT, UPDATE_SUBJECT};
 use super::model::{Group, GroupStatus};
@@ -9,7 +10,6 @@ use super::progress::plan_success;
 use super::resize::{PendingResize, ResizeKind, ResizeResult};
 use super::state::GroupState;
 use super::{fix, reason};
-use crate::ids::InstanceId;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
 use crate::record::Lease;
@@ -80,12 +80,7 @@ impl ResizeGroup {
     /// Compares a new read of the group with the planned one. `Some` says why the call must not be made.
     ///
     /// `was_sent` is true if an earlier request of this attempt had an unknown result.
-    pub fn verify(
-        &self,
-        live: &Group,
-        kept: Option<&[InstanceId]>,
-        was_sent: bool,
-    ) -> Result<Option<&'static str>, Lookup> {
+    pub fn verify(&self, live: &Group, nodes: Option<&[Node]>, was_sent: bool) -> Result<Option<&'static str>, Lookup> {
         // The client token makes EKS return the first request's update, whose id is still needed.
         let shows_own_update = was_sent
             && live.id.is_nodegroup()
@@ -99,7 +94,7 @@ impl ResizeGroup {
         } else if live.sizes != self.group.sizes {
             Some("the group's sizes changed")
         } else {
-            check_protection(live, kept, self.resize.after)?.map(|_| "an instance became protected")
+            check_protection(live, nodes, self.resize.after)?.map(|_| "an instance became protected")
         })
     }
 

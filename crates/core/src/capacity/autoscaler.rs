@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::calls::is_cluster_autoscaler;
 use super::input::{GroupPlan, Lookup, PlanInput};
 use super::resize::{Resize, ResizeKind};
 use super::sizes::Sizes;
@@ -9,8 +10,6 @@ use super::state::SavedSizes;
 use crate::event::CloudTrailEvent;
 use crate::tags::SCHEDULE;
 
-/// The Auto Scaling calls that can raise a desired size.
-pub const SCALING_CALLS: [&str; 2] = ["SetDesiredCapacity", "UpdateAutoScalingGroup"];
 /// Long enough for the nodes to drain and for CloudTrail to show the autoscaler's call.
 const WINDOW: SignedDuration = SignedDuration::from_mins(30);
 
@@ -20,30 +19,22 @@ pub fn restarted_after(input: &PlanInput<'_>) -> Option<Timestamp> {
     let slept_at = state.saved.filter(|saved| !saved.unconfirmed && !saved.woken_externally)?.slept_at?;
     let was_raised = group.id.is_nodegroup() && group.sizes.min() == 0 && group.sizes.desired() > 0;
     let is_decided = state.hold_until.is_some() || state.last_decision.as_ref().is_some_and(|last| last.at > slept_at);
-    let is_scheduled = input.policy.calendar().is_some() && !group.is_kept();
+    let is_scheduled = input.policy.calendar().is_some() && !input.is_kept();
     (was_raised && is_scheduled && !is_decided && now < slept_at + WINDOW).then_some(slept_at)
 }
 
 /// Whether CloudTrail shows that Cluster Autoscaler, and nobody else, raised the group to its live desired size.
+/// A person's call counts even if it was refused.
 pub fn is_restarted_by_autoscaler(input: &PlanInput<'_>, calls: &[CloudTrailEvent]) -> bool {
     let (Some(slept_at), Some(asg)) = (restarted_after(input), &input.group.asg_name) else { return false };
     let desired = |call: &CloudTrailEvent| call.request_parameters["desiredCapacity"].as_u64();
     let raises = calls.iter().filter(|call| {
         let is_this_group = call.request_parameters["autoScalingGroupName"] == asg.as_str();
-        is_this_group
-            && call.error_code.is_none()
-            && call.event_time.as_second() >= slept_at.as_second()
-            && desired(call) != Some(0)
+        is_this_group && call.event_time.as_second() >= slept_at.as_second() && desired(call) != Some(0)
     });
-    // Cluster Autoscaler has named itself in its user agent since version 1.28.
-    let is_autoscaler = |call: &CloudTrailEvent| {
-        [&call.user_agent, &call.user_identity.arn]
-            .into_iter()
-            .flatten()
-            .any(|name| name.contains("cluster-autoscaler"))
-    };
-    let latest = raises.clone().max_by_key(|call| (call.event_time, desired(call)));
-    raises.clone().all(is_autoscaler) && latest.and_then(desired) == Some(input.group.sizes.desired().into())
+    let latest =
+        raises.clone().filter(|call| call.error_code.is_none()).max_by_key(|call| (call.event_time, desired(call)));
+    raises.clone().all(is_cluster_autoscaler) && latest.and_then(desired) == Some(input.group.sizes.desired().into())
 }
 
 pub(super) fn plan_repeated_sleep(input: &PlanInput<'_>, calls: &[CloudTrailEvent]) -> Result<GroupPlan, Lookup> {

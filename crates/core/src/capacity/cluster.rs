@@ -1,10 +1,10 @@
 //! An EKS cluster as a whole: its node groups, and the nodes that belong to none of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::ids::InstanceId;
+use crate::ids::{InstanceId, VolumeId};
 use crate::settings::Settings;
 use crate::tags::{self, KARPENTER, TagError, Tags, parse_bool};
 use crate::text::pluralize;
@@ -22,12 +22,23 @@ pub struct Node {
     pub launched_at: Timestamp,
     /// An AWS service manages the instance, as EKS Auto Mode does.
     pub is_managed: bool,
+    /// The volumes that EC2 deletes with the instance. Their tags are read separately.
+    pub volumes: BTreeMap<VolumeId, Tags>,
+}
+
+impl Node {
+    /// The instance and those of its volumes whose tags forbid its termination.
+    pub(super) fn kept(&self) -> impl Iterator<Item = String> {
+        let volumes = self.volumes.iter().filter(|(_, tags)| tags.refuses_inherited_opt_in());
+        let instance = self.tags.refuses_inherited_opt_in().then(|| self.id.to_string());
+        instance.into_iter().chain(volumes.map(|(id, _)| format!("{id} (deleted with {})", self.id)))
+    }
 }
 
 /// A cluster's running nodes, by what manages them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ClusterNodes {
-    pub(super) karpenter: Vec<Node>,
+    pub karpenter: Vec<Node>,
     pub(super) auto_mode: usize,
     /// The Auto Scaling groups that have running nodes.
     pub(super) asgs: BTreeSet<String>,
@@ -58,9 +69,9 @@ impl ClusterNodes {
         nodes
     }
 
-    /// The Karpenter nodes that do not have `remediator:keep`.
+    /// The Karpenter nodes that may be terminated.
     pub(super) fn terminable(&self) -> impl Iterator<Item = &Node> {
-        self.karpenter.iter().filter(|node| !node.tags.keep())
+        self.karpenter.iter().filter(|node| node.kept().next().is_none())
     }
 
     /// What a sleep of the node groups does to the other nodes. Each sentence has a space before it.

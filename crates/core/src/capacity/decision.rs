@@ -15,13 +15,22 @@ pub struct DueTransition {
     /// Somebody changed the group before the function's own resize replaced `sizes_seen`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_changed: bool,
+    /// When a sweep found that the sizes had changed, and could not tell whether that was before or after `at`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change_found_at: Option<Timestamp>,
+}
+
+/// A group's sizes, and when a sweep first saw them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SeenSizes {
+    pub sizes: Sizes,
+    pub since: Timestamp,
 }
 
 impl DueTransition {
     /// Whether somebody has changed the number of nodes since the transition was first seen due.
     pub(super) fn was_changed(&self, live: Sizes) -> bool {
-        let differs = |seen: Sizes| (seen.min(), seen.desired()) != (live.min(), live.desired());
-        self.has_changed || self.sizes_seen.is_some_and(differs)
+        self.has_changed || self.sizes_seen.is_some_and(|seen| seen.nodes() != live.nodes())
     }
 }
 

@@ -11,7 +11,7 @@ use crate::text;
 
 pub const UPDATE_CALL: &str = "UpdateNodegroupConfig";
 /// Any other error, such as a denial, does not show that the caller may make the update.
-const REJECTED: &str = "InvalidParameterException";
+pub(super) const REJECTED: &str = "InvalidParameterException";
 /// Limits the stored copy of a caller's ARN.
 const CALLER_BYTES: usize = 256;
 /// Lambda retries a failed invocation twice, within a few minutes.
@@ -37,6 +37,9 @@ pub struct ScaleRequest {
     /// The group's sizes when the request began to wait. Other sizes show that somebody has changed the group since.
     #[serde(default)]
     pub sizes_seen: Option<Sizes>,
+    /// When `sizes_seen` was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sizes_seen_at: Option<Timestamp>,
     /// A `scale` action without `time`, whose `at` and `id` differ with each delivery.
     #[serde(default)]
     pub is_untimed: bool,
@@ -102,6 +105,7 @@ impl ScaleRequest {
             at: call.event_time,
             sizes: request,
             sizes_seen: None,
+            sizes_seen_at: None,
             is_untimed: false,
             cause: format!("EKS rejected {request} from {caller}"),
         };
@@ -144,6 +148,7 @@ impl ScaleRequest {
                 sizes: request,
                 cause,
                 sizes_seen: None,
+                sizes_seen_at: None,
                 is_untimed: time.is_none(),
             },
         ))

@@ -21,10 +21,9 @@ pub fn explain_idle(input: &PlanInput<'_>) -> Outcome {
     let live = group.sizes;
     let mode = if input.env.settings.mode == Mode::Observe { " In observe mode this is only reported." } else { "" };
     match (calendar(input), group.owner()) {
-        _ if group.is_kept() => input.outcome(
-            shared::KEPT,
-            format!("The group stays at {live}: it has remediator:keep, or a misspelling of it."),
-        ),
+        _ if input.is_kept() => {
+            input.outcome(shared::KEPT, format!("The group stays at {live}: it is protected by remediator:keep."))
+        }
         (Some(calendar), _) => {
             let sleeps = calendar.when(next_sleep(input, &calendar));
             let wakes = if calendar.schedule.is_stop_only() {
@@ -113,7 +112,7 @@ impl ScheduledGroup {
         let (group, calendar) = (input.group, calendar(input)?);
         let can_wake = input.saved().is_some() || matches!(input.policy.desired, Ok(Some(1..)));
         let next = match is_up(input) {
-            _ if group.is_kept() => None,
+            _ if input.is_kept() => None,
             true => next_sleep(input, &calendar).map(|at| ("sleep", at)),
             false if can_wake => input
                 .state

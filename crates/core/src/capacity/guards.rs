@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
+use super::cluster::Node;
 use super::input::{GroupPlan, Lookup, PlanInput, REQUEST_TTL, ResizeGroup, store};
 use super::model::{Group, GroupStatus, Update, UpdateStatus};
 use super::resize::{Resize, ResizeKind};
 use super::sizes::Sizes;
 use super::state::{GroupState, SavedSizes};
 use super::{fix, reason};
-use crate::ids::InstanceId;
 use crate::outcome::Outcome;
 use crate::plan::{Report, Trigger};
 use crate::scope::Job;
@@ -48,7 +48,7 @@ impl PlanInput<'_> {
     }
 
     pub(super) fn check_protection(&self, after: Sizes) -> Result<Option<Outcome>, Lookup> {
-        check_protection(self.group, self.observed.kept_instances.as_deref(), after)
+        check_protection(self.group, self.observed.nodes.as_deref(), after)
     }
 
     /// Whether somebody else has made an EKS update of this kind since a time.
@@ -92,27 +92,24 @@ impl PlanInput<'_> {
     }
 }
 
-/// Why these sizes may not be set, if they could terminate an instance that must stay.
-pub(super) fn check_protection(
-    group: &Group,
-    kept: Option<&[InstanceId]>,
-    after: Sizes,
-) -> Result<Option<Outcome>, Lookup> {
+/// Why these sizes may not be set, if they could terminate an instance or delete a volume that must stay.
+pub(super) fn check_protection(group: &Group, nodes: Option<&[Node]>, after: Sizes) -> Result<Option<Outcome>, Lookup> {
     let (instances, live) = (group.instances(), group.sizes);
     if after.desired() >= live.desired() || instances.is_empty() {
         return Ok(None);
     }
     // Auto Scaling never chooses a protected instance, so protection conflicts only with a change to zero.
-    let protected: Vec<_> = instances.iter().filter(|each| each.protected).map(|each| each.id.clone()).collect();
+    let protected: Vec<_> = instances.iter().filter(|each| each.protected).map(|each| each.id.to_string()).collect();
     let (ids, protection) = if after.desired() == 0 && !protected.is_empty() {
-        (&protected[..], "scale-in protection")
+        (protected, "scale-in protection")
     } else {
-        (kept.ok_or(Lookup::KeptInstances)?, "remediator:keep (or a misspelling of that key)")
+        let kept = nodes.ok_or(Lookup::Nodes)?.iter().flat_map(Node::kept);
+        (kept.collect(), "remediator:keep (or a misspelt remediator key)")
     };
     Ok((!ids.is_empty()).then(|| {
-        let ids = join_and_truncated(ids);
+        let ids = join_and_truncated(&ids);
         let message = format!("The group was not changed from {live} to {after}: {protection} is set on {ids}.");
-        let fix = format!("If those instances may be terminated, remove {protection} from them.");
+        let fix = format!("If they are no longer needed, remove {protection} from them.");
         Outcome::new(Job::Capacity, &group.arn, reason::INSTANCE_GUARDED, message).with_fix(fix)
     }))
 }

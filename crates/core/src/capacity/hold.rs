@@ -70,13 +70,13 @@ pub(super) fn plan_wake_command(input: &PlanInput<'_>, end: &HoldEnd, cause: &st
         return input.plan_resize(input.state.clone(), Resize { hold, ..resize }, None);
     }
     let mut state = GroupState { saved: None, due: None, checkpoint, ..input.state.clone() };
-    state.set_hold(hold);
+    state.extend_hold(hold, now);
     state.decide(Decision::manual(now, None));
     let note = if live.desired() == 0 { "has no saved sizes, and stays at" } else { "is already at" };
     store(state).report(input.outcome(reason::HOLD_SET, format!("The group {note} {live}.{until}")))
 }
 
-/// `None` if the group needs no hold.
+/// `None` if the group needs no hold. The end is never before the time until which the group stays up anyway.
 fn hold_end(input: &PlanInput<'_>, calendar: &Calendar, end: &HoldEnd) -> Result<Option<Timestamp>, Box<Outcome>> {
     let (next_closing, is_stop_only) = (calendar.next_closing(input.now), calendar.schedule.is_stop_only());
     let existing = input.state.hold_until.filter(|until| input.now < *until);
@@ -89,10 +89,12 @@ fn hold_end(input: &PlanInput<'_>, calendar: &Calendar, end: &HoldEnd) -> Result
         let message = format!("Nothing was changed: the end of the hold is not after {}.", calendar.show(input.now));
         Box::new(input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix("Give a later time, or use --for."))
     })?;
-    // The end of a hold must not stop a group earlier than its stop-only schedule would.
-    let stays_up_longer =
-        is_stop_only && input.group.sizes.desired() > 0 && existing.is_none() && Some(until) <= next_closing;
-    Ok((!stays_up_longer).then_some(until))
+    // A group that somebody started outside working hours stays up until the next closing.
+    let desired = calendar.desired_state(input.now);
+    let is_sleep_due =
+        input.state.hold_until.is_some() || input.state.checkpoint.is_some_and(|last| last.is_before_closing(desired));
+    let was_started = input.group.sizes.desired() > 0 && !desired.awake && !is_sleep_due;
+    Ok(Some(until).max(existing).max(next_closing.filter(|_| was_started)))
 }
 
 /// The history entry of a `wake` command that changed no sizes.
@@ -123,7 +125,9 @@ pub(super) fn plan_sleep_command(input: &PlanInput<'_>, cause: &str) -> Result<G
     let (input, calendar) =
         (&PlanInput { state: &state, ..*input }, &Calendar { awake_until: None, ..calendar.clone() });
     if input.group.sizes.desired() == 0 {
-        return Ok(plan_already_set(input, Some(0)));
+        let mut state = state.clone();
+        state.end_hold();
+        return Ok(plan_already_set(&PlanInput { state: &state, ..*input }, Some(0)));
     }
     if let Some(outcome) = input.check_protection(asleep_sizes(input.group.sizes))? {
         return refuse(outcome);

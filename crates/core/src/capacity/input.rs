@@ -1,17 +1,20 @@
 //! What every planner of a group is given, and what it returns.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::cluster::ClusterNodes;
+use super::cluster::{ClusterNodes, Node};
 use super::model::{Group, Update, UpdateStatus};
 use super::policy::TagPolicy;
 use super::reason;
 use super::resize::{Resize, ResizeKind};
 use super::sizes::Sizes;
 use super::state::{GroupState, SavedSizes};
-use crate::ids::InstanceId;
+use crate::event::CloudTrailEvent;
 use crate::outcome::Outcome;
-use crate::plan::{Env, Plan, Report};
+use crate::plan::{Env, Plan, Report, Trigger};
 use crate::reason::{Reason, Status};
 use crate::scope::Job;
 use crate::text::{self, join_and_truncated};
@@ -40,8 +43,10 @@ pub struct Observed {
     pub group: Group,
     pub policy: TagPolicy,
     pub freshness: Freshness,
-    /// The group's instances that have `remediator:keep`.
-    pub kept_instances: Option<Vec<InstanceId>>,
+    /// The group's instances, with their volumes.
+    pub nodes: Option<Vec<Node>>,
+    /// By the name of a call: all that others have made in the region since this time, newest first.
+    pub calls: BTreeMap<&'static str, (Timestamp, Rc<[CloudTrailEvent]>)>,
     /// All updates since this time, and possibly older ones.
     pub updates: Option<(Timestamp, Vec<Update>)>,
     /// The id of the pending update, and its status if that could be read.
@@ -59,7 +64,8 @@ impl Observed {
             group,
             policy,
             freshness,
-            kept_instances: None,
+            nodes: None,
+            calls: BTreeMap::new(),
             updates: None,
             pending_update: None,
             cluster_nodes: None,
@@ -79,7 +85,8 @@ impl Observed {
 pub enum Lookup {
     Group,
     ClusterNodes,
-    KeptInstances,
+    Nodes,
+    Calls(&'static str, Timestamp),
     UpdatesSince(Timestamp),
     Update(String),
 }
@@ -113,6 +120,12 @@ impl<'a> PlanInput<'a> {
 
     pub(super) fn outcome(&self, reason: Reason, message: impl AsRef<str>) -> Outcome {
         Outcome::new(Job::Capacity, &self.group.arn, reason, message)
+    }
+
+    /// Whether the group has `remediator:keep`, or had one that no person has removed. A command is a person's
+    /// newer decision, so only a tag that is present stops it.
+    pub(super) fn is_kept(&self) -> bool {
+        self.group.is_kept() || (!self.state.keep.is_empty() && self.env.trigger != Trigger::Command)
     }
 
     /// A plan that changes nothing.

@@ -38,9 +38,8 @@ pub(super) fn plan_already_set(input: &PlanInput<'_>, desired: Option<u32>) -> G
     let mut state = input.state.clone();
     state.saved = record_stop(input, desired, input.now).or(state.saved);
     state.decide(Decision::manual(input.now, None));
-    if desired == Some(0) {
-        state.set_hold(None);
-    }
+    // The person's sizes replace a repair's hold. A hold that a person asked for stays.
+    state.hold_until.take_if(|_| desired == Some(0) && input.state.hold_cause.is_none());
     let message = format!("The group is already at {}.", input.group.sizes);
     store(state).report(input.outcome(reason::SIZES_ALREADY_SET, message))
 }

@@ -10,6 +10,7 @@ pub mod scheduled_actions;
 
 mod action;
 mod autoscaler;
+mod calls;
 mod cluster;
 mod decision;
 mod event;
@@ -18,6 +19,7 @@ mod findings;
 mod guards;
 mod hold;
 mod input;
+mod keep;
 mod manual;
 mod model;
 mod plan;
@@ -33,7 +35,8 @@ mod tag_changes;
 mod wake;
 
 pub use action::{ResizeAttempt, WakeObstacle};
-pub use autoscaler::{SCALING_CALLS, is_restarted_by_autoscaler, restarted_after};
+pub use autoscaler::{is_restarted_by_autoscaler, restarted_after};
+pub use calls::SCALING_CALLS;
 pub use cluster::{ClusterNodes, Node};
 pub use event::{RequestSource, ScaleRequest, UPDATE_CALL};
 pub use explain::{ScheduledGroup, explain_idle, waiting_changes};
@@ -42,7 +45,7 @@ pub use input::{Freshness, GroupPlan, Lookup, Observed, PlanInput, REQUEST_TTL, 
 pub use manual::later_change;
 pub use model::{Asg, Group, GroupId, GroupStatus, Instance, Keep, Nodegroup, Update, UpdateStatus, WarmPool};
 pub use policy::{TagPolicy, tag_error_outcome, tag_errors};
-pub use progress::{group_gone, nodes_outcome};
+pub use progress::{ended_outcome, group_gone, nodes_outcome};
 pub use resize::{PendingResize, Resize, ResizeKind};
 pub use sizes::{OrderError, PartialSizes, Sizes, order};
 pub use state::{GroupState, SavedSizes};

@@ -3,7 +3,9 @@
 use jiff::SignedDuration;
 
 use super::autoscaler::restarted_after;
+use super::decision::SeenSizes;
 use super::input::{GroupPlan, Lookup, PlanInput, SCHEDULE_SUBJECT, report, store};
+use super::model::GroupStatus;
 use super::reason;
 use super::resize::ScheduleCheckpoint;
 use super::schedule::{Calendar, DesiredState};
@@ -26,11 +28,11 @@ pub(super) fn plan_schedule(input: &PlanInput<'_>) -> Result<GroupPlan, Lookup> 
             plan
         }
         (None, Some(saved)) => {
-            let state = GroupState { due: input.state.due, ..input.state.without_schedule() };
+            let state = GroupState { due: input.state.due, ..input.state.without_schedule(input.now) };
             plan_wake(&PlanInput { state: &state, ..*input }, saved, None, None, "The group has no valid schedule.")
         }
         (None, None) => {
-            let plan = store(GroupState { saved: None, ..input.state.without_schedule() });
+            let plan = store(GroupState { saved: None, ..input.state.without_schedule(input.now) });
             refusal.into_iter().fold(plan, |plan, outcome| plan.report(report(outcome, SCHEDULE_SUBJECT, "")))
         }
     };
@@ -88,7 +90,7 @@ impl<'a> SchedulePlanner<'a> {
             Some(saved) if desired.awake && (!saved.stopped_manually || desired.since > Some(saved.since)) => {
                 Ok(plan_wake(input, saved, Some(next), desired.since, "The schedule wakes the group."))
             }
-            _ if input.group.is_kept() => Ok(store(input.state.without_schedule())),
+            _ if input.is_kept() => Ok(store(input.state.without_schedule(input.now))),
             _ if restarted_after(input).is_some() => {
                 let message = format!(
                     "The group was set to {} just after its sleep. If CloudTrail shows that Cluster Autoscaler did that, \
@@ -105,6 +107,11 @@ impl<'a> SchedulePlanner<'a> {
     /// The state with this checkpoint, when no transition is due.
     fn state(&self, checkpoint: Option<ScheduleCheckpoint>) -> GroupState {
         let mut state = GroupState { checkpoint, due: None, ..self.input.state.clone() };
+        let (group, now) = (self.input.group, self.input.now);
+        // EKS raises the sizes of a busy node group during a version update.
+        if group.status == GroupStatus::Ready && state.last_sizes.is_none_or(|last| last.sizes != group.sizes) {
+            state.last_sizes = Some(SeenSizes { sizes: group.sizes, since: now });
+        }
         if let Some(saved) = state.saved.as_mut().filter(|saved| saved.wake_at <= Some(self.input.now)) {
             saved.wake_at = self.calendar.next_opening(self.input.now);
         }
@@ -118,9 +125,7 @@ impl<'a> SchedulePlanner<'a> {
         let mut state = self.state(last);
         // The group was started again after a stop, so the next closing saves its new sizes.
         state.saved.take_if(|_| is_up);
-        if state.hold_until <= Some(input.now) {
-            state.set_hold(None);
-        }
+        state.drop_ended_hold(input.now);
         if last.is_some_and(|last| last.awake && desired.since <= Some(last.at)) {
             store(state)
         } else if is_up || state.saved.is_some() {
@@ -136,17 +141,17 @@ impl<'a> SchedulePlanner<'a> {
         if let Some(until) = hold.filter(|until| input.now < *until) {
             let cause = input.state.hold_cause.as_deref().unwrap_or("a repair");
             let message = format!("The group is held awake until {}. Cause: {cause}.", calendar.show(until));
-            return Ok(store(self.state(checkpoint)).report(input.outcome(reason::HELD_AWAKE, message)));
+            let (plan, held) = (store(self.state(checkpoint)), input.outcome(reason::HELD_AWAKE, message));
+            return Ok(if live.desired() > 0 { plan.report(held) } else { plan });
         }
-        // Late in a long holiday there is no recent closing. A sleep is then due if the group was last seen awake.
-        let has_closed = last.is_some_and(|last| desired.since.map_or(last.awake, |closing| closing > last.at));
+        let has_closed = last.is_some_and(|last| last.is_before_closing(desired));
         // Like a closing, the end of a hold is ignored if it came before the schedule was set or enforced.
         if has_closed || (hold.is_some() && last.is_some()) {
             return plan_sleep(input, calendar, self.state(last), next, hold.max(desired.since));
         }
 
         let mut state = self.state(checkpoint);
-        state.set_hold(None);
+        state.end_hold();
         let next_sleep = || calendar.when(calendar.next_closing(input.now));
         let outcome = match state.saved.as_mut().filter(|saved| !saved.unconfirmed) {
             _ if live.desired() == 0 => None,

@@ -10,7 +10,7 @@ use super::model::{Group, GroupId, GroupStatus, UpdateStatus};
 use super::resize::{PendingResize, Resize, ResizeKind, ResizeResult};
 use super::state::GroupState;
 use super::{fix, reason};
-use crate::change::ChangeEvent;
+use crate::change::{ChangeEvent, ChangeState};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Plan, Report};
 use crate::scope::Job;
@@ -104,6 +104,17 @@ pub(super) fn plan_success(group: &Group, state: GroupState, resize: &Resize, en
         None => resize_report(resize, resize.done(&group.arn)),
     };
     plan.update_change(&id, ChangeEvent::Succeeded).report(report).resolve(UPDATE_SUBJECT).resolve(SCHEDULE_SUBJECT)
+}
+
+/// For a command whose update has ended without a report to it. `entry` is the state of its history entry.
+pub fn ended_outcome(group: &Group, resize: &Resize, entry: Option<ChangeState>, env: Env<'_>) -> Outcome {
+    if matches!(entry, Some(ChangeState::Done | ChangeState::Undone)) {
+        return resize.done(&group.arn);
+    }
+    let message = format!("EKS accepted the update to {}, but the group is at {}.", resize.after, group.sizes);
+    Outcome::new(Job::Capacity, &group.arn, reason::UPDATE_FAILED, message)
+        .with_fix(fix::inspect(&env.scope.region, &group.id))
+        .with_change(resize.change_id(&group.arn))
 }
 
 fn resize_report(resize: &Resize, outcome: Outcome) -> Report {

@@ -15,6 +15,7 @@ crate::reason::reasons! {
     AWAITING_CLOSING = Waiting "awaiting-closing" "The group is up outside working hours, and first sleeps at the next closing.";
     HELD_AWAKE = Waiting "held-awake" "`wake`, a repair or the removal of `remediator:awake-until` keeps the group up for a time.";
     RESTARTED_AFTER_SLEEP = Waiting "restarted-after-sleep" "The desired size rose just after a sleep. If Cluster Autoscaler did that, the group is set to zero once more.";
+    CHECKING_LATER_CHANGES = Waiting "checking-later-changes" "A sleep or a late request waits up to 15 minutes, until CloudTrail shows whether a person has set the sizes since it was due.";
     KARPENTER_WAITING = Waiting "karpenter-waiting" "The Karpenter nodes are terminated when the cluster's groups have no instances.";
     ON_SCHEDULE = Waiting "on-schedule" "In `explain`: the schedule has nothing to do until its next transition.";
     CHANGE_WAITING = Waiting "change-waiting" "In `resume`: a request, a sleep or a wake is waiting for the next sweep.";
@@ -25,14 +26,14 @@ crate::reason::reasons! {
     SIZES_ALREADY_SET = Skipped "sizes-already-set" "The group already has these sizes.";
     ALREADY_HANDLED = Skipped "rejection-already-handled" "This rejection was already repaired.";
     REQUEST_TOO_OLD = Skipped "request-too-old" "The rejection or the `scale` action is over an hour old.";
-    REQUEST_SUPERSEDED = Skipped "request-superseded" "A request, or a delayed sleep or wake, is discarded because the sizes were changed or requested after it.";
+    REQUEST_SUPERSEDED = Skipped "request-superseded" "A request, or a delayed sleep or wake, is discarded because the sizes were changed or requested after it, or a hold is running.";
     IMPOSSIBLE_SIZES = NeedsPerson "impossible-sizes" "EKS does not accept the requested sizes in any order.";
     SHRINK_NOT_ALLOWED = NeedsPerson "shrink-not-allowed" "The change lowers the desired size, which needs `repair-and-shrink`.";
     TOO_MANY_NODES = NeedsPerson "too-many-nodes" "The change adds more nodes than `REMEDIATOR_MAX_NODES_ADDED`.";
     TOO_MANY_REPAIRS = NeedsPerson "too-many-repairs" "The group was repaired three times in 24 hours, so something reverts the repairs.";
     REQUEST_EXPIRED = NeedsPerson "request-expired" "A request could not be applied for an hour, and was discarded.";
     GROUP_STUCK = NeedsPerson "group-stuck" "The group stayed busy for an hour, or for as long as a command waited.";
-    INSTANCE_GUARDED = NeedsPerson "instance-guarded" "Lowering the desired size could terminate an instance that is protected or has `remediator:keep`.";
+    INSTANCE_GUARDED = NeedsPerson "instance-guarded" "Lowering the desired size could terminate an instance that is protected, or delete an instance or a volume that has `remediator:keep`.";
     KEEP_FORBIDS_RESIZE = NeedsPerson "keep-forbids-resize" "A command would have changed a group that has `remediator:keep`.";
     SIZES_MOVED_SINCE = NeedsPerson "sizes-moved-since" "`undo` found other sizes than the change had set.";
     REJECTION_UNTAGGED = NeedsPerson "rejection-untagged" "In `scan`: EKS rejected an update in the last hour, and no tag allows its repair.";
@@ -42,7 +43,7 @@ crate::reason::reasons! {
     PROCESS_SUSPENDED = NeedsPerson "process-suspended" "The sizes are set, but no instance starts or stops, because `Launch` or `Terminate` is suspended.";
     NODES_NOT_READY = NeedsPerson "nodes-not-ready" "Not all nodes are in service 20 minutes after a wake, or when `wake --wait` ends.";
     WARM_POOL_GROWS = NeedsPerson "warm-pool-grows" "A sleep makes Auto Scaling add instances to the group's warm pool.";
-    AWAKE_UNTIL_REMOVED = NeedsPerson "awake-until-removed" "`remediator:awake-until` disappeared before its time. The group stays up for another hour.";
+    AWAKE_UNTIL_REMOVED = NeedsPerson "awake-until-removed" "`remediator:awake-until` was removed or shortened before its time. The group stays up until that time.";
     AWAKE_UNTIL_PASSED = NeedsPerson "awake-until-passed" "A new `remediator:awake-until`, or the time of `wake --until`, is in the past.";
     KARPENTER_NOT_TERMINATED = NeedsPerson "karpenter-not-terminated" "The Karpenter nodes stay up, because the controller may still run or the deployment does not allow termination.";
     TERMINATION_IS_FINAL = NeedsPerson "termination-is-final" "`undo` cannot restore terminated nodes. Karpenter launches new ones after a wake.";

@@ -1,7 +1,8 @@
 //! Plans the response to a rejected update or a `scale` action.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
+use super::calls::{ON_TIME, SizeCall};
 use super::decision::Decision;
 use super::event::{RequestSource, ScaleRequest};
 use super::input::{GroupPlan, Lookup, PlanInput, REQUEST_SUBJECT, REQUEST_TTL, report, store};
@@ -14,7 +15,9 @@ use super::{fix, reason};
 use crate::outcome::Outcome;
 use crate::plan::Report;
 use crate::reason as shared;
+use crate::settings::Mode;
 use crate::tags::CAPACITY;
+use crate::text::shell_quote;
 use crate::time::format_time;
 
 /// One more repair within a day means that something reverts each repair.
@@ -46,7 +49,7 @@ pub(super) fn plan_request(input: &PlanInput<'_>, request: &ScaleRequest) -> Res
     if is_satisfied_action && !is_outdated(input, request) {
         state.saved = record_stop(input, request.sizes.desired, request.at).or(state.saved);
         state.decide(Decision::manual(request.at, Some(request.id.clone())));
-    } else if is_superseded && stored.is_some() {
+    } else if is_superseded && (stored.is_some() || held_until(input, request).is_some()) {
         // Remember the request, so that it stays superseded when it is delivered again.
         state.decide(Decision::automatic(request.at, Some(request.id.clone())));
         return Ok(store(state).report(Report::notice(outcome, REQUEST_SUBJECT, &request.id)));
@@ -75,9 +78,8 @@ fn check_preconditions(input: &PlanInput<'_>, request: &ScaleRequest) -> Option<
     let is_rejection = request.source == RequestSource::Rejection;
     let is_old = now.duration_since(request.at) > REQUEST_TTL;
 
-    Some(if group.is_kept() {
-        let message =
-            format!("The request for {sizes} is ignored: the group has remediator:keep, or a misspelling of it.");
+    Some(if input.is_kept() {
+        let message = format!("The request for {sizes} is ignored: the group is protected by remediator:keep.");
         input.outcome(shared::KEPT, message)
     } else if let Err(error) = &policy.opt_in {
         tag_error_outcome(error, &group.arn)
@@ -123,10 +125,27 @@ fn target_sizes(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<Result<
     {
         return Ok(Err(superseded(input, request)));
     }
+    if let Some(until) = held_until(input, request) {
+        let message =
+            format!("The request for {sizes} is discarded: the group is held awake until {}.", format_time(until));
+        let sleep = fix::remediator(input.env, format_args!("sleep {}", shell_quote(&group.id.to_string())));
+        let fix = format!("Only if the group should sleep now:\n{sleep}");
+        return Ok(Err(input.outcome(reason::REQUEST_SUPERSEDED, message).with_fix(fix)));
+    }
     let after = match target {
         Ok(after) => after,
         Err(error) => return Ok(Err(impossible(input, sizes, error))),
     };
+    if was_seen_late(input, request) {
+        let lowers = after.desired() < live.desired();
+        let is_later_decision = |call: &SizeCall| match call.is_refused {
+            true => lowers && call.asks_for_nodes(),
+            false => !call.is_automatic && (sets_desired || call.sizes.min.or(call.sizes.max).is_some()),
+        };
+        if input.size_calls(request.at)?.iter().filter(|call| call.at > request.at).any(is_later_decision) {
+            return Ok(Err(superseded(input, request)));
+        }
+    }
     // Only a start from zero with no size given or saved depends on `remediator:desired`.
     let starts = live.desired() == 0 && after.desired() > 0 && (is_rejection || sizes.desired.is_none());
 
@@ -144,6 +163,26 @@ fn target_sizes(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<Result<
         input.check_node_limit(after).or(input.check_protection(after)?)
     };
     Ok(refusal.map_or(Ok(after), Err))
+}
+
+/// The end of the person's hold or `remediator:awake-until` that forbids this request, if it stops the group.
+fn held_until(input: &PlanInput<'_>, request: &ScaleRequest) -> Option<Timestamp> {
+    let state = input.state;
+    let seen = state.awake_until.filter(|seen| !seen.is_ignored).map(|seen| seen.until);
+    let tagged = input.policy.calendar().and_then(|calendar| calendar.awake_until);
+    let unseen = tagged.filter(|until| state.awake_until.is_none_or(|seen| seen.until != *until));
+    let until = state.hold_until.filter(|_| state.hold_cause.is_some()).max(seen).max(unseen);
+    let stops = request.source == RequestSource::Action && request.sizes.desired == Some(0);
+    until.filter(|until| stops && input.now < *until)
+}
+
+/// When the function first read the group's sizes for this request. It can compare the sizes only from then on.
+fn sizes_seen_at(input: &PlanInput<'_>, request: &ScaleRequest) -> Timestamp {
+    request.sizes_seen_at.unwrap_or(if request.sizes_seen.is_some() { request.at } else { input.now })
+}
+
+fn was_seen_late(input: &PlanInput<'_>, request: &ScaleRequest) -> bool {
+    sizes_seen_at(input, request) > request.at + ON_TIME
 }
 
 /// Whether this request, or a newer decision, was already handled. CloudTrail's times are whole seconds.
@@ -184,8 +223,15 @@ fn scale_or_tag(input: &PlanInput<'_>, value: &str, after: Sizes) -> String {
 }
 
 fn plan_resize(input: &PlanInput<'_>, request: &ScaleRequest, after: Sizes) -> GroupPlan {
-    let waiting = ScaleRequest { sizes_seen: Some(input.group.sizes), ..request.clone() };
+    let (live, seen_at) = (input.group.sizes, sizes_seen_at(input, request));
+    let waiting = ScaleRequest { sizes_seen: Some(live), sizes_seen_at: Some(seen_at), ..request.clone() };
     let state = GroupState { scale_request: Some(waiting), ..input.state.clone() };
+    // A change that terminates no node does not wait for CloudTrail.
+    let must_wait = after.desired() < live.desired() && was_seen_late(input, request);
+    let wait = input.await_calls(&format!("The late request for {}", request.sizes), seen_at);
+    if let Some(outcome) = wait.filter(|_| must_wait && input.env.settings.mode == Mode::Enforce) {
+        return store(state).report(Report::from(outcome).after_save());
+    }
     let (request_id, decided_at) = (request.id.clone(), Some(request.at));
     if request.source == RequestSource::Action {
         let resize = input.resize(ResizeKind::Scale { request_id: Some(request_id) }, after, "", &request.cause);

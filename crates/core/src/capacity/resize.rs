@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::reason;
+use super::schedule::DesiredState;
 use super::sizes::Sizes;
 use crate::change::{Change, HISTORY_RETENTION};
 use crate::ids::ChangeId;
@@ -20,6 +21,13 @@ pub struct ScheduleCheckpoint {
     pub awake: bool,
     /// A checkpoint from observe mode does not count in enforce mode.
     pub enforced: bool,
+}
+
+impl ScheduleCheckpoint {
+    /// Late in a long holiday there is no recent closing. One has then passed if the group was last seen awake.
+    pub(super) fn is_before_closing(self, desired: DesiredState) -> bool {
+        desired.since.map_or(self.awake, |closing| closing > self.at)
+    }
 }
 
 /// Keeps a group up outside its working hours.

@@ -47,6 +47,11 @@ impl Sizes {
         PartialSizes::from(self).compact()
     }
 
+    /// The two sizes that a sleep changes.
+    pub(super) fn nodes(self) -> (u32, u32) {
+        (self.min, self.desired)
+    }
+
     pub fn bounds(self) -> (u32, u32) {
         (self.min, self.max)
     }

@@ -2,7 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::calls::{ON_TIME, SizeCall};
+use super::decision::DueTransition;
 use super::input::{GroupPlan, Lookup, PlanInput, SCHEDULE_SUBJECT, report, store};
+use super::model::GroupStatus;
 use super::reason;
 use super::resize::{Resize, ResizeKind, ScheduleCheckpoint};
 use super::schedule::Calendar;
@@ -13,10 +16,14 @@ use crate::plan::{Next, Report};
 use crate::settings::Mode;
 use crate::tags::SCHEDULE;
 use crate::text::pluralize;
-use crate::time::format_time;
+use crate::time::{days, format_time};
 
-/// A sleep that is later than this has missed sweeps, so the node group's updates are read for changes since.
+/// A sleep that is later than this has missed sweeps, so it looks for later calls even if the sizes are the same.
 const LATE_AFTER: SignedDuration = SignedDuration::from_mins(10);
+/// How long before a closing CloudTrail is searched for the call that set the sizes.
+const LOOKBACK: SignedDuration = SignedDuration::from_hours(12);
+/// The same, after missed sweeps. A longer search is slow, because CloudTrail's rate limit is low.
+const LATE_LOOKBACK: SignedDuration = days(7);
 
 /// `state` still has the closing due, and `next` is the checkpoint that records it as handled.
 pub(super) fn plan_sleep(
@@ -26,8 +33,8 @@ pub(super) fn plan_sleep(
     next: ScheduleCheckpoint,
     since: Option<Timestamp>,
 ) -> Result<GroupPlan, Lookup> {
-    let (live, due) = (input.group.sizes, due_transition(input, false, since));
-    let waiting = GroupState { due: Some(due), ..state.clone() };
+    let (live, due) = (input.group.sizes, due_sleep(input, since));
+    let waiting = GroupState { due: Some(due), last_sizes: input.state.last_sizes, ..state.clone() };
     let mut handled = GroupState { checkpoint: Some(next), hold_until: None, hold_cause: None, ..state };
 
     if let Some(outcome) = input.check_busy("its sleep", due.at) {
@@ -43,19 +50,21 @@ pub(super) fn plan_sleep(
     if input.state.due != Some(due) && input.env.settings.mode == Mode::Enforce {
         return Ok(store(waiting).then(Next::Replan));
     }
-    let is_late = input.now.duration_since(due.at) > LATE_AFTER;
-    if is_superseded(input, due)
-        || (is_late && input.was_updated_since(due.at, |it| it.sets_bounds || it.sets_desired)?)
-    {
+    let later = later_decision(input, due)?;
+    if later == LaterDecision::Made {
         handled.saved = handled.saved.filter(|saved| !saved.unconfirmed);
         handled.saved.iter_mut().for_each(|saved| saved.woken_externally = true);
         let message = format!(
-            "The sleep that was due at {} is cancelled: the group was set to {live} after that. It next sleeps {}.",
+            "The sleep that was due at {} is cancelled: somebody set or requested sizes after that. The group is at {live}, and next sleeps {}.",
             format_time(due.at),
             calendar.when(calendar.next_closing(input.now))
         );
         let outcome = input.outcome(reason::REQUEST_SUPERSEDED, message);
         return Ok(store(handled).report(Report::notice(outcome, SUPERSEDED_SUBJECT, due.at.to_string())));
+    }
+    let wait = due.change_found_at.filter(|_| later == LaterDecision::Unknown);
+    if let Some(outcome) = wait.and_then(|found_at| input.await_calls("The sleep", found_at)) {
+        return Ok(store(waiting).report(outcome));
     }
     if let Some(outcome) = input.check_protection(asleep_sizes(live))? {
         return Ok(store(waiting).report(report(outcome, SCHEDULE_SUBJECT, "")));
@@ -63,6 +72,62 @@ pub(super) fn plan_sleep(
     let saved = sizes_to_save(input, calendar);
     let resize = sleep_resize(input, calendar, saved, SCHEDULE.key)?;
     Ok(input.plan_resize(waiting, Resize { decided_at: Some(due.at), ..resize }, Some(saved)))
+}
+
+/// The due sleep, which records whether the sizes have changed at an unknown time since the last sweep.
+fn due_sleep(input: &PlanInput<'_>, since: Option<Timestamp>) -> DueTransition {
+    let (due, live) = (due_transition(input, false, since), input.group.sizes);
+    let earlier = input.state.due.filter(|earlier| !earlier.wakes && earlier.at == due.at);
+    let compared = match earlier.and_then(|earlier| earlier.sizes_seen) {
+        None => input.state.last_sizes.map(|last| last.sizes).filter(|_| input.now > due.at + ON_TIME),
+        // An autoscaler that goes on changing the sizes during the wait must not cancel the sleep.
+        seen => seen.filter(|_| due.change_found_at.is_some()),
+    };
+    match compared.filter(|seen| seen.nodes() != live.nodes() && input.group.status == GroupStatus::Ready) {
+        Some(_) => DueTransition { sizes_seen: Some(live), change_found_at: Some(input.now), ..due },
+        None => due,
+    }
+}
+
+/// Whether somebody has chosen the number of nodes since the sleep became due.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LaterDecision {
+    Made,
+    NotMade,
+    /// The sizes have changed, and CloudTrail shows no call that set them.
+    Unknown,
+}
+
+fn later_decision(input: &PlanInput<'_>, due: DueTransition) -> Result<LaterDecision, Lookup> {
+    if is_superseded(input, due) {
+        return Ok(LaterDecision::Made);
+    }
+    let is_late = input.now.duration_since(due.at) > LATE_AFTER;
+    if !is_late && due.change_found_at.is_none() {
+        return Ok(LaterDecision::NotMade);
+    }
+    if input.was_updated_since(due.at, |it| it.sets_bounds || it.sets_desired)? {
+        return Ok(LaterDecision::Made);
+    }
+    // In observe mode a sleep stays due all night, and is never made.
+    if input.env.settings.mode != Mode::Enforce {
+        return Ok(LaterDecision::NotMade);
+    }
+    let last = input.state.last_sizes.filter(|_| due.change_found_at.is_some());
+    let lookback = if due.change_found_at > Some(due.at + LATE_AFTER) { LATE_LOOKBACK } else { LOOKBACK };
+    let calls = input.size_calls(last.map_or(due.at, |last| last.since.clamp(due.at - lookback, due.at)))?;
+    let (live, has_min_changed) = (input.group.sizes, last.is_some_and(|it| it.sizes.min() != input.group.sizes.min()));
+    let sets_live_sizes = |call: &SizeCall| {
+        call.sizes.desired == Some(live.desired()) && call.sizes.min.map_or(!has_min_changed, |min| min == live.min())
+    };
+    Ok(if calls.iter().any(|call| call.at > due.at && call.asks_for_nodes()) {
+        LaterDecision::Made
+    } else if due.change_found_at.is_none() || calls.iter().rfind(|call| !call.is_refused).is_some_and(sets_live_sizes)
+    {
+        LaterDecision::NotMade
+    } else {
+        LaterDecision::Unknown
+    })
 }
 
 pub(super) fn asleep_sizes(live: Sizes) -> Sizes {

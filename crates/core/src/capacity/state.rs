@@ -3,12 +3,13 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::decision::{Decision, DueTransition};
+use super::decision::{Decision, DueTransition, SeenSizes};
 use super::event::ScaleRequest;
 use super::resize::{Hold, PendingResize, Resize, ResizeKind, ResizeResult, ScheduleCheckpoint};
 use super::sizes::Sizes;
 use crate::backoff::Backoff;
 use crate::record::Record;
+use crate::tags::KeepMemory;
 use crate::time;
 
 /// How long past repairs, failures and decisions are remembered.
@@ -46,6 +47,11 @@ pub struct GroupState {
     /// The ids of the function's latest EKS updates. Any other update is somebody else's change.
     pub own_updates: Vec<String>,
     pub failed: Vec<FailedResize>,
+    /// A scheduled group's sizes at the last sweep. Other sizes after a closing may be a person's later decision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_sizes: Option<SeenSizes>,
+    #[serde(skip_serializing_if = "KeepMemory::is_empty")]
+    pub keep: KeepMemory,
 }
 
 /// The sizes that a wake restores.
@@ -149,8 +155,25 @@ impl GroupState {
         self.asleep()?.wake_at.filter(|wake_at| *wake_at <= now)
     }
 
-    pub(super) fn set_hold(&mut self, hold: Option<Hold>) {
-        (self.hold_until, self.hold_cause) = hold.map_or((None, None), |hold| (Some(hold.until), hold.cause));
+    /// A hold never shortens another one. A person's hold stays a person's when a repair extends it.
+    pub(super) fn extend_hold(&mut self, hold: Option<Hold>, now: Timestamp) {
+        let Some(Hold { until, cause }) = hold else { return };
+        self.drop_ended_hold(now);
+        if self.hold_until < Some(until) {
+            (self.hold_until, self.hold_cause) = (Some(until), cause.or(self.hold_cause.take()));
+        } else if self.hold_cause.is_none() {
+            self.hold_cause = cause;
+        }
+    }
+
+    pub(super) fn drop_ended_hold(&mut self, now: Timestamp) {
+        if self.hold_until <= Some(now) {
+            self.end_hold();
+        }
+    }
+
+    pub(super) fn end_hold(&mut self) {
+        (self.hold_until, self.hold_cause) = (None, None);
     }
 
     /// Records a decision, unless a newer one is recorded.
@@ -165,18 +188,20 @@ impl GroupState {
         self.last_decision.as_ref()?.manual_at
     }
 
-    /// The state of a group that follows no schedule. Saved sizes stay until they are restored.
-    pub(super) fn without_schedule(&self) -> Self {
-        Self {
+    /// The state of a group that follows no schedule. Saved sizes stay until they are restored, and a hold until its
+    /// end, because the schedule may return before then.
+    pub(super) fn without_schedule(&self, now: Timestamp) -> Self {
+        let mut state = Self {
             checkpoint: None,
-            hold_until: None,
-            hold_cause: None,
             schedule_id: None,
-            awake_until: None,
+            awake_until: self.awake_until.filter(|seen| now < seen.until),
             due: None,
+            last_sizes: None,
             zero_reported: false,
             ..self.clone()
-        }
+        };
+        state.drop_ended_hold(now);
+        state
     }
 
     /// The state after its pending resize has ended.
@@ -232,6 +257,9 @@ impl GroupState {
         if let Some(due) = &mut self.due {
             (due.has_changed, due.sizes_seen) = (due.was_changed(before), Some(after));
         }
+        if let Some(last) = self.last_sizes.as_mut().filter(|last| last.sizes == before) {
+            last.sizes = after;
+        }
         match kind {
             ResizeKind::Repair { .. } => {
                 if let Some(saved) = &mut self.saved {
@@ -242,6 +270,7 @@ impl GroupState {
                 (self.checkpoint, self.due) = (Some(ScheduleCheckpoint { at, awake: false, enforced: true }), None);
                 // A group with a min above zero does not normally rest at zero.
                 self.zero_reported &= before.min() == 0;
+                self.end_hold();
             }
             ResizeKind::Wake { checkpoint, .. } => {
                 (self.saved, self.checkpoint, self.due) = (None, checkpoint, None);
@@ -254,9 +283,7 @@ impl GroupState {
                 self.hold_until.take_if(|_| self.hold_cause.is_none());
             }
         }
-        if hold.is_some() || after.desired() == 0 {
-            self.set_hold(hold);
-        }
+        self.extend_hold(hold, at);
         if let Some(saved) = self.saved.as_mut().filter(|_| after.desired() == 0) {
             (saved.unconfirmed, saved.woken_externally) = (false, false);
         }

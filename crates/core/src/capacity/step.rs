@@ -5,6 +5,7 @@ use super::event::ScaleRequest;
 use super::findings::plan_findings;
 use super::hold::{HoldEnd, plan_sleep_command, plan_wake_command};
 use super::input::{Freshness, GroupPlan, Lookup, PlanInput};
+use super::keep::plan_keep;
 use super::manual::{plan_scale, plan_undo};
 use super::plan::{plan_end_of_enforcement, plan_schedule};
 use super::progress::{plan_nodes, plan_progress};
@@ -24,6 +25,8 @@ pub enum Step<'a> {
         actions: Option<&'a [ScheduledAction]>,
         rejection: Option<&'a ScaleRequest>,
     },
+    /// Whether a `remediator:keep` that was removed is still in force.
+    Keep,
     /// The result of the pending resize.
     Progress,
     /// Whether the nodes of the last wake are in service.
@@ -58,6 +61,7 @@ impl Step<'_> {
         let freshness = input.observed.freshness;
         let planned = match self {
             Self::Findings { actions, rejection } => return Ok(plan_findings(input, actions, rejection)),
+            Self::Keep => return plan_keep(input),
             Self::Progress => return plan_progress(input),
             Self::Nodes => return Ok(plan_nodes(input)),
             // This comes before any read, because a read can keep failing.

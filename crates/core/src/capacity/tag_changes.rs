@@ -1,7 +1,5 @@
 //! Compares a group's schedule tags with those of the last sweep.
 
-use jiff::SignedDuration;
-
 use super::input::PlanInput;
 use super::model::GroupId;
 use super::resize::Hold;
@@ -13,19 +11,21 @@ use crate::settings::Mode;
 use crate::tags::{AWAKE_UNTIL, SCHEDULE};
 use crate::text::shell_quote;
 
-/// How long a group stays up if its `remediator:awake-until` is removed early, as a Terraform apply does.
-const REMOVED_TAG_HOLD: SignedDuration = SignedDuration::from_hours(1);
 const NEW_SCHEDULE_SUBJECT: &str = "new-schedule";
 const AWAKE_UNTIL_SUBJECT: &str = "awake-until";
 
 /// Returns the calendar to follow, the state that has seen the tags, and the reports of what changed.
 pub(super) fn track_tags(input: &PlanInput<'_>, calendar: &Calendar) -> (Calendar, GroupState, Vec<Report>) {
     let (mut calendar, mut state) = (calendar.clone(), input.state.clone());
-    if input.group.is_kept() {
-        return (calendar, state, Vec::new());
-    }
     let awake_until = track_awake_until(input, &calendar, &mut state);
     calendar.awake_until.take_if(|_| state.awake_until.is_some_and(|seen| seen.is_ignored));
+    if input.is_kept() {
+        return (
+            calendar,
+            state,
+            Vec::from_iter(awake_until.filter(|it| it.outcome.reason != reason::AWAKE_UNTIL_PASSED)),
+        );
+    }
     let schedule = track_schedule(input, &calendar, &mut state);
     (calendar, state, schedule.into_iter().chain(awake_until).collect())
 }
@@ -56,49 +56,37 @@ fn track_schedule(input: &PlanInput<'_>, calendar: &Calendar, state: &mut GroupS
         .then(|| Report::notice(input.outcome(reason::SCHEDULE_FOUND, message), NEW_SCHEDULE_SUBJECT, id))
 }
 
+/// A value that is removed or shortened before its time becomes a hold, because that is what an infrastructure tool
+/// does to a tag that was set by hand.
 fn track_awake_until(input: &PlanInput<'_>, calendar: &Calendar, state: &mut GroupState) -> Option<Report> {
-    let (now, key, earlier) = (input.now, AWAKE_UNTIL.key, state.awake_until.map(|seen| seen.until));
-    if earlier == calendar.awake_until {
+    let (now, key, earlier, value) = (input.now, AWAKE_UNTIL.key, state.awake_until, calendar.awake_until);
+    if earlier.map(|seen| seen.until) == value {
         return None;
     }
-    state.awake_until = calendar.awake_until.map(|until| SeenAwakeUntil { until, is_ignored: until <= now });
-    state.saved.iter_mut().for_each(|saved| saved.wake_at = None);
-    let interrupted = earlier.filter(|until| now < *until);
-    let mut hold_until = |until| {
-        if state.hold_until < Some(until) && input.group.sizes.desired() > 0 {
-            state.set_hold(Some(Hold { until, cause: Some(format!("{key} was removed or shortened")) }));
-        }
-    };
-    let wake = fix::remediator(input.env, format_args!("wake {} --for 4h", shell_quote(&input.group.id.to_string())));
+    state.awake_until = value.map(|until| SeenAwakeUntil { until, is_ignored: until <= now });
+    let interrupted = earlier.filter(|seen| !seen.is_ignored && now < seen.until && value < Some(seen.until));
+    for saved in state.saved.iter_mut() {
+        saved.wake_at = None;
+        // The new tag is a later decision than a stop by a person.
+        saved.stopped_manually &= value <= Some(now);
+    }
+    let name = shell_quote(&input.group.id.to_string());
 
-    let (outcome, time) = match (calendar.awake_until, interrupted) {
-        (Some(until), _) if now < until => {
-            // The new tag is a later decision than a stop by a person.
-            state.saved.iter_mut().for_each(|saved| saved.stopped_manually = false);
-            return None;
-        }
-        (Some(_), Some(_)) => {
-            hold_until(now);
-            return None;
-        }
-        (Some(until), None) => {
-            let message = format!("{key} is {}, which is in the past, so it has no effect.", calendar.show(until));
-            let fix = format!("Remove the tag. To keep the group up now:\n{wake}");
-            (input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix(fix), until)
-        }
-        (None, Some(until)) if input.group.sizes.desired() > 0 => {
-            hold_until(now + REMOVED_TAG_HOLD);
-            let message = format!(
-                "{key} was removed before its time, {}. The group stays up at least until {}.",
-                calendar.show(until),
-                calendar.show(now + REMOVED_TAG_HOLD)
-            );
-            let fix = format!(
-                "A Terraform apply removes tags that are not in its code. To keep the group up longer:\n{wake}"
-            );
-            (input.outcome(reason::AWAKE_UNTIL_REMOVED, message).with_fix(fix), until)
-        }
-        (None, _) => return None,
+    let (outcome, time) = if let Some(SeenAwakeUntil { until, .. }) = interrupted {
+        state.extend_hold(Some(Hold { until, cause: Some(format!("{key} was removed or shortened")) }), now);
+        let message = format!(
+            "{key} was removed or shortened before its time, as a Terraform apply does. The group does not sleep before {}.",
+            calendar.show(until)
+        );
+        let sleep = fix::remediator(input.env, format_args!("sleep {name}"));
+        let fix = format!("Only if the group should sleep now:\n{sleep}");
+        (input.outcome(reason::AWAKE_UNTIL_REMOVED, message).with_fix(fix), until)
+    } else {
+        let until = value.filter(|until| *until <= now)?;
+        let message = format!("{key} is {}, which is in the past, so it has no effect.", calendar.show(until));
+        let wake = fix::remediator(input.env, format_args!("wake {name} --for 4h"));
+        let fix = format!("Remove the tag. To keep the group up now:\n{wake}");
+        (input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix(fix), until)
     };
     Some(Report::notice(outcome, AWAKE_UNTIL_SUBJECT, time.to_string()))
 }

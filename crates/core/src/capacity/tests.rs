@@ -55,7 +55,7 @@ proptest! {
     ) {
         let start = start.map(|start| ("remediator:desired", start.to_string()));
         let tags: Tags = [("remediator:capacity", opt_in.to_owned())].into_iter().chain(start).collect();
-        let scale_request = ScaleRequest { id: String::new(), source, at: Timestamp::UNIX_EPOCH, sizes: request, cause: String::new(), sizes_seen: None, is_untimed: false };
+        let scale_request = ScaleRequest { id: String::new(), source, at: Timestamp::UNIX_EPOCH, sizes: request, cause: String::new(), sizes_seen: None, sizes_seen_at: None, is_untimed: false };
         if let Some(after) = planned(live, &tags, &scale_request) {
             prop_assert!(opt_in != "false");
             prop_assert!(after.min() <= after.desired() && after.desired() <= after.max() && after.max() > 0);
@@ -86,6 +86,7 @@ fn a_waiting_request_adopts_the_sizes_of_an_own_resize_only_if_nobody_changed_th
         (Timestamp::UNIX_EPOCH, Sizes::around(0, 0, 4), Sizes::around(0, 1, 4), Sizes::around(2, 3, 4));
     let sizes_seen_after_a_wake_from = |before| {
         let request = ScaleRequest {
+            sizes_seen_at: None,
             id: "request".to_owned(),
             source: RequestSource::Action,
             at,

@@ -30,8 +30,9 @@ pub(super) fn awake_sizes(group: &Group, min: u32, desired: u32) -> Sizes {
 /// The transition that has been due since `at`, with the sizes that the group had when that was first seen.
 pub(super) fn due_transition(input: &PlanInput<'_>, wakes: bool, at: Option<Timestamp>) -> DueTransition {
     let earlier = input.state.due.filter(|due| due.wakes == wakes && at.is_none_or(|at| at == due.at));
+    let at = at.unwrap_or(input.now);
     let due =
-        earlier.unwrap_or(DueTransition { wakes, at: at.unwrap_or(input.now), sizes_seen: None, has_changed: false });
+        earlier.unwrap_or(DueTransition { wakes, at, sizes_seen: None, has_changed: false, change_found_at: None });
     // EKS raises the sizes of a busy node group during a version update.
     let is_ready = input.group.status == GroupStatus::Ready;
     DueTransition { sizes_seen: due.sizes_seen.or(is_ready.then_some(input.group.sizes)), ..due }

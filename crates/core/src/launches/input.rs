@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::model::activity::ScalingActivity;
 use super::model::asg::Asg;
@@ -10,6 +10,7 @@ use super::model::catalog::{Catalog, Image, Offerings, TypeName};
 use super::model::source::{LaunchTemplateData, Override};
 use super::nodegroup::NodegroupSettings;
 use super::state::LaunchState;
+use crate::event::CloudTrailEvent;
 use crate::plan::Env;
 use crate::time::days;
 
@@ -21,6 +22,8 @@ pub enum Lookup {
     Offerings,
     Activities,
     Substitutes,
+    /// CloudTrail's calls of this name since this time.
+    Calls(&'static str, Timestamp),
 }
 
 /// What AWS said about one group.
@@ -34,6 +37,8 @@ pub struct Observation {
     /// Newest first.
     pub activities: Option<Vec<ScalingActivity>>,
     pub substitution: Option<SubstitutionInput>,
+    /// The calls that removed tags, if the group has lost its `remediator:keep`.
+    pub tag_removals: Option<Rc<[CloudTrailEvent]>>,
 }
 
 impl Observation {
@@ -41,7 +46,7 @@ impl Observation {
     pub const ACTIVITY_WINDOW: SignedDuration = SignedDuration::from_hours(2);
 
     pub fn new(group: Asg, event_activity: Option<ScalingActivity>) -> Self {
-        Self { group, event_activity, offerings: None, activities: None, substitution: None }
+        Self { group, event_activity, offerings: None, activities: None, substitution: None, tag_removals: None }
     }
 
     pub fn set_activities(&mut self, mut listed: Vec<ScalingActivity>) {

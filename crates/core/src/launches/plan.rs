@@ -17,6 +17,7 @@ use super::write::{ResumeProcesses, Write};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report, Trigger, Verbosity};
 use crate::scope::Job;
+use crate::tags::KeepHolder;
 
 type LaunchPlan = Plan<LaunchState, Write>;
 
@@ -29,10 +30,28 @@ pub fn plan(observed: Option<&Observation>, stored: Option<&LaunchState>, env: E
     if let Some(plan) = stored.and_then(|state| plan_in_flight(&observed.group, state, env)) {
         return Ok(plan.with_action_type());
     }
-    let state = stored.cloned().unwrap_or_else(|| LaunchState::new(&observed.group.arn));
-    let mut plan = plan_group(observed, state, env)?;
+    let group = &observed.group;
+    let mut state = stored.cloned().unwrap_or_else(|| LaunchState::new(&group.arn));
+    let removed_keep = track_keep(observed, &mut state, env)?;
+    let mut plan = match removed_keep {
+        Some(report) => Plan::new(Some(state)).report(report),
+        None if group.has_kept_opt_in() && !env.is_dry_run => Plan::new(Some(LaunchState { pending: None, ..state })),
+        None => plan_group(observed, state, env)?,
+    };
     plan.state = plan.state.and_then(|state| state.replacing(stored, env.now));
     Ok(plan)
+}
+
+/// `Some` if the group's `remediator:keep` was removed and is still in force.
+fn track_keep(observed: &Observation, state: &mut LaunchState, env: Env<'_>) -> Result<Option<Report>, Lookup> {
+    let group = &observed.group;
+    // The next opt-in of a group that has none is a newer decision than its `remediator:keep`.
+    let remembered = Some(std::mem::take(&mut state.keep)).filter(|_| group.may_have_opt_in()).unwrap_or_default();
+    let present = Vec::from_iter(group.has_kept_opt_in().then(|| KeepHolder::Asg(group.name.to_string())));
+    let calls = |name, since| observed.tag_removals.as_deref().ok_or(Lookup::Calls(name, since));
+    let (keep, report) = remembered.track(&present, (Job::Launches, &group.arn), env, calls)?;
+    state.keep = keep;
+    Ok(report)
 }
 
 fn plan_group(observed: &Observation, mut state: LaunchState, env: Env<'_>) -> Result<LaunchPlan, Lookup> {

@@ -27,6 +27,15 @@ impl Asg {
         }
     }
 
+    /// Whether the group has both `remediator:keep` and an opt-in, so that the function must remember the first.
+    pub fn has_kept_opt_in(&self) -> bool {
+        self.tags.keep() && self.may_have_opt_in()
+    }
+
+    pub(super) fn may_have_opt_in(&self) -> bool {
+        !matches!(allows_repair(&self.tags), Ok(None | Some(false)))
+    }
+
     /// Whether the function diagnoses the group. A managed node group needs no tag, because it is never changed.
     pub fn is_opted_in(&self) -> bool {
         match self.opt_in() {

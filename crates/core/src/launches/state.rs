@@ -11,6 +11,7 @@ use crate::change::{Change, ChangeState};
 use crate::ids::{AsgName, ChangeId};
 use crate::record::{Lease, Record};
 use crate::scope::short_name;
+use crate::tags::KeepMemory;
 use crate::time::days;
 
 /// The history actions. `before` and `after` are each a [`LaunchSource`].
@@ -163,6 +164,8 @@ pub struct LaunchState {
     /// The start of the current run of `waiting` outcomes.
     #[serde(default)]
     pub waiting_since: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "KeepMemory::is_empty")]
+    pub keep: KeepMemory,
 }
 
 impl Record for LaunchState {
@@ -172,7 +175,7 @@ impl Record for LaunchState {
         let retries = self.rollback.iter().map(|it| it.retry_at).chain(self.backoff.iter().map(|it| it.retry_at));
         // A wait is reported as overdue after a day, so its record must last longer.
         let lifetime = if self.waiting_since.is_some() { days(30) } else { REVERT_WINDOW.max(UNDO_HOLD) };
-        let is_needed = self.pending.is_some() || self.applied.is_some() || self.started_restore().is_some();
+        let is_needed = self.has_unfinished_write() || self.applied.is_some() || !self.keep.is_empty();
         (!is_needed).then(|| retries.fold(self.updated_at, Timestamp::max) + lifetime)
     }
 }
@@ -193,6 +196,10 @@ impl LaunchState {
     }
 
     /// Whether a sweep must visit the group even if it is no longer opted in.
+    pub fn needs_sweep(&self) -> bool {
+        self.has_unfinished_write() || !self.keep.is_empty()
+    }
+
     pub fn has_unfinished_write(&self) -> bool {
         self.pending.is_some() || self.started_restore().is_some()
     }

@@ -11,7 +11,7 @@ use remediator_core::record::Lease;
 use remediator_core::settings::Mode;
 
 use super::api::CapacityApi;
-use super::observe::{kept_instances, read_by_arn};
+use super::observe::{group_nodes, read_by_arn};
 use crate::{Action, ActionResult, AwsError, CallResult, Context, Error, ErrorKind, Gate, Permit};
 
 pub(super) struct ResizeGroupAction {
@@ -81,11 +81,11 @@ impl<C: CapacityApi> Action<C> for ResizeGroupAction {
         let Some(live) = read_by_arn(ctx.aws, &self.plan.group.arn).await? else {
             return Ok(Some("the group was deleted"));
         };
-        let mut kept = None;
+        let mut nodes = None;
         loop {
-            match self.plan.verify(&live, kept.as_deref(), self.was_sent.get()) {
+            match self.plan.verify(&live, nodes.as_deref(), self.was_sent.get()) {
                 Ok(stale) => return Ok(stale),
-                Err(_) => kept = Some(kept_instances(ctx.aws, &live).await?),
+                Err(_) => nodes = Some(group_nodes(ctx.aws, &live).await?),
             }
         }
     }

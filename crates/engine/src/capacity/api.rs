@@ -1,8 +1,10 @@
 //! The calls that the `capacity` job makes.
 
+use std::collections::BTreeMap;
+
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::capacity::{Asg, Node, Nodegroup, Sizes, Update};
-use remediator_core::ids::{AsgName, InstanceId};
+use remediator_core::ids::{AsgName, InstanceId, VolumeId};
 use remediator_core::tags::Tags;
 
 use crate::{AwsError, Permit, Platform};
@@ -28,8 +30,11 @@ pub trait CapacityApi: Platform {
     /// The scheduled actions of one group, or of all groups.
     async fn scheduled_actions(&self, asg: Option<&AsgName>) -> Result<Vec<ScheduledAction>, AwsError>;
 
-    /// Those of these instances that have `remediator:keep`.
-    async fn kept_instances(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, AwsError>;
+    /// Those of these instances that exist.
+    async fn nodes_by_id(&self, ids: &[InstanceId]) -> Result<Vec<Node>, AwsError>;
+
+    /// The tags of those of these volumes that exist.
+    async fn volume_tags(&self, ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Tags>, AwsError>;
 
     /// The pending and running instances that have any of these tag keys, including those that AWS manages.
     async fn nodes(&self, tag_keys: &[String]) -> Result<Vec<Node>, AwsError>;

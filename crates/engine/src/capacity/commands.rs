@@ -20,6 +20,7 @@ use super::observe::{add_asg, read_by_arn, read_by_name, rejections};
 use super::operation::Operation;
 use super::reconciler::{new_target, reconcile_group, report_findings, state};
 use super::sweep::sweep;
+use crate::runtime::call_cache::CallCache;
 use crate::{AwsError, Context, Error, Platform, Store};
 
 /// A sleeping group, with the sizes that it wakes to.
@@ -93,6 +94,7 @@ pub async fn explain_cluster(
 struct ClusterReads {
     groups: Option<Vec<String>>,
     rejections: Option<BTreeMap<GroupId, ScaleRequest>>,
+    calls: CallCache,
     has_reported_nodes: bool,
 }
 
@@ -116,7 +118,7 @@ async fn explain_group(
 
     report_findings(ctx, &mut target, Some(&actions), None).await;
     let findings = target.resource.outcomes.len();
-    reconcile_group(ctx, &mut target, rejection).await?;
+    reconcile_group(ctx, &mut target, rejection, &shared.calls).await?;
     if target.resource.outcomes[findings..].iter().all(|outcome| outcome.status == Status::Skipped) {
         ctx.report(explain_idle(&PlanInput::new(&target.observed, &state(&target), ctx.env(Trigger::Event))));
     }

@@ -51,6 +51,7 @@ async fn reconcile_request(
     // The tags alone are enough to skip a group that is not opted in.
     if target.observed.policy.allows_repair() {
         target.resource.reload(ctx).await?;
+        run(ctx, target, Step::Keep).await?;
         target.observed.freshness = Freshness::Stale;
     }
     let GroupState { scale_request, pending, .. } = state(target);

@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use jiff::Timestamp;
-use remediator_core::capacity::{ClusterNodes, Group, GroupId, REQUEST_TTL, ScaleRequest, UPDATE_CALL, Update};
-use remediator_core::event::CloudTrailEvent;
-use remediator_core::ids::InstanceId;
+use remediator_core::capacity::{ClusterNodes, Group, GroupId, Node, REQUEST_TTL, ScaleRequest, UPDATE_CALL, Update};
 use remediator_core::scope::{Scope, short_name};
 use remediator_core::tags::SCHEDULE;
 
 use super::api::CapacityApi;
-use crate::{AwsError, Caller, Context, Error};
+use crate::{AwsError, Context, Error};
 
 /// EKS lists updates in no order, so each must be read. With more than this, `modifiedAt` may rule them all out.
 const MAX_UPDATES_TO_DESCRIBE: usize = 20;
@@ -71,12 +69,26 @@ pub(super) async fn read_by_name(aws: &impl CapacityApi, name: &str) -> Result<O
     }
 }
 
-pub(super) async fn kept_instances(aws: &impl CapacityApi, group: &Group) -> Result<Vec<InstanceId>, AwsError> {
-    aws.kept_instances(&group.instances().iter().map(|instance| instance.id.clone()).collect::<Vec<_>>()).await
+pub(super) async fn group_nodes(aws: &impl CapacityApi, group: &Group) -> Result<Vec<Node>, AwsError> {
+    let ids: Vec<_> = group.instances().iter().map(|instance| instance.id.clone()).collect();
+    let mut nodes = aws.nodes_by_id(&ids).await?;
+    add_volume_tags(aws, &mut nodes).await.map(|()| nodes)
 }
 
 pub(super) async fn cluster_nodes(aws: &impl CapacityApi, cluster: &str) -> Result<ClusterNodes, AwsError> {
-    Ok(ClusterNodes::new(cluster, aws.nodes(&ClusterNodes::tag_keys(cluster)).await?))
+    let mut nodes = ClusterNodes::new(cluster, aws.nodes(&ClusterNodes::tag_keys(cluster)).await?);
+    add_volume_tags(aws, &mut nodes.karpenter).await.map(|()| nodes)
+}
+
+async fn add_volume_tags(aws: &impl CapacityApi, nodes: &mut [Node]) -> Result<(), AwsError> {
+    let ids: Vec<_> = nodes.iter().flat_map(|node| node.volumes.keys().cloned()).collect();
+    if !ids.is_empty() {
+        let found = aws.volume_tags(&ids).await?;
+        for (id, tags) in nodes.iter_mut().flat_map(|node| &mut node.volumes) {
+            *tags = found.get(id).cloned().unwrap_or_default();
+        }
+    }
+    Ok(())
 }
 
 /// At least the updates since this time.
@@ -100,9 +112,7 @@ pub(super) async fn updates(
 /// Each node group's latest rejection of the last hour, whether or not its event was delivered.
 pub(super) async fn rejections(ctx: &Context<'_, impl CapacityApi>) -> Result<BTreeMap<GroupId, ScaleRequest>, Error> {
     let now = ctx.now();
-    let is_own =
-        |call: &CloudTrailEvent| matches!(&ctx.caller, Caller::Lambda { name, .. } if call.is_from_session(name));
-    let pick = |call| if is_own(&call) { None } else { ScaleRequest::from_call(&call).ok().flatten() };
+    let pick = |call| if ctx.is_own_call(&call) { None } else { ScaleRequest::from_call(&call).ok().flatten() };
     let newest_first = ctx.lookup_events(UPDATE_CALL, now - REQUEST_TTL, now, pick).await?;
     Ok(newest_first.into_iter().rev().collect())
 }

@@ -2,7 +2,8 @@
 
 use futures_util::{StreamExt, stream};
 use remediator_core::capacity::{
-    Freshness, Group, GroupId, PartialSizes, ResizeKind, Step, fix, hold_change, nodes_outcome, reason,
+    Freshness, Group, GroupId, PartialSizes, PendingResize, ResizeKind, Step, ended_outcome, fix, hold_change,
+    nodes_outcome, reason,
 };
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::Trigger;
@@ -90,9 +91,16 @@ impl<'s> Operation<'s> {
             self.is_sent = matches!((self.step, state(target).pending.map(|pending| pending.resize.kind)),
                 (Step::UndoCommand { change, .. }, Some(ResizeKind::Undo { of })) if of == change.id);
         }
-        let outcome = match run(ctx, target, Step::Progress).await?.filter(|_| self.is_sent) {
-            Some(outcome) => outcome,
-            None => run(ctx, target, self.step).await?.ok_or(Error::Conflict)?,
+        let accepted = state(target).pending.filter(|pending| self.is_sent && pending.update_id.is_some());
+        let outcome = match (run(ctx, target, Step::Progress).await?.filter(|_| self.is_sent), accepted) {
+            (Some(outcome), _) => outcome,
+            // A sweep has recorded the result, or there is none. A second update could override a later change.
+            (None, Some(PendingResize { resize, .. })) => {
+                let group = &target.observed.group;
+                let entry = ctx.history().get(&resize.change_id(&group.arn)).await?;
+                ended_outcome(group, &resize, entry.map(|entry| entry.value.state), ctx.env(Trigger::Command))
+            }
+            (None, None) => run(ctx, target, self.step).await?.ok_or(Error::Conflict)?,
         };
         self.is_sent = outcome.change_id.is_some();
         match self.step {

@@ -10,7 +10,8 @@ use remediator_core::plan::{Env, Next, Trigger};
 
 use super::actions::ResizeGroupAction;
 use super::api::CapacityApi;
-use super::observe::{cluster_arn, cluster_nodes, kept_instances, read_by_arn, updates};
+use super::observe::{cluster_arn, cluster_nodes, group_nodes, read_by_arn, updates};
+use crate::runtime::call_cache::CallCache;
 use crate::{AwsError, Caller, Context, Error, Planned, Reconciler, Resource, Target, Versioned, execute, reconcile};
 
 pub(super) type GroupTarget = Target<Observed, GroupState>;
@@ -19,6 +20,7 @@ pub(super) type GroupTarget = Target<Observed, GroupState>;
 struct Groups<'a> {
     step: Step<'a>,
     trigger: Trigger,
+    calls: &'a CallCache,
 }
 
 impl<C: CapacityApi> Reconciler<C> for Groups<'_> {
@@ -43,7 +45,10 @@ impl<C: CapacityApi> Reconciler<C> for Groups<'_> {
                 };
                 observed.cluster_nodes = Some(nodes.unwrap_or_default());
             }
-            Lookup::KeptInstances => observed.kept_instances = Some(kept_instances(ctx.aws, group).await?),
+            Lookup::Nodes => observed.nodes = Some(group_nodes(ctx.aws, group).await?),
+            Lookup::Calls(name, since) => {
+                observed.calls.insert(name, (since, self.calls.get(ctx, name, since).await?));
+            }
             Lookup::UpdatesSince(since) => observed.updates = Some((since, updates(ctx, group, since).await?)),
             Lookup::Update(id) => {
                 let update = match &group.id {
@@ -128,14 +133,23 @@ pub(super) async fn run(
     target: &mut GroupTarget,
     step: Step<'_>,
 ) -> Result<Option<Outcome>, Error> {
+    run_sharing(ctx, target, step, &CallCache::default()).await
+}
+
+async fn run_sharing(
+    ctx: &Context<'_, impl CapacityApi>,
+    target: &mut GroupTarget,
+    step: Step<'_>,
+    calls: &CallCache,
+) -> Result<Option<Outcome>, Error> {
     let pending = |target: &GroupTarget| target.resource.state().and_then(|state| state.pending.clone());
     let (trigger, reported, mut before) = (target.resource.trigger, target.resource.outcomes.len(), pending(target));
     target.observed.pending_update = None;
-    reconcile(ctx, &Groups { step, trigger }, target).await?;
+    reconcile(ctx, &Groups { step, trigger, calls }, target).await?;
     let started = pending(target).filter(|pending| before.is_none() && pending.update_id.is_some());
     if started.is_some() && target.resource.outcomes[reported..].iter().all(|outcome| outcome.reason != GROUP_BUSY) {
         before = started;
-        reconcile(ctx, &Groups { step: Step::Progress, trigger }, target).await?;
+        reconcile(ctx, &Groups { step: Step::Progress, trigger, calls }, target).await?;
     }
     if before.is_some() && pending(target).is_none() {
         target.observed.freshness = Freshness::Stale;
@@ -150,7 +164,7 @@ pub(super) async fn report_findings(
     actions: Option<&[ScheduledAction]>,
     rejection: Option<&ScaleRequest>,
 ) {
-    try_run(ctx, target, Step::Findings { actions, rejection }).await;
+    try_run(ctx, target, Step::Findings { actions, rejection }, &CallCache::default()).await;
 }
 
 /// Everything that a sweep does for a group, given its latest rejection.
@@ -158,31 +172,33 @@ pub(super) async fn reconcile_group(
     ctx: &Context<'_, impl CapacityApi>,
     target: &mut GroupTarget,
     rejection: Option<&ScaleRequest>,
+    calls: &CallCache,
 ) -> Result<(), Error> {
     let is_idle = |target: &GroupTarget| target.resource.state().is_none_or(|state| state.pending.is_none());
+    try_run(ctx, target, Step::Keep, calls).await;
     run(ctx, target, Step::Progress).await?;
     if !is_idle(target) {
         return Ok(());
     }
-    try_run(ctx, target, Step::Nodes).await;
+    try_run(ctx, target, Step::Nodes, calls).await;
     let waiting = state(target).scale_request;
     let is_newer = |found: &&ScaleRequest| waiting.as_ref().is_none_or(|waiting| found.at > waiting.at);
     if let Some(found) = rejection.filter(is_newer).filter(|_| target.observed.policy.allows_repair()) {
-        try_run(ctx, target, Step::Rejection(found)).await;
+        try_run(ctx, target, Step::Rejection(found), calls).await;
     }
     // The newer request may have replaced the waiting one.
     if let Some(waiting) = waiting.filter(|waiting| state(target).scale_request.is_some_and(|it| it.id == waiting.id)) {
-        try_run(ctx, target, Step::Request(&waiting)).await;
+        try_run(ctx, target, Step::Request(&waiting), calls).await;
     }
     if is_idle(target) && target.observed.group.status != GroupStatus::Deleting {
-        run(ctx, target, Step::Schedule).await?;
+        run_sharing(ctx, target, Step::Schedule, calls).await?;
     }
     Ok(())
 }
 
 /// For a step whose failure must not prevent a wake.
-async fn try_run(ctx: &Context<'_, impl CapacityApi>, target: &mut GroupTarget, step: Step<'_>) {
-    if let Err(error) = run(ctx, target, step).await {
+async fn try_run(ctx: &Context<'_, impl CapacityApi>, target: &mut GroupTarget, step: Step<'_>, calls: &CallCache) {
+    if let Err(error) = run_sharing(ctx, target, step, calls).await {
         ctx.report_error(&target.resource.arn, error).await;
     }
 }

@@ -15,6 +15,7 @@ use super::api::CapacityApi;
 use super::cluster::reconcile_whole_cluster;
 use super::observe::{EKS_CONCURRENCY, cluster_arn, placeholder_arn, read_by_arn, rejections};
 use super::reconciler::{GroupTarget, new_target, reconcile_group, report_findings, state};
+use crate::runtime::call_cache::CallCache;
 use crate::{AwsError, CONCURRENCY, Context, Error, RecordMap, Resource, Versioned};
 
 /// `scheduled` collects the groups that have a schedule, for `scan`.
@@ -51,6 +52,7 @@ pub(super) async fn sweep(
         asgs: asgs.into_iter().map(|asg| (asg.name.clone(), asg)).collect(),
         actions: actions.map(by_group),
         rejections,
+        calls: CallCache::default(),
     };
     sweep.wake_first(first).await;
     sweep.reconcile_listed(clusters).await;
@@ -79,6 +81,7 @@ struct Sweep<'r, 'a, C> {
     asgs: BTreeMap<AsgName, Asg>,
     actions: Option<BTreeMap<AsgName, Vec<ScheduledAction>>>,
     rejections: BTreeMap<GroupId, ScaleRequest>,
+    calls: CallCache,
 }
 
 impl<C: CapacityApi> Sweep<'_, '_, C> {
@@ -186,7 +189,7 @@ impl<C: CapacityApi> Sweep<'_, '_, C> {
             scheduled.borrow_mut().extend(row);
         }
         report_findings(ctx, &mut target, actions, rejection).await;
-        reconcile_group(ctx, &mut target, rejection).await?;
+        reconcile_group(ctx, &mut target, rejection, &self.calls).await?;
         self.due_wakes.borrow_mut().remove(&target.resource.arn);
         Ok(target)
     }

@@ -13,7 +13,7 @@ mod sweep;
 mod warm;
 
 use remediator_core::event::Input;
-use remediator_core::launches::{Asg, LaunchFailure, LaunchState, Observation, skip_outcome};
+use remediator_core::launches::{LaunchFailure, LaunchState, Observation, skip_outcome};
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::Trigger;
 use remediator_core::reason::GONE;
@@ -36,7 +36,7 @@ pub async fn handle(ctx: &Context<'_, impl LaunchesApi>, input: Input) -> Result
 /// As [`handle`], for a process that serves many invocations.
 pub async fn handle_warm(ctx: &Context<'_, impl LaunchesApi>, input: Input, cache: &WarmCache) -> Result<(), Error> {
     match input {
-        Input::Sweep => sweep::sweep(ctx, Asg::is_opted_in).await,
+        Input::Sweep => sweep::sweep(ctx, |group| group.is_opted_in() || group.has_kept_opt_in()).await,
         Input::Action { name, .. } => Err(ctx.unknown_action(&name)),
         Input::Event(event) => match LaunchFailure::parse(&event, ctx.now())? {
             Some(failure) => handle_launch_failure(ctx, failure, cache).await,
@@ -74,7 +74,9 @@ async fn handle_launch_failure(
     ctx.lint_tag_keys(&group.arn, &group.tags);
     if let Some(outcome) = skip_outcome(&group, &ctx.scope.region) {
         ctx.report(outcome);
-        return Ok(());
+        if !group.has_kept_opt_in() {
+            return Ok(());
+        }
     }
     // A managed node group is diagnosed, and never changed.
     let (arn, is_managed, mut groups) = (group.arn.clone(), group.nodegroup().is_some(), Groups::new(ctx.aws));

@@ -9,6 +9,7 @@ use remediator_core::plan::{Env, Next, Trigger};
 use super::actions::{Resume, SetTypes};
 use super::api::LaunchesApi;
 use super::observe::Ec2Cache;
+use crate::runtime::call_cache::CallCache;
 use crate::{Context, Error, Planned, Reconciler, Resource, Target, Versioned, execute};
 
 /// The observation is `None` for a group that no longer exists.
@@ -21,13 +22,14 @@ pub(super) fn target(observed: Observation, trigger: Trigger, stored: Option<Ver
 
 pub(super) struct Groups<'a, A> {
     pub cache: Ec2Cache<'a, A>,
+    pub calls: CallCache,
     /// Set for `remediator undo`, which has its own planner.
     pub undo: Option<UndoRequest<'a>>,
 }
 
 impl<'a, A: LaunchesApi> Groups<'a, A> {
     pub fn new(aws: &'a A) -> Self {
-        Self { cache: Ec2Cache::new(aws), undo: None }
+        Self { cache: Ec2Cache::new(aws), calls: CallCache::default(), undo: None }
     }
 }
 
@@ -61,6 +63,7 @@ impl<A: LaunchesApi> Reconciler<A> for Groups<'_, A> {
                 let activities = ctx.aws.launch_activities(&group.name, since).await?;
                 observed.set_activities(activities);
             }
+            Lookup::Calls(name, since) => observed.tag_removals = Some(self.calls.get(ctx, name, since).await?),
             Lookup::Substitutes => observed.substitution = Some(self.cache.substitution_input(group).await?),
         }
         Ok(())

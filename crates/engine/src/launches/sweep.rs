@@ -13,7 +13,7 @@ pub(super) async fn sweep(ctx: &Context<'_, impl LaunchesApi>, is_wanted: fn(&As
     for group in ctx.aws.launch_groups(None).await? {
         ctx.lint_tag_keys(&group.arn, &group.tags);
         match records.remove(group.name.as_str()).transpose() {
-            Ok(stored) if is_wanted(&group) || stored.as_ref().is_some_and(|it| it.value.has_unfinished_write()) => {
+            Ok(stored) if is_wanted(&group) || stored.as_ref().is_some_and(|it| it.value.needs_sweep()) => {
                 targets.push(target(Observation::new(group, None), Trigger::Sweep, stored));
             }
             Err(error) if is_wanted(&group) => ctx.report_error(&group.arn, error).await,

@@ -1,6 +1,7 @@
 //! What every job runs on: the driver, the executor, the table and the notices.
 
 pub(crate) mod batch;
+pub(crate) mod call_cache;
 pub(crate) mod cloudtrail;
 pub(crate) mod context;
 pub(crate) mod digest;

@@ -7,7 +7,7 @@ use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::capacity::{
     Asg, GroupId, GroupStatus, Instance, Node, Nodegroup, Sizes, Update, UpdateStatus, WarmPool,
 };
-use remediator_core::ids::{AsgName, InstanceId};
+use remediator_core::ids::{AsgName, InstanceId, VolumeId};
 use remediator_core::tags::Tags;
 use remediator_engine::capacity::CapacityApi;
 use remediator_engine::{AwsError, ErrorKind, Permit, Platform};
@@ -101,6 +101,8 @@ pub struct Cloud {
     pub cluster_tags: BTreeMap<String, String>,
     pub actions: Vec<ScheduledAction>,
     pub kept_instances: BTreeSet<InstanceId>,
+    /// The tags of each instance's volume, which has `DeleteOnTermination`.
+    pub volume_tags: BTreeMap<InstanceId, Tags>,
     /// Running instances outside the groups.
     pub nodes: Vec<Node>,
     /// How many calls have terminated at least one of them.
@@ -277,12 +279,31 @@ impl CapacityApi for FakeClient<'_, Cloud> {
         .await
     }
 
-    async fn kept_instances(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, AwsError> {
+    async fn nodes_by_id(&self, ids: &[InstanceId]) -> Result<Vec<Node>, AwsError> {
         self.on("ec2:DescribeInstances", |cloud| {
-            Ok(ids.iter().filter(|id| cloud.kept_instances.contains(id)).cloned().collect())
+            let keep = |id| cloud.kept_instances.contains(id).then_some(("remediator:keep", ""));
+            Ok(ids.iter().map(|id| node(id, keep(id).into_iter().collect(), self.now())).collect())
         })
         .await
     }
+
+    async fn volume_tags(&self, ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Tags>, AwsError> {
+        self.on("ec2:DescribeVolumes", |cloud| {
+            let volumes = cloud.volume_tags.iter().map(|(instance, tags)| (volume_of(instance), tags.clone()));
+            Ok(volumes.filter(|(id, _)| ids.contains(id)).collect())
+        })
+        .await
+    }
+}
+
+fn volume_of(instance: &InstanceId) -> VolumeId {
+    instance.as_str().replacen("i-", "vol-", 1).into()
+}
+
+/// An instance with one volume that is deleted with it.
+pub fn node(id: &InstanceId, tags: Tags, launched_at: Timestamp) -> Node {
+    let volumes = [(volume_of(id), Tags::default())].into();
+    Node { id: id.clone(), tags, launched_at, is_managed: id.as_str().contains("auto"), volumes }
 }
 
 pub fn nodegroup_id(name: &str) -> GroupId {

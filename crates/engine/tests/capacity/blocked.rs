@@ -5,7 +5,7 @@ use remediator_core::settings::Mode;
 use remediator_engine::ErrorKind;
 
 use crate::aws::instance;
-use crate::fixture::{Fixture, KEEP, OFFICE, WOKEN};
+use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, PERSON, WOKEN};
 use crate::support::InjectedFault;
 
 #[test]
@@ -58,7 +58,7 @@ fn a_wake_that_is_blocked_needs_a_person_and_keeps_the_saved_size() {
         assert_eq!(fixture.sweep_at("Tue 09:00"), "needs-person wake-blocked");
         fixture.sweep_at("Tue 09:05");
         assert_eq!((fixture.live().as_str(), fixture.notices()), ("0/0/4", 1));
-        fixture.untag(KEEP);
+        fixture.remove_keep(GROUP, PERSON);
         fixture.resume();
         fixture.settings.mode = Mode::Enforce;
         assert_eq!((fixture.sweep_at("Tue 09:10").as_str(), fixture.live().as_str()), (WOKEN, "2/3/4"));

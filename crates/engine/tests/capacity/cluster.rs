@@ -1,15 +1,15 @@
 //! A whole cluster at night: Karpenter's nodes, and Cluster Autoscaler.
 
 use jiff::SignedDuration;
-use remediator_core::capacity::{HoldEnd, Node};
+use remediator_core::capacity::HoldEnd;
 use remediator_core::scope::Job;
 use remediator_core::settings::{Mode, Settings};
 use remediator_engine::{Caller, capacity};
 use serde_json::json;
 
 use crate::action_matrix;
-use crate::aws::{Cloud, instance};
-use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, SLEPT, WOKEN, sizes, statuses};
+use crate::aws::{Cloud, instance, node};
+use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, SLEPT, TERRAFORM, WOKEN, sizes, statuses};
 use crate::support::matrix::Scenario;
 use crate::support::{FakeAws, settings};
 
@@ -24,7 +24,7 @@ const AUTOSCALER: &str = "aws-sdk-go/1.44 cluster-autoscaler/v1.33.0";
 
 fn launch(fixture: &Fixture, id: &str, tags: &[(&str, &str)]) {
     let (tags, launched_at) = (tags.iter().copied().collect(), fixture.aws.clock.get());
-    fixture.cloud().nodes.push(Node { id: id.into(), tags, launched_at, is_managed: id.contains("auto") });
+    fixture.cloud().nodes.push(node(&id.into(), tags, launched_at));
 }
 
 fn running(fixture: &Fixture) -> String {
@@ -195,7 +195,8 @@ fn a_group_that_cluster_autoscaler_restarts_is_set_to_zero_once_more() {
 
 #[test]
 fn a_restarted_group_stays_up_if_a_person_was_involved_or_the_cluster_is_not_asleep() {
-    let cases: [fn(&mut Fixture); 5] = [
+    let cases: [fn(&mut Fixture); 6] = [
+        |it| it.refuse_resize(GROUP, "0/3/4"),
         |it| set_desired(it, GROUP, 2, "aws-cli/2"),
         |it| it.resize("0/2/4"),
         |it| it.update("0/1/4"),
@@ -213,4 +214,35 @@ fn a_restarted_group_stays_up_if_a_person_was_involved_or_the_cluster_is_not_asl
         assert!(fixture.sweep_at("Mon 19:30").contains("skipped woken-by-others"), "case {index}");
         assert_eq!(fixture.writes(), "0/0/4", "case {index}");
     }
+}
+
+#[test]
+fn a_node_with_a_kept_volume_or_a_misspelt_key_is_not_terminated() {
+    let mut fixture = karpenter_cluster();
+    launch(&fixture, "i-typo", &[POOL, OWNED, ("remediator:karpentr", "false")]);
+    fixture.cloud().volume_tags.insert("i-2".into(), [KEEP].into_iter().collect());
+    fixture.sweep_at("Mon 19:00");
+    fixture.sweep_at("Mon 19:05");
+    assert_eq!(running(&fixture), "i-2 i-typo");
+}
+
+#[test]
+fn no_node_is_terminated_after_a_tool_removes_the_clusters_keep() {
+    let mut fixture = karpenter_cluster();
+    fixture.sweep_at("Mon 19:00");
+    fixture.cloud().cluster_tags.insert(KEEP.0.into(), "".into());
+    fixture.sweep_at("Mon 19:05");
+    fixture.remove_cluster_keep(TERRAFORM);
+    fixture.sweep_at("Mon 19:10");
+    assert_eq!(running(&fixture), "i-1 i-2");
+}
+
+#[test]
+fn a_node_that_replaces_a_terminated_one_stays_up_even_if_ec2s_clock_is_behind() {
+    let mut fixture = karpenter_cluster();
+    fixture.sweep_at("Mon 19:00");
+    fixture.sweep_at("Mon 19:05");
+    launch(&fixture, "i-3", &[POOL, OWNED]);
+    fixture.cloud().nodes[0].launched_at -= SignedDuration::from_mins(6);
+    assert_eq!((fixture.sweep_at("Mon 19:10").as_str(), running(&fixture).as_str()), (NOT_TERMINATED, "i-3"));
 }

@@ -23,6 +23,9 @@ pub const SHRINK: (&str, &str) = ("remediator:capacity", "repair-and-shrink");
 pub const OFFICE: (&str, &str) = ("remediator:schedule", "Mon-Fri 09:00-19:00 Asia/Tokyo");
 pub const KEEP: (&str, &str) = ("remediator:keep", "");
 
+pub const PERSON: &str = "aws-cli/2.31.0";
+pub const TERRAFORM: &str = "APN/1.0 HashiCorp/1.0 Terraform/1.14.0";
+
 pub const NEW: &str = "waiting schedule-found";
 pub const SLEPT: &str = "done put-to-sleep";
 pub const WOKEN: &str = "done woken";
@@ -34,6 +37,12 @@ pub fn sizes(text: &str) -> Sizes {
 /// `1/-/3` as an object with these keys.
 pub fn request(text: &str, keys: [&str; 3]) -> Value {
     keys.into_iter().zip(text.split('/')).filter_map(|(key, size)| Some((key, size.parse::<i64>().ok()?))).collect()
+}
+
+fn asg_request(name: &str, sizes: &str) -> Value {
+    let mut request = request(sizes, ["minSize", "desiredCapacity", "maxSize"]);
+    request["autoScalingGroupName"] = json!(name);
+    request
 }
 
 pub fn scale_action(sizes: &str) -> Value {
@@ -104,7 +113,51 @@ impl Fixture {
         self.group().tags.remove(key);
     }
 
-    /// As an autoscaler or a scheduled action does.
+    /// Adds a call to CloudTrail's history, which shows it after `lag` minutes.
+    pub fn record(&self, name: &str, agent: &str, request: &Value, error: Option<&str>, lag: i64) {
+        let now = self.aws.clock.get();
+        let call = json!({
+            "eventName": name, "eventTime": now, "userAgent": agent, "requestParameters": request, "errorCode": error,
+        });
+        let call = serde_json::from_value(call).expect("a CloudTrail record");
+        self.aws.trail.borrow_mut().push((now + SignedDuration::from_mins(lag), call));
+    }
+
+    /// Removes `remediator:keep` from a group with this user agent. CloudTrail shows that after three minutes.
+    pub fn remove_keep(&mut self, name: &str, agent: &str) {
+        let is_managed = {
+            let mut cloud = self.cloud();
+            let group = cloud.groups.get_mut(name).expect("the group");
+            group.tags.remove(KEEP.0);
+            group.managed
+        };
+        if is_managed {
+            let arn = scope().arn("eks", format!("nodegroup/{CLUSTER}/{name}/1"));
+            self.record("UntagResource", agent, &json!({"resourceArn": arn, "tagKeys": [KEEP.0]}), None, 3);
+        } else {
+            self.record("DeleteTags", agent, &json!({"tags": [{"resourceId": name, "key": KEEP.0}]}), None, 3);
+        }
+    }
+
+    /// This record has the parameters as they are in the URL.
+    pub fn remove_cluster_keep(&mut self, agent: &str) {
+        self.cloud().cluster_tags.remove(KEEP.0);
+        let arn = scope().arn("eks", format!("cluster/{CLUSTER}")).replace(':', "%3A").replace('/', "%2F");
+        self.record("UntagResource", agent, &json!({"resourceArn": arn, "tagKeys": "remediator%3Akeep"}), None, 3);
+    }
+
+    /// Sets a group's sizes through Auto Scaling. CloudTrail shows that after `lag` minutes.
+    pub fn resize_by(&mut self, name: &str, to: &str, agent: &str, lag: i64) {
+        self.cloud().groups.get_mut(name).expect("the group").sizes = sizes(to);
+        self.record("UpdateAutoScalingGroup", agent, &asg_request(name, to), None, lag);
+    }
+
+    /// A person asks Auto Scaling for these sizes, and is denied.
+    pub fn refuse_resize(&mut self, name: &str, to: &str) {
+        self.record("UpdateAutoScalingGroup", PERSON, &asg_request(name, to), Some("AccessDenied"), 3);
+    }
+
+    /// With no call in CloudTrail, as a scaling policy or a scheduled action does.
     pub fn resize(&mut self, to: &str) {
         self.group().sizes = sizes(to);
     }

@@ -4,7 +4,7 @@ use remediator_core::capacity::HoldEnd;
 use remediator_core::settings::Mode;
 use remediator_engine::Caller;
 
-use crate::fixture::{Fixture, KEEP, NEW, OFFICE, SLEPT, WOKEN, scale_action, time};
+use crate::fixture::{Fixture, GROUP, KEEP, NEW, OFFICE, PERSON, SHRINK, SLEPT, WOKEN, scale_action, time};
 
 const HELD: &str = "waiting held-awake";
 const STOP: (&str, &str) = (OFFICE.0, "stop daily 19:00 Asia/Tokyo");
@@ -85,14 +85,77 @@ fn sleep_ends_a_hold_and_an_awake_until() {
 }
 
 #[test]
-fn an_awake_until_that_disappears_early_sends_a_notice_and_lasts_another_hour() {
+fn an_awake_until_that_is_removed_or_reset_early_sends_one_notice_and_holds_until_its_time() {
+    let resets: [fn(&mut Fixture); 3] =
+        [|it| it.untag(UNTIL), |it| it.tag((UNTIL.0, "2026-12-01T23:00")), |it| it.tag((UNTIL.0, "2027-01-11T20:20"))];
+    for reset in resets {
+        let mut fixture = Fixture::asleep();
+        fixture.tag(UNTIL);
+        assert_eq!(fixture.sweep_at("Mon 20:00"), WOKEN);
+        reset(&mut fixture);
+        assert_eq!(fixture.sweep_at("Mon 20:30"), format!("needs-person awake-until-removed, {HELD}"));
+        assert_eq!((fixture.sweep_at("Mon 22:59").as_str(), fixture.notices()), (HELD, 1));
+        assert_eq!(fixture.sweep_at("Mon 23:00"), SLEPT);
+    }
+}
+
+#[test]
+fn an_awake_until_that_sleep_has_ended_holds_nothing_when_it_is_removed() {
     let mut fixture = Fixture::asleep();
     fixture.tag(UNTIL);
-    assert_eq!(fixture.sweep_at("Mon 20:00"), WOKEN);
+    fixture.sweep_at("Mon 20:00");
+    fixture.sleep(Caller::Operator);
     fixture.untag(UNTIL);
-    assert_eq!(fixture.sweep_at("Mon 20:30"), format!("needs-person awake-until-removed, {HELD}"));
-    assert_eq!((fixture.sweep_at("Mon 21:29").as_str(), fixture.notices()), (HELD, 1));
-    assert_eq!(fixture.sweep_at("Mon 21:30"), SLEPT);
+    assert_eq!((fixture.sweep_at("Mon 20:30").as_str(), fixture.records()[0].hold_until), ("", None));
+}
+
+#[test]
+fn nothing_but_its_end_ends_a_hold() {
+    fn passing(fixture: &mut Fixture, tag: (&str, &str)) {
+        fixture.tag(tag);
+        fixture.sweep();
+        fixture.remove_keep(GROUP, PERSON);
+        fixture.untag(tag);
+        fixture.tag(OFFICE);
+    }
+    let events: [fn(&mut Fixture); 7] = [
+        |it| drop(it.wake(&until("Mon 22:00"))),
+        |it| passing(it, KEEP),
+        |it| passing(it, (OFFICE.0, "false")),
+        |it| passing(it, ("remediator:closed", "soon")),
+        |it| assert_eq!(it.rejected("4/3/4"), "done sizes-repaired"),
+        |it| {
+            it.tag(SHRINK);
+            assert_eq!(it.invoke(&scale_action("0/0/-")), "skipped request-superseded");
+            assert_eq!(it.notices_with("held awake until"), 1);
+        },
+        |it| {
+            it.tag(UNTIL);
+            it.sweep();
+            it.untag(UNTIL);
+        },
+    ];
+    for (index, event) in events.into_iter().enumerate() {
+        let mut fixture = Fixture::asleep();
+        fixture.go_to("Mon 20:00");
+        fixture.wake(&until("Tue 21:00"));
+        fixture.go_to("Mon 21:00");
+        event(&mut fixture);
+        for when in ["Mon 21:05", "Mon 23:30", "Tue 12:00", "Tue 19:00", "Tue 20:59"] {
+            fixture.sweep_at(when);
+            assert_ne!(fixture.live(), "0/0/4", "case {index} on {when}");
+        }
+        assert_eq!(fixture.sweep_at("Tue 21:00"), SLEPT, "case {index}");
+    }
+}
+
+#[test]
+fn a_short_wake_does_not_stop_a_group_that_a_person_started_for_the_night() {
+    let mut fixture = Fixture::asleep();
+    fixture.go_to("Mon 20:00");
+    fixture.update("2/3/4");
+    assert_eq!(fixture.wake(&until("Mon 21:00")), "done hold-set");
+    assert_eq!(["Mon 21:05", "Tue 09:00", "Tue 19:00"].map(|when| fixture.sweep_at(when)), [HELD, "", SLEPT]);
 }
 
 #[test]
@@ -152,7 +215,7 @@ fn a_stop_only_schedule_never_wakes_and_saves_the_size_at_each_stop() {
     fixture.go_to("Thu 08:00");
     assert_eq!((fixture.wake(&HoldEnd::NextClosing).as_str(), fixture.live().as_str()), (WOKEN, "1/1/4"));
     assert_eq!(fixture.wake(&until("Thu 09:00")), "done hold-set");
-    assert_eq!(["Thu 09:05", "Thu 19:00"].map(|when| fixture.sweep_at(when)), ["", SLEPT]);
+    assert_eq!(["Thu 09:05", "Thu 19:00"].map(|when| fixture.sweep_at(when)), [HELD, SLEPT]);
     assert_eq!(fixture.wake(&until("Thu 21:00")), WOKEN);
     assert_eq!((fixture.sweep_at("Thu 21:00").as_str(), fixture.notices()), (SLEPT, 1));
 }

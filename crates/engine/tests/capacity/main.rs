@@ -13,6 +13,7 @@ mod fixture;
 mod holds;
 mod matrix;
 mod newest_wins;
+mod refusals;
 mod repairs;
 mod scheduled_actions;
 mod schedules;

@@ -1,13 +1,21 @@
 //! No stored, retried, reordered or repeated action overrides a later change.
 
+use futures_executor::block_on;
+use remediator_core::capacity::{PartialSizes, UpdateStatus};
 use remediator_core::change::ChangeState;
+use remediator_core::scope::Job;
 use remediator_core::settings::Mode;
-use remediator_engine::{Caller, ErrorKind, capacity};
+use remediator_engine::{Caller, Context, ErrorKind, capacity};
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, NEW, OFFICE, REPAIR, SHRINK, SLEPT, WOKEN, scale_action, statuses};
+use crate::aws::nodegroup_id;
+use crate::fixture::{
+    Fixture, GROUP, NEW, OFFICE, PERSON, REPAIR, SHRINK, SLEPT, WOKEN, scale_action, sizes, statuses,
+};
+use crate::support::scope;
 
 const SUPERSEDED: &str = "skipped request-superseded";
+const CHECKING: &str = "waiting checking-later-changes";
 /// Through EKS, and directly on the Auto Scaling group.
 const EDITS: [fn(&mut Fixture, &str); 2] = [Fixture::update, Fixture::resize];
 
@@ -252,4 +260,86 @@ fn an_edited_schedule_first_sleeps_at_its_next_closing() {
     assert_eq!(fixture.sweep_at("Mon 15:00"), format!("{NEW}, waiting awaiting-closing"));
     assert_eq!((fixture.sweep_at("Mon 19:00").as_str(), fixture.writes().as_str()), ("waiting awaiting-closing", ""));
     assert_eq!(fixture.sweep_at("Tue 13:00"), SLEPT);
+}
+
+#[test]
+fn a_sleep_does_not_override_a_call_to_auto_scaling_between_the_closing_and_the_first_sweep() {
+    let times = [["Mon 20:00", "Mon 21:00"], ["Mon 20:59", "Mon 21:00"], ["Mon 19:02", "Mon 19:04"]];
+    for (make, [edited, swept]) in
+        times.into_iter().flat_map(|it| [Fixture::nodegroup, Fixture::asg].map(|make| (make, it)))
+    {
+        let mut fixture = make("2/3/10", &[OFFICE]);
+        fixture.sweep();
+        fixture.go_to(edited);
+        fixture.resize_by(GROUP, "2/8/10", PERSON, 12);
+        fixture.go_to(swept);
+        for _ in 0..6 {
+            fixture.sweep();
+            fixture.wait(5);
+        }
+        assert_eq!((fixture.writes().as_str(), fixture.notices_with("is cancelled")), ("", 1), "{edited}");
+        assert_eq!(fixture.sweep_at("Tue 19:00"), SLEPT);
+    }
+}
+
+#[test]
+fn a_change_before_the_closing_or_by_an_autoscaler_only_delays_the_sleep() {
+    let closing = |change: fn(&mut Fixture)| {
+        let mut fixture = Fixture::asg("2/3/10", &[OFFICE]);
+        fixture.sweep_at("Mon 18:58");
+        change(&mut fixture);
+        (fixture.sweep_at("Mon 19:03"), fixture)
+    };
+    assert_eq!(closing(|it| it.resize_by(GROUP, "2/4/10", PERSON, 3)).0, SLEPT);
+    let autoscaler = |it: &mut Fixture| {
+        it.go_to("Mon 19:01");
+        it.resize_by(GROUP, "2/4/10", "cluster-autoscaler/v1.33.0", 1);
+    };
+    assert_eq!(closing(autoscaler).0, SLEPT);
+
+    let (status, mut fixture) = closing(|it| it.resize("2/4/10"));
+    fixture.resize("2/2/10");
+    let later = ["Mon 19:08", "Mon 19:22", "Mon 19:23"].map(|when| fixture.sweep_at(when));
+    assert_eq!((status.as_str(), later), (CHECKING, [CHECKING, CHECKING, SLEPT].map(String::from)));
+}
+
+#[test]
+fn a_refused_call_for_nodes_cancels_a_late_sleep() {
+    let mut fixture = Fixture::asg("2/3/10", &[OFFICE]);
+    fixture.sweep();
+    fixture.go_to("Mon 20:00");
+    fixture.refuse_resize(GROUP, "2/8/10");
+    assert_eq!((fixture.sweep_at("Mon 21:00").as_str(), fixture.writes().as_str()), (SUPERSEDED, ""));
+}
+
+#[test]
+fn a_stop_that_arrives_late_waits_until_cloudtrail_can_show_a_later_call() {
+    for (is_edited, result) in [(true, "2/8/10"), (false, "0/0/10")] {
+        let mut fixture = Fixture::nodegroup("2/3/10", &[SHRINK]);
+        let stop = action_now(&fixture, "0/0/-");
+        fixture.wait(4);
+        if is_edited {
+            fixture.resize_by(GROUP, "2/8/10", PERSON, 12);
+        }
+        assert_eq!(fixture.invoke(&stop), CHECKING);
+        fixture.sweep_at("Mon 12:20");
+        assert_eq!(fixture.live(), result);
+    }
+}
+
+#[test]
+fn a_command_that_waits_does_not_repeat_its_update_after_a_sweep_has_recorded_the_result() {
+    let fixture = Fixture::nodegroup("2/3/10", &[]);
+    fixture.cloud().slow = true;
+    let request = PartialSizes { min: Some(0), desired: Some(0), max: None };
+    let scale = capacity::Scale { group: nodegroup_id(GROUP), request, may_shrink: true, cause: "a test".into() };
+    let client = fixture.aws.client();
+    let ctx = Context::new(&client, Job::Capacity, scope(), fixture.settings.clone(), Caller::Operator);
+    block_on(capacity::scale(&ctx, &scale, async |_| {
+        fixture.group().end_update(UpdateStatus::Successful);
+        fixture.invocation(&json!({"action": "sweep"})).await;
+        fixture.group().sizes = sizes("0/5/10");
+        fixture.group().writes.len() < 2
+    }));
+    assert_eq!((statuses(&ctx.take_reply().outcomes).as_str(), fixture.writes().as_str()), ("done scaled", "0/0/10"));
 }

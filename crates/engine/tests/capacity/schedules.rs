@@ -183,7 +183,7 @@ fn awake_until_wakes_a_group_and_postpones_its_closing() {
     fixture.tag((until.0, "2027-01-13T14:00Z"));
     assert_eq!(fixture.sweep_at("Mon 23:30"), WOKEN);
     fixture.tag((until.0, "2027-01-11T23:31"));
-    assert_eq!(fixture.sweep_at("Mon 23:35"), SLEPT);
+    assert_eq!(fixture.sweep_at("Mon 23:35"), "needs-person awake-until-removed, waiting held-awake");
 }
 
 #[test]

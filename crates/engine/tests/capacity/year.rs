@@ -84,6 +84,8 @@ struct Year {
 impl Year {
     fn new(seed: u64) -> Self {
         let (mut fixture, models) = (Fixture::nodegroup("2/3/9", &[]), models());
+        // The engine shuffles the groups of a cluster.
+        fastrand::seed(seed);
         // All three groups are in working hours.
         fixture.go_to("2026-12-22T14:37:00Z");
         for Model { name, schedule, daytime, .. } in &models {
@@ -107,6 +109,8 @@ impl Year {
         self.fixture.aws.table.borrow_mut().retain(|key, _| by != INTERVAL || !key.pk.contains("#change"));
         self.fixture.aws.calls.take();
         self.fixture.aws.advance(by);
+        let oldest = self.now() - SignedDuration::from_hours(8 * 24);
+        self.fixture.aws.trail.borrow_mut().retain(|(at, _)| *at > oldest);
         self.fixture.cloud().slow = self.rng.bool();
         for model in &mut self.models {
             let mut cloud = self.fixture.cloud();
@@ -122,7 +126,8 @@ impl Year {
             if model.is_working && model.is_settled && self.rng.u8(..10) == 0 {
                 let (min, max) = model.daytime.bounds();
                 model.daytime = Sizes::around(min, self.rng.u32(min..=max), max);
-                group.sizes = model.daytime;
+                drop(cloud);
+                self.fixture.resize_by(model.name, &model.daytime.compact(), "cluster-autoscaler", 3);
             }
         }
     }

@@ -3,7 +3,7 @@
 use remediator_core::launches::LaunchSource;
 use serde_json::json;
 
-use crate::fixture::{Fixture, MARKETPLACE, NOT_OFFERED, SHORT, expect, group, mixed, only};
+use crate::fixture::{Fixture, MARKETPLACE, NOT_OFFERED, SHORT, expect, group, mixed, only, record_keep_removal};
 
 const CHECK_OFFERINGS: [&str; 2] =
     ["The requested configuration is currently not supported.", "The specified instance type is not valid"];
@@ -244,7 +244,8 @@ fn without_opt_in_nothing_changes_and_an_event_costs_two_calls() {
         let fixture = Fixture::lacking("m3.medium");
         fixture.group().tags = tags.iter().copied().collect();
         expect(&fixture.fail(NOT_OFFERED), verdict, &[]);
-        assert_eq!(fixture.aws.calls.borrow().len(), 2);
+        // One write remembers the `remediator:keep` of a group that has an opt-in.
+        assert_eq!(fixture.aws.calls.borrow().len(), 2 + usize::from(verdict == "skipped kept"));
         assert_eq!((fixture.sweep(), fixture.updates()), (vec![], 0));
     }
 }
@@ -270,4 +271,24 @@ fn a_malformed_event_names_its_path_and_another_kind_is_skipped() {
     event["detail-type"] = json!("EC2 Instance Launch Successful");
     expect(&only(fixture.invoke(event)), "skipped unhandled-event", &[]);
     assert_eq!(fixture.aws.calls.borrow().len(), 0);
+}
+
+#[test]
+fn a_keep_that_kops_removes_stays_in_force_until_a_person_confirms_the_removal() {
+    let fixture = Fixture::lacking("m3.medium");
+    let remove_keep = |agent: &str| {
+        fixture.group().tags = group("web").tags;
+        record_keep_removal(&fixture.aws, "web", agent);
+        fixture.minutes(60);
+    };
+    fixture.tag("remediator:keep", "");
+    assert_eq!(fixture.sweep(), []);
+    remove_keep("aws-sdk-go-v2/1.39.0");
+    for _ in 0..2 {
+        expect(&only(fixture.sweep()), "needs-person keep-removed", &["aws autoscaling delete-tags"]);
+        fixture.minutes(3 * 24 * 60);
+    }
+    assert_eq!(fixture.aws.published.borrow().len(), 1);
+    remove_keep("aws-cli/2.31.0");
+    expect(&only(fixture.sweep()), "done type-replaced", &[]);
 }

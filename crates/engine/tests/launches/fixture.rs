@@ -59,6 +59,15 @@ pub fn failure_event(group: &str, activity: &str, message: &str, at: Timestamp) 
     })
 }
 
+/// Adds to CloudTrail's history the call that removes `remediator:keep`.
+pub fn record_keep_removal(aws: &FakeAws<Cloud>, group: &str, agent: &str) {
+    let call = json!({
+        "eventName": "DeleteTags", "eventTime": aws.clock.get(), "userAgent": agent,
+        "requestParameters": {"tags": [{"resourceId": group, "key": "remediator:keep"}]},
+    });
+    aws.trail.borrow_mut().push((aws.clock.get(), serde_json::from_value(call).expect("a CloudTrail record")));
+}
+
 #[track_caller]
 pub fn only(mut outcomes: Vec<Outcome>) -> Outcome {
     assert_eq!(outcomes.len(), 1, "{outcomes:#?}");

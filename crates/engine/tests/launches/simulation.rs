@@ -18,7 +18,7 @@ use remediator_engine::{Caller, Context, launches};
 use serde_json::{Value, json};
 
 use crate::cloud::{Cloud, UPDATE, template};
-use crate::fixture::{FORBIDDEN, Fixture, MARKETPLACE, SHORT, group, mixed};
+use crate::fixture::{FORBIDDEN, Fixture, MARKETPLACE, SHORT, group, mixed, record_keep_removal};
 use crate::oracle::{Oracle, RULES, Rule, Writer};
 use crate::support::{FakeAws, InjectedFault, scope, simulation_histories, step};
 
@@ -30,6 +30,13 @@ const TYPES: [&str; 7] = ["m5.large", "m6i.large", "m7i.large", "m5n.large", "c4
 
 fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())].clone()
+}
+
+/// Here it is always a person who removes `remediator:keep`.
+fn confirm_keep_removals(aws: &FakeAws<Cloud>) {
+    for group in aws.cloud.borrow().groups[..GROUPS].iter().filter(|group| !group.tags.keep()) {
+        record_keep_removal(aws, group.name.as_str(), "aws-cli/2.31.0");
+    }
 }
 
 /// The parts that the hook shares with the history.
@@ -59,6 +66,7 @@ impl People {
             1..4 => aws.resume(Job::Launches),
             _ => self.edit_group(&mut aws.cloud.borrow_mut()),
         }
+        confirm_keep_removals(aws);
     }
 
     fn edit_group(&mut self, cloud: &mut Cloud) {
@@ -228,6 +236,7 @@ impl History {
         }
         // Longer than every hold.
         self.fixture.minutes(8 * 24 * 60);
+        confirm_keep_removals(&self.fixture.aws);
         for _ in 0..6 {
             self.invoke(vec![json!({"action": "sweep"})]);
             self.fixture.minutes(60);

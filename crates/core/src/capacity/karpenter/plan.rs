@@ -14,7 +14,7 @@ use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report};
 use crate::reason::{self as shared, Reason};
 use crate::scope::{Job, short_name};
-use crate::tags::{KARPENTER, Tags};
+use crate::tags::{KARPENTER, KeepHolder, Tags};
 use crate::text::{join_and_truncated, pluralize};
 
 /// How long the groups may take to lose their instances before a notice is sent.
@@ -35,6 +35,8 @@ pub struct Member {
     /// Whether it is at zero or may soon be, but still has instances.
     is_stopping: bool,
     asleep_since: Option<Timestamp>,
+    /// Whether the group remembers a `remediator:keep` of the cluster.
+    is_cluster_kept: bool,
 }
 
 impl Member {
@@ -52,6 +54,10 @@ impl Member {
             is_stopped,
             is_stopping: is_changing || restarted_after(input).is_some() || (is_stopped && has_instances),
             asleep_since: saved.map(|saved| state.checkpoint.map_or(saved.since, |checkpoint| checkpoint.at)),
+            is_cluster_kept: state
+                .keep
+                .holders()
+                .any(|holder| matches!(holder, KeepHolder::Eks(arn) if *arn != group.arn)),
         }
     }
 }
@@ -91,7 +97,7 @@ pub fn plan(cluster: &Cluster, stored: Option<&KarpenterState>, env: Env<'_>) ->
     }
     let noop = Plan::new(stored.cloned());
     let is_opted_in = match terminates_karpenter(&cluster.tags) {
-        Ok(is_opted_in) => is_opted_in && !cluster.tags.keep(),
+        Ok(is_opted_in) => is_opted_in && !cluster.tags.keep() && !cluster.members.iter().any(|it| it.is_cluster_kept),
         Err(error) => {
             return Ok(noop.report(Report::notice(
                 error.outcome(Job::Capacity, &cluster.arn),
@@ -116,7 +122,10 @@ pub fn plan(cluster: &Cluster, stored: Option<&KarpenterState>, env: Env<'_>) ->
     if let Some(backoff) = state.backoff.as_ref().filter(|backoff| backoff.is_waiting(env.now)) {
         return Ok(noop.report(backoff.report(Job::Capacity, &cluster.arn, "terminate the Karpenter nodes")));
     }
-    let state = KarpenterState { attempted_at: state.attempted_at.or(Some(env.now)), ..state };
+    let mut state = KarpenterState { attempted_at: state.attempted_at.or(Some(env.now)), ..state };
+    if state.terminated_at.is_none() {
+        state.newest_launch = cluster.nodes()?.karpenter.iter().map(|node| node.launched_at).max();
+    }
     Ok(noop.execute(TerminateNodes { arn: cluster.arn.clone(), instances, state, at: env.now }))
 }
 
@@ -145,7 +154,7 @@ fn check_preconditions(
             None => up.push(asg.clone()),
         }
     }
-    let is_new = |launched_at| state.terminated_at.is_some_and(|at| launched_at >= at);
+    let is_new = |launched_at| state.terminated_at.is_some_and(|at| launched_at > state.newest_launch.unwrap_or(at));
     let new: Vec<_> = nodes.karpenter.iter().filter(|it| is_new(it.launched_at)).map(|it| it.id.to_string()).collect();
     let set_false = format!("set {} to false on the cluster.", KARPENTER.key);
 

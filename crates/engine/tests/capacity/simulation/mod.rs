@@ -3,8 +3,10 @@
 //! Calls fail and crash, permissions are removed, events come late and twice, the mode changes, operators pause, and
 //! people change sizes. One group's writes always fail. `SIMULATION_HISTORIES` sets the number of histories.
 //!
-//! A person's edit is made only where docs/capacity.md says that it is detected: after a sweep has seen the latest
-//! transition, and through EKS if a request of the last hour may still arrive.
+//! No write may override a person's edit that comes after a sweep has seen the latest transition. No write may
+//! terminate nodes after an edit at any other time, which CloudTrail shows up to 14 minutes later.
+
+mod refusals;
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -16,21 +18,23 @@ use remediator_core::settings::Mode;
 use remediator_engine::{Caller, ErrorKind};
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, GROUP, OFFICE, SHRINK, scale_action};
+use self::refusals::Refusals;
+use crate::fixture::{Fixture, GROUP, OFFICE, PERSON, SHRINK, scale_action};
 use crate::support::{InjectedFault, simulation_histories, step};
 
 const DEFAULT_HISTORIES: u64 = 60;
-const STEPS: usize = 120;
+const STEPS: usize = 200;
 const SCHEDULE: (&str, &str) = (OFFICE.0, "daily 09:00-19:00 UTC");
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 /// A node group that gets the requests and commands, and a plain Auto Scaling group.
 const HEALTHY: [&str; 2] = [GROUP, "plain"];
-const DENIABLE: [&str; 5] = [
+const DENIABLE: [&str; 6] = [
     "eks:UpdateNodegroupConfig",
     "autoscaling:UpdateAutoScalingGroup",
     "eks:DescribeUpdate",
     "eks:ListUpdates",
     "ec2:DescribeInstances",
+    "ec2:DescribeVolumes",
 ];
 
 /// How often each rule was broken, and how often each kind of event happened.
@@ -54,8 +58,9 @@ struct History<'a> {
     edited_at: BTreeMap<&'static str, Timestamp>,
     /// When holds of the node group end, after repairs and commands.
     hold_ends: Vec<Timestamp>,
-    /// The end of the hold of a `wake` command that nobody has cancelled.
+    /// The latest end of a `wake` command's hold or of an `awake-until`, since the last `sleep` command.
     held_until: Option<Timestamp>,
+    refusals: Refusals,
 }
 
 /// The last time at which the clock showed this hour.
@@ -72,11 +77,26 @@ impl<'a> History<'a> {
         fixture.cloud().groups.insert("always-failing".into(), group.clone());
         (group.managed, group.write_error) = (false, None);
         fixture.cloud().groups.insert("plain".into(), group);
-        let (requested_at, sent, edited_at, hold_ends, held_until) = Default::default();
+        // The node group inherits its schedule.
+        fixture.group().tags.remove(SCHEDULE.0);
+        fixture.cloud().cluster_tags.insert(SCHEDULE.0.into(), SCHEDULE.1.into());
+        let (requested_at, sent, edited_at, hold_ends, held_until, refusals) = Default::default();
         // The engine shuffles the groups of a cluster.
         fastrand::seed(seed);
         let rng = Rng::with_seed(seed);
-        Self { seed, fixture, rng, counts, is_paused: false, requested_at, sent, edited_at, hold_ends, held_until }
+        Self {
+            seed,
+            fixture,
+            rng,
+            counts,
+            is_paused: false,
+            requested_at,
+            sent,
+            edited_at,
+            hold_ends,
+            held_until,
+            refusals,
+        }
     }
 
     fn now(&self) -> Timestamp {
@@ -104,7 +124,7 @@ impl<'a> History<'a> {
         let minutes = if self.rng.u8(..3) == 0 { self.rng.i64(20..240) } else { self.rng.i64(1..10) };
         self.advance(SignedDuration::from_mins(minutes) + SignedDuration::from_secs(7));
         self.fixture.cloud().slow = self.rng.bool();
-        match self.rng.u8(..100) {
+        match self.rng.u8(..116) {
             0..45 => self.invoke(&json!({"action": "sweep"}), true),
             45..57 => self.send_request(),
             57..67 => self.deliver_again(),
@@ -112,6 +132,8 @@ impl<'a> History<'a> {
             80..84 => self.command(),
             84..91 => self.set_paused(!self.is_paused),
             91..95 => self.fixture.settings.mode = if self.rng.u8(..3) == 0 { Mode::Observe } else { Mode::Enforce },
+            100..107 => self.edit_unseen(),
+            107..116 => self.change_refusals(),
             _ if self.fixture.cloud().errors.is_empty() => {
                 self.fixture.deny(DENIABLE[self.rng.usize(..DENIABLE.len())])
             }
@@ -147,12 +169,17 @@ impl<'a> History<'a> {
         }
     }
 
-    fn edit(&mut self) {
+    /// After this, the function has seen the groups as they are.
+    fn settle(&mut self) {
         self.fixture.cloud().slow = false;
         // The first sweep may only end an earlier change, or find a lease of a crashed invocation.
         self.invoke(&json!({"action": "sweep"}), false);
         self.advance(SignedDuration::from_mins(3));
         self.invoke(&json!({"action": "sweep"}), false);
+    }
+
+    fn edit(&mut self) {
+        self.settle();
         let seen_at = self.now();
         self.advance(SignedDuration::from_secs(2));
         let now = self.now();
@@ -160,17 +187,36 @@ impl<'a> History<'a> {
             return;
         }
         let name = HEALTHY[self.rng.usize(..2)];
-        let live = self.sizes(name);
-        let desired = (live.desired() + self.rng.u32(..8)) % 9 + 1;
-        let sizes = Sizes::around(self.rng.u32(..=desired), desired, live.max());
+        let sizes = self.other_sizes(name);
         let may_get_request = self.requested_at.values().any(|at| now.duration_since(*at) <= HOUR);
         if name == GROUP && (may_get_request || self.rng.bool()) {
             self.fixture.update(&sizes.compact());
         } else {
-            self.fixture.cloud().groups.get_mut(name).expect("the group").sizes = sizes;
+            self.fixture.resize_by(name, &sizes.compact(), PERSON, self.rng.i64(1..15));
         }
         self.edited_at.insert(name, now);
         self.count("edit");
+    }
+
+    fn other_sizes(&mut self, name: &str) -> Sizes {
+        let live = self.sizes(name);
+        let desired = (live.desired() + self.rng.u32(..8)) % 9 + 1;
+        Sizes::around(self.rng.u32(..=desired), desired, live.max())
+    }
+
+    /// A person calls Auto Scaling, whatever the function has seen, and may be denied.
+    fn edit_unseen(&mut self) {
+        let name = HEALTHY[self.rng.usize(..2)];
+        let sizes = self.other_sizes(name).compact();
+        if self.rng.u8(..3) == 0 {
+            self.fixture.refuse_resize(name, &sizes);
+            self.refusals.refused_calls.push((name, self.now()));
+            self.count("refused call");
+        } else {
+            self.fixture.resize_by(name, &sizes, PERSON, self.rng.i64(1..15));
+            self.refusals.unseen_edit_at.insert(name, self.now());
+            self.count("unseen edit");
+        }
     }
 
     fn command(&mut self) {
@@ -182,7 +228,7 @@ impl<'a> History<'a> {
         if !status.starts_with("failed") && !status.starts_with("needs-person") {
             self.edited_at.insert(GROUP, self.now());
             self.hold_ends.extend(until);
-            self.held_until = until;
+            self.held_until = until.max(self.held_until.filter(|_| until.is_some()));
             self.count("command");
         }
     }
@@ -196,7 +242,7 @@ impl<'a> History<'a> {
             let faults = [CrashBefore, CrashAfter, ErrorBefore, ErrorAfter, Throttled, Denied];
             faults.get(rng.usize(..if is_write { 30 } else { 300 })).copied().filter(|_| has_faults)
         });
-        let writes = HEALTHY.map(|name| self.fixture.cloud().groups[name].writes.len());
+        let before = HEALTHY.map(|name| (self.sizes(name), self.fixture.cloud().groups[name].writes.len()));
         let mut superseded = 0;
         {
             let (first, second) = (pin!(self.fixture.invocation(payload)), pin!(self.fixture.invocation(payload)));
@@ -213,13 +259,13 @@ impl<'a> History<'a> {
         }
         self.fixture.aws.set_faults(|_| None);
         (0..superseded).for_each(|_| self.count("superseded"));
-        for (name, earlier) in HEALTHY.into_iter().zip(writes) {
+        for (name, (mut live, earlier)) in HEALTHY.into_iter().zip(before) {
             let new = self.fixture.cloud().groups[name].writes[earlier..].to_vec();
-            new.into_iter().for_each(|sizes| self.judge(name, sizes));
+            new.into_iter().for_each(|sizes| self.judge(name, std::mem::replace(&mut live, sizes), sizes));
         }
     }
 
-    fn judge(&mut self, name: &'static str, sizes: Sizes) {
+    fn judge(&mut self, name: &'static str, before: Sizes, sizes: Sizes) {
         let now = self.now();
         let mut history = self.fixture.history().into_iter();
         let entry = history.rfind(|it| it.resource.contains(name) && it.at == now && it.after == json!(sizes));
@@ -228,19 +274,16 @@ impl<'a> History<'a> {
         let hold_ends = self.hold_ends.iter().copied().filter(|end| name == GROUP && *end <= now);
         let decided_at = match action.as_str() {
             "sleep" => hold_ends.fold(last(19, now), Timestamp::max),
-            "wake" => last(9, now),
+            "wake" => last(9, now).max(self.refusals.woken_by_tag_at.filter(|_| name == GROUP).unwrap_or_default()),
             _ => self.requested_at[&sizes.max()],
         };
         self.require("no write in observe mode", self.fixture.settings.mode == Mode::Enforce);
         self.require("no write during a pause", !self.is_paused);
         self.require("no write overrides a later change by a person", self.edited_at.get(name) <= Some(&decided_at));
-        self.require("no sleep during a hold", action != "sleep" || name != GROUP || self.held_until <= Some(now));
+        self.require("no stop during a hold", sizes.desired() > 0 || name != GROUP || self.held_until <= Some(now));
         self.require("no sleep in working hours", action != "sleep" || last(19, now) > last(9, now));
-        match action.as_str() {
-            "repair-sizes" => self.hold_ends.push(now + HOUR),
-            "scale" if sizes.desired() == 0 => self.held_until = None,
-            _ => {}
-        }
+        self.judge_refusals(name, &action, decided_at, sizes.desired() < before.desired());
+        self.hold_ends.extend((action == "repair-sizes").then_some(now + HOUR));
         self.count(&action);
     }
 
@@ -250,6 +293,8 @@ impl<'a> History<'a> {
         self.fixture.settings.mode = Mode::Enforce;
         self.fixture.cloud().errors.clear();
         self.fixture.cloud().slow = false;
+        self.advance(HOUR);
+        self.end_refusals();
         let sweep_at = |history: &mut Self, hour: i64| {
             let next = last(hour, history.now()) + HOUR * 24;
             history.advance(next.duration_since(history.now()));
@@ -279,7 +324,8 @@ fn simulation_of_schedules_and_requests_breaks_no_rule() {
         println!("{} violations: {rule} {:?}", seeds.len(), &seeds[..seeds.len().min(10)]);
     }
     assert!(counts.violations.values().all(Vec::is_empty), "see the seeds above");
-    for event in ["sleep", "wake", "scale", "repair-sizes", "edit", "command", "superseded"] {
-        assert!(counts.events.get(event) >= Some(&(histories as usize / 2)), "too few of {event} to prove anything");
+    let events = ["sleep", "wake", "scale", "repair-sizes", "edit", "command", "superseded"];
+    for event in events.into_iter().chain(["unseen edit", "refused call"]).chain(refusals::EVENTS) {
+        assert!(counts.events.get(event) >= Some(&(histories as usize)), "too few of {event} to prove anything");
     }
 }
