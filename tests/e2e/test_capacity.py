@@ -65,7 +65,10 @@ def test_the_other_form_of_the_cloudtrail_record_is_read_too(sandbox: Sandbox) -
 
 
 def test_each_sample_event_does_what_its_name_says(sandbox: Sandbox) -> None:
+    # The group must stop before the time of the sample rejection, or that is a later change.
+    sandbox.clock.advance(minutes=-10)
     group = sandbox.make.nodegroup(sizes=(0, 0, 0), tags=REPAIR)
+    sandbox.clock.advance(minutes=10)
     for name, sizes in [("sweep", (0, 0, 0)), ("update-rejected", (1, 1, 3)), ("scale", (1, 2, 3))]:
         run = sandbox.function("capacity").invoke(json.loads((EVENTS / f"{name}.json").read_text()))
         assert (run.error, group.sizes) == (None, sizes)

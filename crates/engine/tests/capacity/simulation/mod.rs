@@ -8,7 +8,7 @@
 
 mod refusals;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 
 use fastrand::Rng;
@@ -18,7 +18,6 @@ use remediator_core::settings::Mode;
 use remediator_engine::{Caller, ErrorKind};
 use serde_json::{Value, json};
 
-use self::refusals::Refusals;
 use crate::fixture::{Fixture, GROUP, OFFICE, PERSON, SHRINK, scale_action};
 use crate::support::{InjectedFault, simulation_histories, step};
 
@@ -28,6 +27,7 @@ const SCHEDULE: (&str, &str) = (OFFICE.0, "daily 09:00-19:00 UTC");
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 /// A node group that gets the requests and commands, and a plain Auto Scaling group.
 const HEALTHY: [&str; 2] = [GROUP, "plain"];
+const REFUSALS: [&str; 5] = ["keep removed", "awake-until removed", "passing tag", "misspelt key", "kept volume"];
 const DENIABLE: [&str; 6] = [
     "eks:UpdateNodegroupConfig",
     "autoscaling:UpdateAutoScalingGroup",
@@ -42,6 +42,19 @@ const DENIABLE: [&str; 6] = [
 struct Counts {
     violations: BTreeMap<&'static str, Vec<u64>>,
     events: BTreeMap<String, usize>,
+}
+
+/// What people have done, as the rules need to know it.
+#[derive(Default)]
+struct Refusals {
+    /// The groups that had `remediator:keep`, and from which no person has removed it.
+    kept: BTreeSet<&'static str>,
+    /// The groups whose first instance has a volume with `remediator:keep`.
+    kept_volumes: BTreeSet<&'static str>,
+    /// When a tag last gave a reason to wake the node group.
+    woken_by_tag_at: Option<Timestamp>,
+    unseen_edit_at: BTreeMap<&'static str, Timestamp>,
+    refused_calls: Vec<(&'static str, Timestamp)>,
 }
 
 struct History<'a> {
@@ -325,7 +338,7 @@ fn simulation_of_schedules_and_requests_breaks_no_rule() {
     }
     assert!(counts.violations.values().all(Vec::is_empty), "see the seeds above");
     let events = ["sleep", "wake", "scale", "repair-sizes", "edit", "command", "superseded"];
-    for event in events.into_iter().chain(["unseen edit", "refused call"]).chain(refusals::EVENTS) {
+    for event in events.into_iter().chain(["unseen edit", "refused call"]).chain(REFUSALS) {
         assert!(counts.events.get(event) >= Some(&(histories as usize)), "too few of {event} to prove anything");
     }
 }

@@ -1,28 +1,12 @@
 //! People protect groups with tags, and tools reset those tags.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use jiff::{SignedDuration, Timestamp};
 
-use super::{HEALTHY, HOUR, History};
+use super::{HEALTHY, HOUR, History, REFUSALS};
 use crate::fixture::{GROUP, KEEP, PERSON, TERRAFORM};
 
-pub const EVENTS: [&str; 5] = ["keep removed", "awake-until removed", "passing tag", "misspelt key", "kept volume"];
 const AWAKE_UNTIL: &str = "remediator:awake-until";
 const MISSPELT: (&str, &str) = ("remediator:shedule", "false");
-
-/// What people have done, as the rules need to know it.
-#[derive(Default)]
-pub struct Refusals {
-    /// The groups that had `remediator:keep`, and from which no person has removed it.
-    kept: BTreeSet<&'static str>,
-    /// The groups whose first instance has a volume with `remediator:keep`.
-    kept_volumes: BTreeSet<&'static str>,
-    /// When a tag last gave a reason to wake the node group.
-    pub woken_by_tag_at: Option<Timestamp>,
-    pub unseen_edit_at: BTreeMap<&'static str, Timestamp>,
-    pub refused_calls: Vec<(&'static str, Timestamp)>,
-}
 
 impl History<'_> {
     pub(super) fn change_refusals(&mut self) {
@@ -30,7 +14,7 @@ impl History<'_> {
         if !self.refusals.kept.is_empty() || !self.refusals.kept_volumes.is_empty() {
             return self.end_refusals();
         }
-        let (name, event) = (HEALTHY[self.rng.usize(..2)], EVENTS[self.rng.usize(..EVENTS.len())]);
+        let (name, event) = (HEALTHY[self.rng.usize(..2)], REFUSALS[self.rng.usize(..REFUSALS.len())]);
         match event {
             "keep removed" => {
                 self.fixture.cloud().groups.get_mut(name).expect("the group").tags.insert(KEEP.0.into(), "".into());
