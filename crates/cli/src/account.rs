@@ -1,16 +1,19 @@
 //! The options that choose an account and a deployment, and the connection that they give.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use anyhow::{Context as _, anyhow};
 use clap::builder::NonEmptyStringValueParser;
 use futures_util::future::try_join_all;
-use futures_util::try_join;
-use remediator_aws::{Aws, ConnectOptions};
+use remediator_aws::{Aws, ConnectOptions, RoleSession};
 use remediator_core::organization::hub::{Hub, records_scope};
 use remediator_core::organization::member::Membership;
 use remediator_core::record::{Heartbeat, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope};
 use remediator_core::settings::{self, Settings};
 use remediator_engine::{AwsError, Caller, Context, Error, Store};
+use tokio::sync::OnceCell;
 
 /// The table of a deployment that has the default name.
 pub const DEFAULT_TABLE: &str = "remediator";
@@ -67,11 +70,23 @@ impl AwsArgs {
             scope: identity.scope,
             table: table.filter(|table| !table.is_empty()),
             hub: None,
+            kind: Rc::default(),
         })
     }
 }
 
+/// Which kind of deployment made the last sweep with a table.
+pub enum DeploymentKind {
+    /// One account and region. So is a table with which nothing has swept.
+    Single,
+    /// An organization. A function that has not swept as a hub has no heartbeat.
+    Hub { heartbeats: BTreeMap<Job, Heartbeat> },
+}
+
 /// One account and region, with the caller's rights.
+///
+/// A value is named `session`. Where two are in scope, `session` is the caller's own account and region, and `member`
+/// is the one that the command reached from there.
 pub struct Session {
     pub aws: Aws,
     /// The caller's ARN.
@@ -80,9 +95,22 @@ pub struct Session {
     pub table: Option<String>,
     /// Set if the scope is a member account, and the table is a hub's.
     pub hub: Option<Hub>,
+    kind: Rc<OnceCell<DeploymentKind>>,
 }
 
 impl Session {
+    /// The same caller and table name in another account or region.
+    pub fn in_scope(&self, aws: Aws, scope: Scope) -> Self {
+        let kind = if scope == self.scope { Rc::clone(&self.kind) } else { Rc::default() };
+        Self { aws, caller: self.caller.clone(), scope, table: self.table.clone(), hub: None, kind }
+    }
+
+    /// An account and region whose records are in this session's table.
+    pub fn member(&self, scope: Scope, role: Option<&RoleSession>) -> Self {
+        let hub = (scope != self.scope).then(|| self.as_hub());
+        Self { hub, ..self.in_scope(self.aws.in_member(&scope, role), scope) }
+    }
+
     pub fn store(&self, job: Job) -> Store<'_, Aws> {
         Store::new(&self.aws, self.table.as_deref(), job, &self.scope)
     }
@@ -103,33 +131,38 @@ impl Session {
         Store::new(&self.aws, self.table.as_deref(), job, &records_scope())
     }
 
-    pub async fn hub_heartbeat(&self, job: Job) -> Result<Option<Heartbeat>, Error> {
-        Ok(self.hub_store(job).get::<Heartbeat>(SINGLETON_KEY).await?.map(|stored| stored.value))
+    /// Read at the first use, and then remembered.
+    pub async fn deployment_kind(&self) -> Result<&DeploymentKind, Error> {
+        self.kind.get_or_try_init(|| self.read_deployment_kind()).await
     }
 
-    /// The hub's heartbeat, unless the table has since gone back to a single-account deployment.
-    pub async fn current_hub_heartbeat(&self, job: Job) -> Result<Option<Heartbeat>, Error> {
-        let Some(hub) = self.hub_heartbeat(job).await? else { return Ok(None) };
-        Ok(self.is_hub().await?.then_some(hub))
-    }
-
-    /// Whether the last sweep with this table was a hub's. A deployment changes all its functions at once, so the
-    /// newest sweep of any function decides.
-    pub async fn is_hub(&self) -> Result<bool, Error> {
-        let last_sweeps = async |job: Job| {
-            let (hub, own) = try_join!(self.hub_heartbeat(job), self.heartbeat(job))?;
-            let hub = hub.map(|hub| hub.at);
+    /// A deployment changes all its functions at once, so the newest sweep of any function decides.
+    async fn read_deployment_kind(&self) -> Result<DeploymentKind, Error> {
+        let of_hub = async |job| self.hub_store(job).get::<Heartbeat>(SINGLETON_KEY).await;
+        let stored = Job::ALL.into_iter().zip(try_join_all(Job::ALL.map(of_hub)).await?);
+        let heartbeats: BTreeMap<_, _> = stored.filter_map(|(job, stored)| Some((job, stored?.value))).collect();
+        let Some(newest) = heartbeats.values().map(|hub| hub.at).max() else { return Ok(DeploymentKind::Single) };
+        let has_swept_alone_since = |(job, own): (Job, Option<Heartbeat>)| {
+            let Some(own) = own else { return false };
             // A hub that serves its own account writes that account's heartbeat too, within one interval of its own.
-            let follows_hub = |own: &Heartbeat| hub.is_some_and(|at| own.at <= at + job.spec().sweep_interval);
-            let single = own.filter(|own| !own.in_member.unwrap_or_else(|| follows_hub(own)));
-            Ok::<_, Error>((hub, single.map(|single| single.at)))
+            let follows_hub = heartbeats.get(&job).is_some_and(|hub| own.at <= hub.at + job.spec().sweep_interval);
+            own.at >= newest && !own.in_member.unwrap_or(follows_hub)
         };
-        let (hub, single): (Vec<_>, Vec<_>) = try_join_all(Job::ALL.map(last_sweeps)).await?.into_iter().unzip();
-        Ok(hub.into_iter().max() > single.into_iter().max())
+        let own = try_join_all(Job::ALL.map(|job| self.heartbeat(job))).await?;
+        let is_single = Job::ALL.into_iter().zip(own).any(has_swept_alone_since);
+        Ok(if is_single { DeploymentKind::Single } else { DeploymentKind::Hub { heartbeats } })
+    }
+
+    /// The function's last sweep. For a hub that is its sweep of the whole organization.
+    pub async fn last_sweep(&self, job: Job) -> Result<Option<Heartbeat>, Error> {
+        match self.deployment_kind().await? {
+            DeploymentKind::Single => self.heartbeat(job).await,
+            DeploymentKind::Hub { heartbeats } => Ok(heartbeats.get(&job).cloned()),
+        }
     }
 
     /// This account and region as a hub. The CLI has its own role, and deletes no volume, so it needs no limit.
-    pub fn as_hub(&self) -> Hub {
+    fn as_hub(&self) -> Hub {
         Hub { scope: self.scope.clone(), max_deletes_per_day: None, member_role: None, membership: Membership::Served }
     }
 
@@ -143,9 +176,14 @@ impl Session {
     /// The job's engine, with the deployed settings.
     pub async fn run(&self, job: Job, caller: Caller) -> anyhow::Result<Context<'_, Aws>> {
         let mut ctx = Context::new(&self.aws, job, self.scope.clone(), self.settings(job).await?, caller);
-        // The hub's own account is a member too, so `pause --account` applies to it.
-        let is_member = self.hub.is_some() || self.current_hub_heartbeat(job).await?.is_some();
-        ctx.hub = is_member.then(|| self.hub.clone().unwrap_or_else(|| self.as_hub()));
+        ctx.hub = match &self.hub {
+            Some(hub) => Some(hub.clone()),
+            None => match self.deployment_kind().await? {
+                DeploymentKind::Single => None,
+                // The hub's own account is a member too, so `pause --account` applies to it.
+                DeploymentKind::Hub { .. } => Some(self.as_hub()),
+            },
+        };
         Ok(ctx)
     }
 }

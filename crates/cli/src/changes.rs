@@ -22,39 +22,39 @@ pub struct Changes {
 
 impl Changes {
     /// Every entry of one account and region.
-    pub async fn load(account: &Session, jobs: &[Job]) -> Result<Self, Error> {
+    pub async fn load(session: &Session, jobs: &[Job]) -> Result<Self, Error> {
         let load = async |&job: &Job| {
-            let store = account.store(job);
-            let (changes, pauses) = try_join!(store.list(), Self::pauses(account, job))?;
-            Ok::<_, Error>([Self::new(account, job, changes, |change| change), pauses])
+            let store = session.store(job);
+            let (changes, pauses) = try_join!(store.list(), Self::pauses(session, job))?;
+            Ok::<_, Error>([Self::new(session, job, changes, |change| change), pauses])
         };
         Ok(Self::merge(try_join_all(jobs.iter().map(load)).await?.into_iter().flatten()))
     }
 
     /// The entries that may match, for [`Changes::retain_resource`] to choose from.
-    pub async fn search(account: &Session, jobs: &[Job], wanted: &str) -> Result<Self, Error> {
+    pub async fn search(session: &Session, jobs: &[Job], wanted: &str) -> Result<Self, Error> {
         let search = async |&job: &Job| {
-            let store = account.store(job);
+            let store = session.store(job);
             let history = History(&store);
             let (mut found, named) = try_join!(history.unindexed(), history.named(short_name(wanted)))?;
             found.extend(named);
             // The resource of a pause is the table.
-            let is_table = short_name(&account.table_arn()) == short_name(wanted);
-            let pauses = if is_table { Self::pauses(account, job).await? } else { Self::default() };
-            Ok::<_, Error>([Self::new(account, job, found, |change| change), pauses])
+            let is_table = short_name(&session.table_arn()) == short_name(wanted);
+            let pauses = if is_table { Self::pauses(session, job).await? } else { Self::default() };
+            Ok::<_, Error>([Self::new(session, job, found, |change| change), pauses])
         };
         let found = Self::merge(try_join_all(jobs.iter().map(search)).await?.into_iter().flatten());
-        let of_deleted = Self::of_volumes(account, &found.deleted_volumes(wanted)).await?;
+        let of_deleted = Self::of_volumes(session, &found.deleted_volumes(wanted)).await?;
         Ok(Self::merge([found, of_deleted]))
     }
 
     /// The indexed entries of the volumes with these ids.
-    pub async fn of_volumes(account: &Session, ids: &BTreeSet<String>) -> Result<Self, Error> {
-        let store = account.store(Job::Volumes);
+    pub async fn of_volumes(session: &Session, ids: &BTreeSet<String>) -> Result<Self, Error> {
+        let store = session.store(Job::Volumes);
         let history = History(&store);
         let reads = stream::iter(ids).map(|id| history.named(id)).buffered(CONCURRENCY);
         let found: Vec<_> = reads.try_collect().await?;
-        Ok(Self::new(account, Job::Volumes, found.into_iter().flatten().collect(), |change| change))
+        Ok(Self::new(session, Job::Volumes, found.into_iter().flatten().collect(), |change| change))
     }
 
     /// An entry that is in several parts is kept once.
@@ -83,16 +83,16 @@ impl Changes {
         deletions.map(|entry| short_name(&entry.resource).to_owned()).collect()
     }
 
-    async fn pauses(account: &Session, job: Job) -> Result<Self, Error> {
-        Ok(Self::new(account, job, account.store(job).list().await?, |PauseChange(change)| change))
+    async fn pauses(session: &Session, job: Job) -> Result<Self, Error> {
+        Ok(Self::new(session, job, session.store(job).list().await?, |PauseChange(change)| change))
     }
 
-    fn new<R>(account: &Session, job: Job, records: RecordMap<R>, change: impl Fn(R) -> Change) -> Self {
+    fn new<R>(session: &Session, job: Job, records: RecordMap<R>, change: impl Fn(R) -> Change) -> Self {
         let mut changes = Self::default();
         for record in records.into_values() {
             match record {
                 Ok(stored) => changes.entries.push(change(stored.value)),
-                Err(error) => changes.unreadable.push(error.outcome(job, &account.scope.account_arn())),
+                Err(error) => changes.unreadable.push(error.outcome(job, &session.scope.account_arn())),
             }
         }
         changes

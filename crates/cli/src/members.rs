@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, anyhow, ensure};
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
-use remediator_aws::RoleSession;
 use remediator_core::organization::account::{parse_account_id, parse_role_name};
 use remediator_core::organization::member::{MemberId, MemberState};
 use remediator_core::scope::{Job, Scope};
@@ -39,15 +38,16 @@ pub struct MemberArgs {
 
 impl AccountArg {
     /// The accounts and regions that have records in the table: those of `--account`, or else all.
-    pub async fn scopes(&self, home: &Session) -> anyhow::Result<Vec<Scope>> {
-        let listings = try_join_all(Job::ALL.map(async |job| home.hub_store(job).list::<MemberState>().await)).await?;
+    pub async fn scopes(&self, session: &Session) -> anyhow::Result<Vec<Scope>> {
+        let listings =
+            try_join_all(Job::ALL.map(async |job| session.hub_store(job).list::<MemberState>().await)).await?;
         let mut ids: BTreeSet<_> = listings.iter().flatten().filter_map(|(id, _)| MemberId::parse(id)).collect();
-        ids.insert(MemberId { account: home.scope.account.clone(), region: home.scope.region.clone() });
+        ids.insert(MemberId { account: session.scope.account.clone(), region: session.scope.region.clone() });
         if let Some(account) = &self.account {
             ids.retain(|id| id.account == *account);
-            ensure!(!ids.is_empty(), "no hub has served account {account} with the table {}", home.table_arn());
+            ensure!(!ids.is_empty(), "no hub has served account {account} with the table {}", session.table_arn());
         }
-        Ok(ids.iter().map(|id| id.scope(&home.scope)).collect())
+        Ok(ids.iter().map(|id| id.scope(&session.scope)).collect())
     }
 }
 
@@ -60,46 +60,46 @@ pub fn may_hold(scope: &Scope, resource: &str) -> bool {
 
 impl MemberArgs {
     /// Where to look for a resource: here, or in the members of a hub that `--account` or an ARN names.
-    pub async fn connect_for(&self, home: &Session, resource: &str) -> anyhow::Result<Vec<Session>> {
-        if self.filter.account.is_none() && may_hold(&home.scope, resource) {
-            return Ok(vec![home.member(home.scope.clone(), None)]);
+    pub async fn connect_for(&self, session: &Session, resource: &str) -> anyhow::Result<Vec<Session>> {
+        if self.filter.account.is_none() && may_hold(&session.scope, resource) {
+            return Ok(vec![session.member(session.scope.clone(), None)]);
         }
-        let mut scopes = self.filter.scopes(home).await?;
+        let mut scopes = self.filter.scopes(session).await?;
         scopes.retain(|scope| may_hold(scope, resource));
         if let Some(Scope { account: other_account, region: other_region, .. }) = Scope::from_arn(resource) {
-            let Scope { account, region, .. } = &home.scope;
+            let Scope { account, region, .. } = &session.scope;
             ensure!(
                 !scopes.is_empty(),
                 "that ARN is in account {other_account} in {other_region}, and the credentials are for {account} in {region}"
             );
             ensure!(scopes.len() == 1, "that ARN names no account: pass --account");
         }
-        self.connect_enabled(home, scopes).await
+        self.connect_enabled(session, scopes).await
     }
 
     /// Leaves out the regions that the account has not enabled.
-    pub async fn connect_enabled(&self, home: &Session, scopes: Vec<Scope>) -> anyhow::Result<Vec<Session>> {
-        let mut sessions = Vec::new();
+    pub async fn connect_enabled(&self, session: &Session, scopes: Vec<Scope>) -> anyhow::Result<Vec<Session>> {
+        let mut members = Vec::new();
         for scope in scopes {
-            let session = self.connect(home, scope).await?;
-            if session.hub.is_none() || session.aws.is_region_enabled().await? {
-                sessions.push(session);
+            let member = self.connect(session, scope).await?;
+            if member.hub.is_none() || member.aws.is_region_enabled().await? {
+                members.push(member);
             }
         }
-        Ok(sessions)
+        Ok(members)
     }
 
     /// A session for the member's resources and its records in the hub's table.
-    pub async fn connect(&self, home: &Session, member: Scope) -> anyhow::Result<Session> {
-        if member.account == home.scope.account {
-            return Ok(home.member(member, None));
+    pub async fn connect(&self, session: &Session, scope: Scope) -> anyhow::Result<Session> {
+        if scope.account == session.scope.account {
+            return Ok(session.member(scope, None));
         }
         let role = self.role.as_deref().with_context(|| {
-            format!("account {} needs a role to assume: pass --role or set {ROLE_VARIABLE}", member.account)
+            format!("account {} needs a role to assume: pass --role or set {ROLE_VARIABLE}", scope.account)
         })?;
-        let session = home.aws.assume_role(&member, role, SESSION_NAME).await;
-        let session = session.map_err(|error| anyhow!("account {} cannot be reached: {error}", member.account))?;
-        Ok(home.member(member, Some(&session)))
+        let assumed = session.aws.assume_role(&scope, role, SESSION_NAME).await;
+        let assumed = assumed.map_err(|error| anyhow!("account {} cannot be reached: {error}", scope.account))?;
+        Ok(session.member(scope, Some(&assumed)))
     }
 }
 
@@ -108,17 +108,6 @@ impl Session {
     pub async fn read_each<T>(&self, scopes: &[Scope], read: impl AsyncFn(&Session) -> T) -> Vec<T> {
         let read_one = async |scope: &Scope| read(&self.member(scope.clone(), None)).await;
         stream::iter(scopes).map(read_one).buffered(CONCURRENCY).collect().await
-    }
-
-    fn member(&self, scope: Scope, role: Option<&RoleSession>) -> Self {
-        let hub = (scope != self.scope).then(|| self.as_hub());
-        Self {
-            aws: self.aws.in_member(&scope, role),
-            caller: self.caller.clone(),
-            scope,
-            table: self.table.clone(),
-            hub,
-        }
     }
 }
 

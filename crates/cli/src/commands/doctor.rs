@@ -14,7 +14,7 @@ use remediator_core::scope::{Job, Scope};
 use remediator_engine::{AwsError, Caller, Error, ErrorKind, kubernetes, volumes};
 
 use super::{doctor_members, pause};
-use crate::account::{DeploymentArgs, Session};
+use crate::account::{DeploymentArgs, DeploymentKind, Session};
 use crate::members::MemberArgs;
 use crate::output::{self, Exit, Format};
 
@@ -47,9 +47,12 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let session = args.deployment.connect().await?;
     let (table, only) = (&args.deployment.table, args.member.filter.account.as_deref());
     let member_scopes = if only.is_some() { Some(args.member.filter.scopes(&session).await?) } else { None };
-    let hub_reads = join_all(Job::ALL.map(|job| session.current_hub_heartbeat(job))).await;
-    let is_hub = hub_reads.iter().any(|read| matches!(read, Ok(Some(_))));
-    let mut reads = if is_hub { hub_reads } else { join_all(Job::ALL.map(|job| session.heartbeat(job))).await };
+    let kind = session.deployment_kind().await;
+    let is_hub = matches!(kind, Ok(DeploymentKind::Hub { .. }));
+    let mut reads = match kind {
+        Ok(_) => join_all(Job::ALL.map(|job| session.last_sweep(job))).await,
+        Err(error) => vec![Err(error); Job::ALL.len()],
+    };
     let no_table = reads.iter().any(|read| matches!(read, Err(Error::Aws(error)) if error.kind == ErrorKind::NotFound));
     if no_table {
         // Report the missing table once, below, and not as a failure of each function.

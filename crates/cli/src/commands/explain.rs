@@ -39,26 +39,26 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let home = args.deployment.connect().await?;
+    let session = args.deployment.connect().await?;
     let (name, mut outcomes) = (args.resource.trim(), Vec::new());
-    let sessions = args.member.connect_for(&home, name).await?;
-    for session in &sessions {
-        outcomes.extend(explain(session, name).await?);
+    let members = args.member.connect_for(&session, name).await?;
+    for member in &members {
+        outcomes.extend(explain(member, name).await?);
     }
     // A volume's id is unknown in every region but one.
-    if sessions.len() > 1 && outcomes.iter().any(|outcome| outcome.reason != reason::GONE) {
+    if members.len() > 1 && outcomes.iter().any(|outcome| outcome.reason != reason::GONE) {
         outcomes.retain(|outcome| outcome.reason != reason::GONE);
     }
     ensure!(
         !outcomes.is_empty(),
         "{name:?} is no volume, instance, snapshot, cluster, node group or Auto Scaling group in {}",
-        members::regions(&sessions)
+        members::regions(&members)
     );
     output::finish(&Reply { outcomes, ..Reply::default() }, args.format)
 }
 
-async fn explain(account: &Session, name: &str) -> anyhow::Result<Vec<Outcome>> {
-    let volumes = account.run(Job::Volumes, Caller::DryRun).await?;
+async fn explain(session: &Session, name: &str) -> anyhow::Result<Vec<Outcome>> {
+    let volumes = session.run(Job::Volumes, Caller::DryRun).await?;
     let known = dispatch(&volumes, Command::Explain(name)).await;
     let is_ec2_resource = known != Ok(false);
     let mut outcomes = take_outcomes(&volumes, name, known).await?;
@@ -66,14 +66,14 @@ async fn explain(account: &Session, name: &str) -> anyhow::Result<Vec<Outcome>> 
         outcomes.extend(restored_volume(&volumes, &outcomes).await?);
         return Ok(outcomes);
     }
-    let capacity = account.run(Job::Capacity, Caller::DryRun).await?;
-    for ctx in [&capacity, &account.run(Job::Launches, Caller::DryRun).await?] {
+    let capacity = session.run(Job::Capacity, Caller::DryRun).await?;
+    for ctx in [&capacity, &session.run(Job::Launches, Caller::DryRun).await?] {
         outcomes.extend(take_outcomes(ctx, name, dispatch(ctx, Command::Explain(name)).await).await?);
     }
     let cluster = short_name(name);
     if outcomes.is_empty()
         && GroupId::is_eks_name(cluster)
-        && let Some(groups) = AwsError::ignore_not_found(account.aws.nodegroups(cluster).await)?
+        && let Some(groups) = AwsError::ignore_not_found(session.aws.nodegroups(cluster).await)?
     {
         ensure!(!groups.is_empty(), "the cluster {cluster} has no node group");
         outcomes = take_outcomes(&capacity, name, capacity::explain_cluster(&capacity, cluster, groups).await).await?;

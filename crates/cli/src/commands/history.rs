@@ -50,12 +50,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let account = args.deployment.connect().await?;
+    let session = args.deployment.connect().await?;
     let jobs: Vec<_> = Job::ALL.into_iter().filter(|job| args.job.is_none_or(|wanted| wanted == *job)).collect();
-    let scopes = args.member.scopes(&account).await?;
+    let scopes = args.member.scopes(&session).await?;
     let Changes { entries: mut changes, unreadable } = match &args.resource {
-        Some(wanted) => of_resource(&account, &scopes, &jobs, wanted.trim()).await?,
-        None => read_all(&account, &scopes, async |member| Changes::load(member, &jobs).await).await?,
+        Some(wanted) => of_resource(&session, &scopes, &jobs, wanted.trim()).await?,
+        None => read_all(&session, &scopes, async |member| Changes::load(member, &jobs).await).await?,
     };
     if let Some(since) = args.since {
         let oldest = Timestamp::now() - since;
@@ -71,7 +71,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         Format::Text => {
             let mut page = changes
                 .iter()
-                .map(|change| render(change, scopes != std::slice::from_ref(&account.scope)))
+                .map(|change| render(change, scopes != std::slice::from_ref(&session.scope)))
                 .chain(unreadable.iter().map(output::render))
                 .collect::<Vec<_>>()
                 .join("\n");
@@ -89,21 +89,21 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 async fn read_all(
-    home: &Session,
+    session: &Session,
     scopes: &[Scope],
     read: impl AsyncFn(&Session) -> Result<Changes, Error>,
 ) -> Result<Changes, Error> {
-    Ok(Changes::merge(home.read_each(scopes, read).await.into_iter().collect::<Result<Vec<_>, _>>()?))
+    Ok(Changes::merge(session.read_each(scopes, read).await.into_iter().collect::<Result<Vec<_>, _>>()?))
 }
 
-async fn of_resource(home: &Session, scopes: &[Scope], jobs: &[Job], wanted: &str) -> Result<Changes, Error> {
+async fn of_resource(session: &Session, scopes: &[Scope], jobs: &[Job], wanted: &str) -> Result<Changes, Error> {
     let scopes: Vec<_> = scopes.iter().filter(|scope| may_hold(scope, wanted)).cloned().collect();
-    let mut history = read_all(home, &scopes, async |member| Changes::search(member, jobs, wanted).await).await?;
+    let mut history = read_all(session, &scopes, async |member| Changes::search(member, jobs, wanted).await).await?;
     let is_known = history.entries.iter().any(|entry| short_name(&entry.resource) == short_name(wanted));
     let may_be_name = !is_known && !wanted.starts_with("arn:") && wanted.chars().count() <= MAX_TAG_CHARS;
     let mut named = BTreeSet::new();
-    if may_be_name && jobs.contains(&Job::Volumes) && scopes.contains(&home.scope) {
-        match home.aws.volumes_named(wanted).await {
+    if may_be_name && jobs.contains(&Job::Volumes) && scopes.contains(&session.scope) {
+        match session.aws.volumes_named(wanted).await {
             Ok(ids) => named = ids,
             // Reading the history needs only the table, so EC2's refusal must not hide the entries that match.
             Err(error) => {
@@ -111,7 +111,7 @@ async fn of_resource(home: &Session, scopes: &[Scope], jobs: &[Job], wanted: &st
                 anstream::eprintln!("warning: existing volumes were not searched by Name: {error}");
             }
         }
-        history = Changes::merge([history, Changes::of_volumes(home, &named).await?]);
+        history = Changes::merge([history, Changes::of_volumes(session, &named).await?]);
     }
     history.retain_resource(wanted, named);
     Ok(history)

@@ -13,7 +13,7 @@ use remediator_engine::jobs::{Command, dispatch};
 use remediator_engine::{Caller, invoke};
 use serde_json::Value;
 
-use crate::account::AwsArgs;
+use crate::account::{AwsArgs, DeploymentKind};
 use crate::input;
 use crate::output::{self, Exit, Format};
 
@@ -59,18 +59,18 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let is_sweep = input == Input::Sweep || matches!(&input, Input::Event(event) if event.is_scheduled_event());
     ensure!(!(args.yes && is_sweep), "a sweep can only be planned here; the function's next one applies it");
 
-    let account = args.aws.connect(args.table).await?;
+    let session = args.aws.connect(args.table).await?;
     // Run as the function and not as an operator, so that the mode and the pause apply.
-    let caller = match account.heartbeat(job).await? {
+    let caller = match session.heartbeat(job).await? {
         Some(heartbeat) if args.yes => {
-            account.aws.set_time_left(TIMEOUT);
+            session.aws.set_time_left(TIMEOUT);
             Caller::Lambda { name: heartbeat.function, deadline: Timestamp::now() + TIMEOUT }
         }
         _ => Caller::DryRun,
     };
-    let ctx = account.run(job, caller).await?;
+    let ctx = session.run(job, caller).await?;
     // Only the hub's function applies the member's mode, the account's pause and the organization's limit.
-    let is_hub = ctx.hub.is_some();
+    let is_hub = matches!(session.deployment_kind().await?, DeploymentKind::Hub { .. });
     ensure!(!(args.yes && is_hub), "this table is a hub's; to apply the event, invoke its function with it");
     let invocation =
         invoke(&ctx, &payload, async |ctx, input| dispatch(ctx, Command::Handle(input)).await.map(drop)).await;

@@ -72,26 +72,26 @@ pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let account = args.aws.connect(args.table).await?;
+    let session = args.aws.connect(args.table).await?;
     let request = PartialSizes { min: args.min, desired: args.desired, max: args.max };
-    let cause = format!("remediator scale, by {}", account.caller);
+    let cause = format!("remediator scale, by {}", session.caller);
     let scale = Scale { group: args.group, request, may_shrink: true, cause };
     let caller = if args.dry_run { Caller::DryRun } else { Caller::Operator };
     let step = |waiting: &Outcome| format!("{}: {}", scale.group, waiting.message);
-    let reply = update(&account, caller, &scale, if args.wait { args.timeout } else { Duration::ZERO }, step).await;
+    let reply = update(&session, caller, &scale, if args.wait { args.timeout } else { Duration::ZERO }, step).await;
     output::finish(&reply, args.format)
 }
 
 /// Makes one ordered update with the user's permissions, and waits up to `timeout` for its end, showing each `step`.
 pub async fn update(
-    account: &Session,
+    session: &Session,
     caller: Caller,
     scale: &Scale,
     timeout: Duration,
     step: impl Fn(&Outcome) -> String,
 ) -> Reply {
-    let settings = Settings { table: account.table.clone(), ..Settings::default() };
-    let ctx = Context::new(&account.aws, Job::Capacity, account.scope.clone(), settings, caller);
+    let settings = Settings { table: session.table.clone(), ..Settings::default() };
+    let ctx = Context::new(&session.aws, Job::Capacity, session.scope.clone(), settings, caller);
     let mut poller = Poller::new(timeout);
     capacity::scale(&ctx, scale, async |waiting: &Outcome| poller.wait(&step(waiting)).await).await;
     ctx.take_reply()

@@ -54,19 +54,19 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let id = args.change_id.trim();
-    let (account, mut change) = match (ec2_id(id, "snap-"), ec2_id(id, "vol-")) {
+    let (session, mut change) = match (ec2_id(id, "snap-"), ec2_id(id, "vol-")) {
         (Some(snapshot), _) => from_snapshot(&args, snapshot).await?,
         (_, Some(volume)) => from_volume(&args, volume).await?,
         (None, None) => from_history(&args, id.into()).await?,
     };
     // If EC2 has deleted the volume with its instance, what is left to undo is that deletion.
     if change.action == SET_ACTION {
-        let (ctx, volume) = (account.run(change.job, Caller::DryRun).await?, short_name(&change.resource).into());
+        let (ctx, volume) = (session.run(change.job, Caller::DryRun).await?, short_name(&change.resource).into());
         change = volumes::change_from_recycle_bin(&ctx, &volume).await?.unwrap_or(change);
     }
 
     if !args.yes {
-        let mut plan = step(&account.run(change.job, Caller::DryRun).await?, &change).await;
+        let mut plan = step(&session.run(change.job, Caller::DryRun).await?, &change).await;
         if plan.count(Status::Planned) == 0 {
             return output::finish(&plan, args.format);
         }
@@ -83,7 +83,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 
     let (progress, began) = (Progress::start("Undoing"), Instant::now());
     // With no table, only this context knows which volume the command has created.
-    let ctx = account.run(change.job, Caller::Operator).await?;
+    let ctx = session.run(change.job, Caller::Operator).await?;
     loop {
         let reply = step(&ctx, &change).await;
         let waiting = reply.outcomes.iter().find(|outcome| outcome.status == Status::Waiting);
@@ -105,55 +105,55 @@ async fn connect(args: &Args) -> anyhow::Result<Session> {
 async fn from_history(args: &Args, id: ChangeId) -> anyhow::Result<(Session, Change)> {
     let job =
         id.job().with_context(|| format!("{:?} is not a change id; `remediator history` lists them", id.as_str()))?;
-    let home = connect(args).await?;
-    let read = async |account: &Session| Ok(History(&account.store(job)).get(&id).await?.map(|it| it.value));
-    if let Some(found) = find(args, &home, read).await? {
+    let session = connect(args).await?;
+    let read = async |member: &Session| Ok(History(&member.store(job)).get(&id).await?.map(|it| it.value));
+    if let Some(found) = find(args, &session, read).await? {
         return Ok(found);
     }
-    let is_pause = home.store(job).get::<PauseChange>(id.as_str()).await?.is_some();
+    let is_pause = session.store(job).get::<PauseChange>(id.as_str()).await?.is_some();
     ensure!(!is_pause, "{id} is a pause or a resume; run `remediator resume` or `remediator pause` to reverse it");
-    bail!("no change {id} is recorded in {}; `remediator history` lists them", home.scope.region)
+    bail!("no change {id} is recorded in {}; `remediator history` lists them", session.scope.region)
 }
 
 /// The latest deletion of the volume that was not cancelled. EC2 deletes a `with-instance` volume, so no entry
 /// records that, and Recycle Bin is asked.
 async fn from_volume(args: &Args, volume: &str) -> anyhow::Result<(Session, Change)> {
-    let (home, volume) = (connect(args).await?, VolumeId::from(volume));
+    let (session, volume) = (connect(args).await?, VolumeId::from(volume));
     let may_delete =
         |change: &Change| [DELETE_VOLUME, SET_ACTION].contains(&&*change.action) && change.state != ChangeState::Failed;
-    let read = async |account: &Session| {
-        let history = History(&account.store(Job::Volumes)).of_resource(&volume.arn(&account.scope)).await?;
+    let read = async |member: &Session| {
+        let history = History(&member.store(Job::Volumes)).of_resource(&volume.arn(&member.scope)).await?;
         Ok(history.into_iter().find(may_delete))
     };
-    let account = match find(args, &home, read).await? {
-        Some((account, change)) if change.action == DELETE_VOLUME => return Ok((account, change)),
-        Some((account, _)) => account,
-        None => named_account(args, &home).await?,
+    let member = match find(args, &session, read).await? {
+        Some((member, change)) if change.action == DELETE_VOLUME => return Ok((member, change)),
+        Some((member, _)) => member,
+        None => named_account(args, &session).await?,
     };
-    let change = volumes::change_from_recycle_bin(&account.run(Job::Volumes, Caller::DryRun).await?, &volume).await?;
-    let region = &account.scope.region;
+    let change = volumes::change_from_recycle_bin(&member.run(Job::Volumes, Caller::DryRun).await?, &volume).await?;
+    let region = &member.scope.region;
     let change = change.with_context(|| {
         format!("no deletion of {volume} is recorded in {region}, and Recycle Bin does not show it")
     })?;
-    Ok((account, change))
+    Ok((member, change))
 }
 
 /// The account that `--account` names, or the caller's own, in the caller's region.
-async fn named_account(args: &Args, home: &Session) -> anyhow::Result<Session> {
-    let account = args.member.filter.account.as_ref().unwrap_or(&home.scope.account).clone();
-    args.member.connect(home, Scope { account, ..home.scope.clone() }).await
+async fn named_account(args: &Args, session: &Session) -> anyhow::Result<Session> {
+    let account = args.member.filter.account.as_ref().unwrap_or(&session.scope.account).clone();
+    args.member.connect(session, Scope { account, ..session.scope.clone() }).await
 }
 
 /// Searches every account and region that the table has, and connects to the one with the change.
 async fn find(
     args: &Args,
-    home: &Session,
+    session: &Session,
     read: impl AsyncFn(&Session) -> Result<Option<Change>, Error>,
 ) -> anyhow::Result<Option<(Session, Change)>> {
-    let scopes = args.member.filter.scopes(home).await?;
-    for (change, scope) in home.read_each(&scopes, read).await.into_iter().zip(scopes) {
+    let scopes = args.member.filter.scopes(session).await?;
+    for (change, scope) in session.read_each(&scopes, read).await.into_iter().zip(scopes) {
         if let Some(change) = change? {
-            return Ok(Some((args.member.connect(home, scope).await?, change)));
+            return Ok(Some((args.member.connect(session, scope).await?, change)));
         }
     }
     Ok(None)
@@ -161,10 +161,10 @@ async fn find(
 
 /// No table is used, so with `--account` the region is the snapshot's.
 async fn from_snapshot(args: &Args, snapshot: &str) -> anyhow::Result<(Session, Change)> {
-    let account = named_account(args, &args.aws.connect(None).await?).await?;
+    let member = named_account(args, &args.aws.connect(None).await?).await?;
     let change =
-        volumes::change_from_snapshot(&account.run(Job::Volumes, Caller::DryRun).await?, &snapshot.into()).await?;
-    Ok((account, change.map_err(|why| anyhow!("{snapshot} is not a remediator snapshot that can be restored: {why}"))?))
+        volumes::change_from_snapshot(&member.run(Job::Volumes, Caller::DryRun).await?, &snapshot.into()).await?;
+    Ok((member, change.map_err(|why| anyhow!("{snapshot} is not a remediator snapshot that can be restored: {why}"))?))
 }
 
 async fn step(ctx: &Context<'_, Aws>, change: &Change) -> Reply {

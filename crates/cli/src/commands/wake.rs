@@ -113,16 +113,16 @@ pub async fn sleep(SleepArgs { yes, common }: SleepArgs) -> anyhow::Result<Exit>
 
 impl CommonArgs {
     async fn connect(&self) -> anyhow::Result<(Session, Vec<GroupId>)> {
-        let (home, target) = (self.deployment.connect().await?, self.target.trim());
-        let sessions = self.member.connect_for(&home, target).await?;
-        let account = sessions.first().unwrap_or(&home).scope.account.clone();
-        let (searched, mut places, mut found) = (members::regions(&sessions), Vec::new(), Vec::new());
-        for session in sessions {
-            let matched = capacity::find_target(&session.run(Job::Capacity, Caller::DryRun).await?, target).await?;
+        let (session, target) = (self.deployment.connect().await?, self.target.trim());
+        let members = self.member.connect_for(&session, target).await?;
+        let account = members.first().unwrap_or(&session).scope.account.clone();
+        let (searched, mut places, mut found) = (members::regions(&members), Vec::new(), Vec::new());
+        for member in members {
+            let matched = capacity::find_target(&member.run(Job::Capacity, Caller::DryRun).await?, target).await?;
             match matched {
                 TargetMatch::Groups(groups) if groups.is_empty() => {}
                 TargetMatch::Groups(groups) => {
-                    places.push(session);
+                    places.push(member);
                     found = groups;
                 }
                 TargetMatch::Ambiguous(cluster, asg) => {
@@ -131,12 +131,12 @@ impl CommonArgs {
             }
         }
         ensure!(places.len() <= 1, "{target:?} is in {} of account {account}; give its ARN", members::regions(&places));
-        let session = places.pop().with_context(|| {
+        let member = places.pop().with_context(|| {
             format!(
                 "{target:?} is not a cluster with node groups, a node group or an Auto Scaling group in account {account}, {searched}"
             )
         })?;
-        Ok((session, found))
+        Ok((member, found))
     }
 
     async fn run(

@@ -39,17 +39,17 @@ async fn attempt(args: &Args, rejection: &Rejection) -> Outcome {
     let (Some(planned), GroupId::Nodegroup { cluster, name }) = (&rejection.scope, &rejection.group) else {
         return denied("the plan does not have the node group's ARN.".to_owned());
     };
-    let account = match args.aws.in_region(Some(&planned.region)).connect(args.table.clone()).await {
-        Ok(account) => account,
+    let session = match args.aws.in_region(Some(&planned.region)).connect(args.table.clone()).await {
+        Ok(session) => session,
         Err(error) => return denied(format!("{error:#}")),
     };
     // Another account may have a group of the same name.
-    if account.scope != *planned {
-        let (theirs, ours) = (&planned.account, &account.scope.account);
+    if session.scope != *planned {
+        let (theirs, ours) = (&planned.account, &session.scope.account);
         return denied(format!("the node group is in account {theirs}, and these credentials are for {ours}."))
             .with_fix("Choose that account with --profile.");
     }
-    let live = match account.aws.nodegroup(cluster, name).await {
+    let live = match session.aws.nodegroup(cluster, name).await {
         Ok(nodegroup) => nodegroup.sizes,
         Err(error) => return Error::from(error).outcome(Job::Capacity, address),
     };
@@ -60,9 +60,9 @@ async fn attempt(args: &Args, rejection: &Rejection) -> Outcome {
         group: rejection.group.clone(),
         request: PartialSizes { desired, ..sizes.into() },
         may_shrink: sizes.desired() < rejection.found,
-        cause: format!("remediator check --fix, by {}", account.caller),
+        cause: format!("remediator check --fix, by {}", session.caller),
     };
     let step = |_: &Outcome| format!("{address}: waiting for EKS");
-    let outcomes = scale::update(&account, Caller::Operator, &scale, WAIT_TIMEOUT, step).await.outcomes;
+    let outcomes = scale::update(&session, Caller::Operator, &scale, WAIT_TIMEOUT, step).await.outcomes;
     outcomes.into_iter().max_by_key(|outcome| outcome.status).unwrap_or_else(|| rejection.outcome.clone())
 }

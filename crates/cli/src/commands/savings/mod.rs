@@ -45,9 +45,9 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let home = args.deployment.connect().await?;
-    let history = read::history(&home, &args.members).await?;
-    let report = Report::new(args.month.unwrap_or_else(|| Month::of(home.aws.now())), history);
+    let session = args.deployment.connect().await?;
+    let history = read::history(&session, &args.members).await?;
+    let report = Report::new(args.month.unwrap_or_else(|| Month::of(session.aws.now())), history);
     match args.format {
         Format::Text => output::print(&terminal::page(&report))?,
         Format::Json => output::print_json(&report)?,

@@ -29,23 +29,23 @@ pub struct History {
     pub unpriced_cause: Option<String>,
 }
 
-pub async fn history(home: &Session, members: &MemberArgs) -> anyhow::Result<History> {
-    let (scopes, now) = (members.filter.scopes(home).await?, home.aws.now());
+pub async fn history(session: &Session, members: &MemberArgs) -> anyhow::Result<History> {
+    let (scopes, now) = (members.filter.scopes(session).await?, session.aws.now());
     let read = async |member: &Session| {
         let changes = Changes::load(member, &[Job::Volumes, Job::Capacity]).await?;
         let asleep = capacity::asleep(&member.store(Job::Capacity)).await?;
         Ok::<_, Error>((changes, asleep.into_iter().flatten().map(|group| group.arn).collect::<BTreeSet<_>>()))
     };
     let mut history = History::default();
-    for (scope, found) in scopes.iter().zip(home.read_each(&scopes, read).await) {
+    for (scope, found) in scopes.iter().zip(session.read_each(&scopes, read).await) {
         let (Changes { entries, unreadable }, asleep) = found?;
         history.unreadable.extend(unreadable);
         if entries.is_empty() {
             continue;
         }
-        let prices = home.aws.in_region(&scope.region).storage_prices().await;
+        let prices = session.aws.in_region(&scope.region).storage_prices().await;
         let mut sleeps = savings::sleeps(&entries, &asleep, now);
-        let cause = add_prices(home, members, scope, &mut sleeps).await;
+        let cause = add_prices(session, members, scope, &mut sleeps).await;
         history.unpriced_cause = history.unpriced_cause.or(cause);
         let (deletions, all_sleeps) = history.by_account.entry(scope.account.clone()).or_default();
         deletions.extend(savings::deletions(&entries, &prices, now).map_err(|error| anyhow!(error))?);
@@ -56,16 +56,16 @@ pub async fn history(home: &Session, members: &MemberArgs) -> anyhow::Result<His
 }
 
 /// The history has no instance types, so each group's present type is used. Returns why a price is missing.
-async fn add_prices(home: &Session, members: &MemberArgs, scope: &Scope, sleeps: &mut [Sleep]) -> Option<String> {
+async fn add_prices(session: &Session, members: &MemberArgs, scope: &Scope, sleeps: &mut [Sleep]) -> Option<String> {
     let groups: BTreeSet<_> = sleeps.iter().map(|sleep| sleep.group.clone()).collect();
     groups.first()?;
-    let member = match members.connect(home, scope.clone()).await {
+    let member = match members.connect(session, scope.clone()).await {
         Ok(member) => member,
         Err(error) => return Some(format!("{error:#}")),
     };
     let read = async |group: String| (instance_type(&member.aws, &group).await, group);
     let types: Vec<_> = stream::iter(groups).map(read).buffered(CONCURRENCY).collect().await;
-    let (price_list, mut cause) = (home.aws.in_region(&scope.region), None);
+    let (price_list, mut cause) = (session.aws.in_region(&scope.region), None);
     for (found, group) in types {
         let price = match found {
             Ok(Some(name)) => price_list

@@ -95,42 +95,42 @@ enum Format {
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let jobs = args.filters.jobs(matches!(args.format, Format::Csv))?;
     let targets = args.organization.targets(&jobs, &args.skip)?;
-    let home = if targets.is_some() { connect_to_organization(&args).await? } else { connect(&args).await? };
+    let session = if targets.is_some() { connect_to_organization(&args).await? } else { connect(&args).await? };
     let mut report = Report {
         findings: Vec::new(),
         volumes: Vec::new(),
         scheduled: Vec::new(),
-        account: home.scope.account.clone(),
+        account: session.scope.account.clone(),
         accounts: Vec::new(),
         regions: Vec::new(),
-        scanned_at: home.aws.now(),
+        scanned_at: session.aws.now(),
         price_basis: String::new(),
     };
     let mut regions = BTreeSet::from_iter(args.region);
     if args.all_regions && targets.is_none() {
-        match home.aws.regions().await {
+        match session.aws.regions().await {
             Ok(enabled) => regions.extend(enabled),
             Err(error) => {
-                let outcome = Error::from(error).outcome(Job::Volumes, &home.scope.account_arn());
-                report.findings.push(Finding { outcome, account: None, region: home.scope.region.clone() });
+                let outcome = Error::from(error).outcome(Job::Volumes, &session.scope.account_arn());
+                report.findings.push(Finding { outcome, account: None, region: session.scope.region.clone() });
             }
         }
     }
     if regions.is_empty() {
-        regions.insert(home.scope.region.clone());
+        regions.insert(session.scope.region.clone());
     }
     if let Some(targets) = targets {
-        organization::survey(&home, &targets, (!args.all_regions).then_some(&regions), &mut report).await?;
+        organization::survey(&session, &targets, (!args.all_regions).then_some(&regions), &mut report).await?;
     } else {
         report.regions.extend(regions);
         let files = persistent_volumes::read_all(&args.persistent_volumes, &report.regions)?;
-        scan_regions(&home, &jobs, &args.skip, &files, &mut report).await;
+        scan_regions(&session, &jobs, &args.skip, &files, &mut report).await;
     }
     report.merge_owners();
     args.filters.apply(&mut report);
     let regions: BTreeSet<_> = report.volumes.iter().map(|volume| volume.region.clone()).collect();
     let prices = regions.into_iter().map(async |region| {
-        let list = home.aws.in_region(&region).storage_prices().await;
+        let list = session.aws.in_region(&region).storage_prices().await;
         (region, list)
     });
     report.set_prices(&join_all(prices).await.into_iter().collect());
@@ -179,7 +179,7 @@ async fn connect(args: &Args) -> anyhow::Result<Session> {
 }
 
 /// Scans the report's regions concurrently.
-async fn scan_regions(home: &Session, jobs: &[Job], skip: &SkipArgs, files: &ClusterFiles, report: &mut Report) {
+async fn scan_regions(session: &Session, jobs: &[Job], skip: &SkipArgs, files: &ClusterFiles, report: &mut Report) {
     let mut left: BTreeSet<_> = report.regions.iter().cloned().collect();
     let total = left.len();
     let step = |left: &BTreeSet<String>| {
@@ -188,14 +188,15 @@ async fn scan_regions(home: &Session, jobs: &[Job], skip: &SkipArgs, files: &Clu
         format!("Scanning {}{more} ({} of {total} done)", names.join(", "), total - left.len())
     };
     let progress = Progress::start(&step(&left));
-    let session = |region: &String| Session {
-        aws: home.aws.in_region(region),
-        caller: home.caller.clone(),
-        scope: Scope { region: region.clone(), ..home.scope.clone() },
-        table: home.table.clone(),
-        hub: None,
+    let scan = |name: &String| {
+        let scope = Scope { region: name.clone(), ..session.scope.clone() };
+        region::scan(
+            session.in_scope(session.aws.in_region(name), scope),
+            jobs,
+            skip,
+            files.get(name).cloned().unwrap_or_default(),
+        )
     };
-    let scan = |name: &String| region::scan(session(name), jobs, skip, files.get(name).cloned().unwrap_or_default());
     let mut scans: FuturesUnordered<_> = left.iter().map(scan).collect();
     let mut missing_tables = Vec::new();
     while let Some(found) = scans.next().await {

@@ -64,12 +64,12 @@ impl OrganizationArgs {
 
 /// Scans `regions` in each account, or with `None` the regions that each has enabled.
 pub async fn survey(
-    home: &Session,
+    session: &Session,
     targets: &Targets,
     regions: Option<&BTreeSet<String>>,
     report: &mut Report,
 ) -> anyhow::Result<()> {
-    let accounts = home.aws.accounts(&targets.selection).await.context(
+    let accounts = session.aws.accounts(&targets.selection).await.context(
         "the accounts cannot be listed; use the management account or a delegated administrator, or pass --account",
     )?;
     ensure!(!accounts.is_empty(), "no active account is under the given --ou");
@@ -78,15 +78,15 @@ pub async fn survey(
     let scan = async |mut account: Account| {
         if account.name.is_none() {
             // The name is only a label, and `--account` must work without access to Organizations.
-            account.name = home.aws.account_name(&account.id).await.unwrap_or_default();
+            account.name = session.aws.account_name(&account.id).await.unwrap_or_default();
         }
-        (scan_account(home, &account.id, targets, regions).await, account)
+        (scan_account(session, &account.id, targets, regions).await, account)
     };
     let mut scans = stream::iter(accounts).map(scan).buffer_unordered(CONCURRENT_ACCOUNTS);
     let mut scanned_regions = BTreeSet::new();
     while let Some((found, account)) = scans.next().await {
         for scan in found {
-            add(report, home, &account.id, &scan.region, scan.outcomes.into_iter().chain(scan.no_table));
+            add(report, session, &account.id, &scan.region, scan.outcomes.into_iter().chain(scan.no_table));
             report.volumes.extend(scan.volumes.into_iter().map(|volume| volume.in_account(&account.id)));
             let in_account = |row| Scheduled { account: Some(account.id.clone()), ..row };
             report.scheduled.extend(scan.scheduled.into_iter().map(in_account));
@@ -99,66 +99,61 @@ pub async fn survey(
     Ok(())
 }
 
-fn add(report: &mut Report, home: &Session, account: &str, region: &str, outcomes: impl Iterator<Item = Outcome>) {
-    let member = scope_of(home, account, region);
+fn add(report: &mut Report, session: &Session, account: &str, region: &str, outcomes: impl Iterator<Item = Outcome>) {
+    let member = scope_of(session, account, region);
     for mut outcome in outcomes {
-        outcome.fix = outcome.fix.map(|text| fix::for_member(&text, &member, &home.scope, home.table.as_deref()));
+        outcome.fix = outcome.fix.map(|text| fix::for_member(&text, &member, &session.scope, session.table.as_deref()));
         report.findings.push(Finding { outcome, account: Some(account.to_owned()), region: region.to_owned() });
     }
 }
 
 async fn scan_account(
-    home: &Session,
+    session: &Session,
     id: &str,
     targets: &Targets,
     regions: Option<&BTreeSet<String>>,
 ) -> Vec<RegionScan> {
     let role = &targets.role;
-    let member = scope_of(home, id, &home.scope.region);
+    let member = scope_of(session, id, &session.scope.region);
     let failed = |outcome| {
         let region = regions.and_then(BTreeSet::first).unwrap_or(&member.region);
         vec![RegionScan::of_outcome(region, outcome)]
     };
-    let mut session = None;
-    if id != home.scope.account {
-        match home.aws.assume_role(&member, role, SESSION_NAME).await {
-            Ok(assumed) => session = Some(assumed),
+    let mut assumed = None;
+    if id != session.scope.account {
+        match session.aws.assume_role(&member, role, SESSION_NAME).await {
+            Ok(credentials) => assumed = Some(credentials),
             Err(error) => return failed(messages::unreachable(JOB, &member, role, &error.cause())),
         }
     }
     let listed = match regions {
         Some(regions) => regions.iter().cloned().collect(),
-        None => match home.aws.in_member(&member, session.as_ref()).regions().await {
+        None => match session.aws.in_member(&member, assumed.as_ref()).regions().await {
             Ok(enabled) => enabled,
             Err(error) => return failed(Error::from(error).outcome(JOB, &member.account_arn())),
         },
     };
-    let scan =
-        |region: &String| scan_region(home, targets, scope_of(home, id, region), session.as_ref(), regions.is_none());
+    let scan = |region: &String| {
+        scan_region(session, targets, scope_of(session, id, region), assumed.as_ref(), regions.is_none())
+    };
     join_all(listed.iter().map(scan)).await
 }
 
 async fn scan_region(
-    home: &Session,
+    session: &Session,
     targets: &Targets,
     scope: Scope,
-    session: Option<&RoleSession>,
+    assumed: Option<&RoleSession>,
     is_enabled: bool,
 ) -> RegionScan {
-    let aws = home.aws.in_member(&scope, session);
+    let aws = session.aws.in_member(&scope, assumed);
     // If this check fails, the scan's own reads report the cause.
     if !is_enabled && aws.is_region_enabled().await == Ok(false) {
         return RegionScan::of_outcome(&scope.region, messages::region_not_enabled(JOB, &scope));
     }
-    region::scan(
-        Session { aws, caller: home.caller.clone(), scope, table: home.table.clone(), hub: None },
-        &targets.jobs,
-        &targets.skip,
-        Vec::new(),
-    )
-    .await
+    region::scan(session.in_scope(aws, scope), &targets.jobs, &targets.skip, Vec::new()).await
 }
 
-fn scope_of(home: &Session, account: &str, region: &str) -> Scope {
-    Scope { partition: home.scope.partition.clone(), account: account.to_owned(), region: region.to_owned() }
+fn scope_of(session: &Session, account: &str, region: &str) -> Scope {
+    Scope { partition: session.scope.partition.clone(), account: account.to_owned(), region: region.to_owned() }
 }

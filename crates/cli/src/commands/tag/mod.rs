@@ -109,10 +109,10 @@ fn context<'a>(aws: &'a Aws, scope: &Scope) -> Context<'a, Aws> {
 type Places = BTreeMap<(String, String), BTreeMap<VolumeId, Mark>>;
 
 pub async fn opt_in(args: OptInArgs) -> anyhow::Result<Exit> {
-    let (home, format) = (args.common.aws.connect(args.table.clone()).await?, args.common.format);
+    let (session, format) = (args.common.aws.connect(args.table.clone()).await?, args.common.format);
     let (mut parts, mut left_out, mut blank) = (Vec::new(), Vec::new(), 0);
-    for (place, marks) in places(read_file(&args.from, &home)?, &home) {
-        let (scope, mut ids) = (scope_of(&home, place), Vec::new());
+    for (place, marks) in places(read_file(&args.from, &session)?, &session) {
+        let (scope, mut ids) = (scope_of(&session, place), Vec::new());
         for (id, mark) in marks {
             match mark {
                 Mark::Blank if !args.all_rows => blank += 1,
@@ -124,7 +124,7 @@ pub async fn opt_in(args: OptInArgs) -> anyhow::Result<Exit> {
             }
         }
         if !ids.is_empty() {
-            let part = read(&home, &args.common, &scope, &ids, Some(&args.skip)).await;
+            let part = read(&session, &args.common, &scope, &ids, Some(&args.skip)).await;
             parts.push(part.with_context(|| format!("{NOTHING_TAGGED}: account {}, {}", scope.account, scope.region))?);
         }
     }
@@ -142,7 +142,7 @@ pub async fn opt_in(args: OptInArgs) -> anyhow::Result<Exit> {
             "To opt in: {}\n{}A deployment in enforce mode then deletes them, after a notice, the grace period and a \
              snapshot.\n{DRIFT} After a deletion, an apply creates the volume again, empty. First run `terraform state \
              rm` for such a volume, and remove it from the code.\n",
-            totals(&home, &parts).await,
+            totals(&session, &parts).await,
             largest(&parts)
         );
         say(format, &intro)?;
@@ -159,15 +159,15 @@ pub async fn opt_in(args: OptInArgs) -> anyhow::Result<Exit> {
 }
 
 pub async fn keep(args: KeepArgs) -> anyhow::Result<Exit> {
-    let (home, mut entries) = (args.common.aws.connect(None).await?, args.ids);
+    let (session, mut entries) = (args.common.aws.connect(None).await?, args.ids);
     if let Some(path) = &args.from {
-        entries.extend(read_file(path, &home)?);
+        entries.extend(read_file(path, &session)?);
     }
     let (mut parts, mut failures) = (Vec::new(), Vec::new());
     // An account that cannot be read must not leave the volumes of the others unprotected.
-    for (place, marks) in places(entries, &home) {
-        let (scope, ids) = (scope_of(&home, place), Vec::from_iter(marks.into_keys()));
-        match read(&home, &args.common, &scope, &ids, None).await {
+    for (place, marks) in places(entries, &session) {
+        let (scope, ids) = (scope_of(&session, place), Vec::from_iter(marks.into_keys()));
+        match read(&session, &args.common, &scope, &ids, None).await {
             Ok(part) => parts.push(part),
             Err(error) => {
                 let message = format!("Not kept: account {}, {}: {error:#}", scope.account, scope.region);
@@ -183,17 +183,17 @@ pub async fn keep(args: KeepArgs) -> anyhow::Result<Exit> {
     apply(&parts, failures, args.common.format).await.map(|exit| if has_failed { Exit::Error } else { exit })
 }
 
-fn read_file(path: &Path, home: &Session) -> anyhow::Result<Vec<Entry>> {
-    let read = || list::parse(&input::decode(&input::read(path, MAX_FILE_MIB)?), &home.scope.account);
+fn read_file(path: &Path, session: &Session) -> anyhow::Result<Vec<Entry>> {
+    let read = || list::parse(&input::decode(&input::read(path, MAX_FILE_MIB)?), &session.scope.account);
     read().with_context(|| format!("{NOTHING_TAGGED}: {}", input::name(path)))
 }
 
-fn places(entries: Vec<Entry>, home: &Session) -> Places {
+fn places(entries: Vec<Entry>, session: &Session) -> Places {
     let mut places = Places::new();
     for Entry { id, account, region, mark } in entries {
         let place = (
-            account.unwrap_or_else(|| home.scope.account.clone()),
-            region.unwrap_or_else(|| home.scope.region.clone()),
+            account.unwrap_or_else(|| session.scope.account.clone()),
+            region.unwrap_or_else(|| session.scope.region.clone()),
         );
         let known = places.entry(place).or_default().entry(id).or_insert(Mark::Blank);
         *known = mark.max(known.clone());
@@ -201,37 +201,37 @@ fn places(entries: Vec<Entry>, home: &Session) -> Places {
     places
 }
 
-fn scope_of(home: &Session, (account, region): (String, String)) -> Scope {
-    Scope { account, region, ..home.scope.clone() }
+fn scope_of(session: &Session, (account, region): (String, String)) -> Scope {
+    Scope { account, region, ..session.scope.clone() }
 }
 
 /// Plans `opt-in` if `opt_in` has its options, and otherwise `keep`.
 async fn read(
-    home: &Session,
+    session: &Session,
     args: &CommonArgs,
     scope: &Scope,
     ids: &[VolumeId],
     opt_in: Option<&SkipArgs>,
 ) -> anyhow::Result<Part> {
-    let mut session = None;
-    if scope.account != home.scope.account {
+    let mut assumed = None;
+    if scope.account != session.scope.account {
         let role = args.role.as_deref().context("it is not your account; pass --role, or another --profile")?;
-        session = Some(home.aws.assume_role(scope, role, SESSION_NAME).await?);
+        assumed = Some(session.aws.assume_role(scope, role, SESSION_NAME).await?);
     }
-    let aws = home.aws.in_member(scope, session.as_ref());
+    let aws = session.aws.in_member(scope, assumed.as_ref());
     let plan = match opt_in {
         None => TagPlan::read(&context(&aws, scope), Request::Keep, ids).await?,
         Some(skip) => {
             // A hub's table is in the caller's region. Any other deployment has one in each region.
-            let regional = session.is_none().then(|| home.aws.in_region(&scope.region));
+            let regional = assumed.is_none().then(|| session.aws.in_region(&scope.region));
             let (mut reader, mut settings) = (&aws, Settings::default());
             for client in regional.iter().chain([&aws]) {
-                if let Some(deployed) = deployed_settings(client, scope, home.table.as_deref()).await {
+                if let Some(deployed) = deployed_settings(client, scope, session.table.as_deref()).await {
                     (reader, settings) = (client, deployed);
                     break;
                 }
             }
-            if let (Some(table), None) = (&home.table, &settings.table) {
+            if let (Some(table), None) = (&session.table, &settings.table) {
                 let Scope { account, region, .. } = scope;
                 anstream::eprintln!(
                     "No deployment for account {account}, {region} could be read from the table {table}."
@@ -262,10 +262,10 @@ fn largest(parts: &[Part]) -> String {
 }
 
 /// `200 volumes, 20 TiB, about $1,600.00 a month.`, and the source of the prices.
-async fn totals(home: &Session, parts: &[Part]) -> String {
+async fn totals(session: &Session, parts: &[Part]) -> String {
     let (mut lists, mut costs, mut gib) = (BTreeMap::new(), Vec::<Option<u64>>::new(), 0);
     for Part { scope, plan, .. } in parts.iter().filter(|part| !part.plan.to_tag.is_empty()) {
-        let list = home.aws.in_region(&scope.region).storage_prices().await;
+        let list = session.aws.in_region(&scope.region).storage_prices().await;
         costs.extend(plan.to_tag.iter().map(|(volume, _)| list.monthly_cents(&volume.spec)));
         gib += plan.to_tag.iter().map(|(volume, _)| u64::from(volume.spec.size.0)).sum::<u64>();
         lists.insert(scope.region.clone(), list);
