@@ -27,10 +27,7 @@ def read_units(calls: Calls) -> int:
 
 
 def write_units(calls: Calls) -> int:
-    """A write in a transaction costs two units."""
-    transactions = calls.named("dynamodb:TransactWriteItems")
-    items = sum(len(call.params["TransactItems"]) for call in transactions)
-    return 2 * items + len(calls.named("dynamodb:PutItem", "dynamodb:DeleteItem"))
+    return len(calls.named("dynamodb:PutItem", "dynamodb:DeleteItem"))
 
 
 def monthly(runs: Mapping[str, HubRun], measured_account_regions: int) -> dict[str, float]:

@@ -16,7 +16,7 @@ class Backlog:
     sandbox: Sandbox
     function: Function
     names: list[str]  # each is in the parameters of its resource's `write`, and in its ARN
-    write: str  # the first change that the job makes to each
+    write: str  # the change that starts the work on each
     is_done: Callable[[str], bool]
     record: tuple[str, str]  # the kind and id of the first one's record
 

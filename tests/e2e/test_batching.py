@@ -1,4 +1,4 @@
-"""Concurrent reads and writes share calls, and each still gets its own result."""
+"""Concurrent reads share calls, and each volume of a batch still gets its own result."""
 
 from e2e.backlog import MAKERS, Backlog
 from sandbox import Call, Sandbox
@@ -15,20 +15,28 @@ def snapshotted(sandbox: Sandbox) -> Backlog:
     return backlog
 
 
-def test_a_deletion_in_a_backlog_costs_at_most_ten_calls(sandbox: Sandbox) -> None:
+def is_volume_record(call: Call) -> bool:
+    return bool(call.params["Item"]["pk"]["S"].endswith("#volume"))
+
+
+def test_a_deletion_in_a_backlog_costs_at_most_six_calls_to_ec2_with_its_check(
+    sandbox: Sandbox,
+) -> None:
     count = 25
     backlog = MAKERS["volumes"](sandbox, count)
     runs = backlog.work_off(most_sweeps=2)
     assert backlog.left == []
-    assert sum(len(run.calls) for run in runs) <= 10 * count
-    assert sum(len(run.calls.named("ec2:*")) for run in runs) <= 4.5 * count
+    sandbox.clock.advance(hours=1)
+    runs.append(backlog.sweep())
+    assert sandbox.stored("volume") == []
+    assert sum(len(run.calls.named("ec2:*")) for run in runs) <= 6 * count
 
 
 def test_a_write_whose_condition_fails_does_not_stop_the_others(sandbox: Sandbox) -> None:
     backlog, changed = snapshotted(sandbox), []
 
     def edit_first_record(call: Call) -> None:
-        item = call.parts[0].params["Item"]
+        item = call.params["Item"]
         changed.append(item["sk"]["S"])
         sandbox.client("dynamodb").update_item(
             TableName=sandbox.table,
@@ -36,19 +44,15 @@ def test_a_write_whose_condition_fails_does_not_stop_the_others(sandbox: Sandbox
             AttributeUpdates={"revision": {"Value": {"S": "another invocation's"}}},
         )
 
-    def takes_leases(call: Call) -> bool:
-        first = call.parts[0]
-        return first.action == "PutItem" and first.params["Item"]["pk"]["S"].endswith("#volume")
-
-    sandbox.faults.run("TransactWriteItems", edit_first_record, where=takes_leases, nth=1)
+    sandbox.faults.run("PutItem", edit_first_record, where=is_volume_record, nth=1)
     run = backlog.sweep()
-    assert "TransactionCanceledException" in [call.error for call in run.calls]
+    assert "ConditionalCheckFailedException" in [call.error for call in run.calls]
     assert (run.error, backlog.left) == (None, changed)
 
 
-def test_a_transaction_whose_reply_is_lost_is_not_taken_for_a_conflict(sandbox: Sandbox) -> None:
+def test_a_write_whose_reply_is_lost_is_not_taken_for_a_conflict(sandbox: Sandbox) -> None:
     backlog = snapshotted(sandbox)
-    lost = sandbox.faults.fail("TransactWriteItems", when="after", nth=1)
+    lost = sandbox.faults.fail("PutItem", where=is_volume_record, when="after", nth=1)
     run = backlog.sweep()
     assert (lost.fired, run.verdicts) == (1, [("done", "volume-deleted")] * COUNT)
 

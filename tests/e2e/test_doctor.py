@@ -61,7 +61,8 @@ def test_groups_that_are_asleep_are_listed(healthy: Sandbox, command: str) -> No
 
 def test_doctor_passes_a_healthy_deployment_and_writes_nothing(healthy: Sandbox) -> None:
     run = cli(healthy, "doctor")
-    assert (run.code, run.reasons) == (0, ["check-passed"] * 6)
+    assert (run.code, run.reasons) == (0, ["check-passed"] * 7)
+    assert "Recycle Bin" in run.stdout
     assert "enforce mode" in run.outcome("function:remediator-volumes")["message"]
     assert not any(call.is_write for call in run.calls)
     examined = {call.params["Name"] for call in run.calls.named("DescribeRule")}

@@ -9,6 +9,7 @@ import pytest
 
 from bench.table import Table
 from e2e.backlog import MAKERS, TIMEOUT
+from e2e.helpers.orphans import TAG_AND_SNAPSHOT
 from sandbox import ACCOUNT, REGION, Call, Sandbox
 from sandbox.calls import JOBS
 
@@ -132,7 +133,8 @@ def test_a_hung_connection_times_out_and_the_call_is_made_again(sandbox: Sandbox
         runs = list(pool.map(lambda backlog: backlog.function.sweep(), backlogs))
     assert [hook.fired for hook in hooks] == [1, 1, 1]
     for backlog, run in zip(backlogs, runs, strict=True):
-        assert (run.error, run.calls.writes.names) == (None, [backlog.write])
+        writes = TAG_AND_SNAPSHOT if backlog.function.job == "volumes" else [backlog.write]
+        assert (run.error, run.calls.writes.names) == (None, writes)
 
 
 @every_job
@@ -163,7 +165,7 @@ def test_a_flood_stays_within_aws_limits_and_what_is_left_out_is_counted(
     assert len(run.outcomes) + omitted == run.metrics[0]["NeedsPerson"] == flood
     assert len(json.dumps(run.reply)) < 6 * KIB * KIB
     assert max(len(line.encode()) for line in run.output.split("\n")) < 256 * KIB
-    for call in run.calls.parts.named("PutItem"):
+    for call in run.calls.named("PutItem"):
         assert len(json.dumps(call.params["Item"])) < 400 * KIB
         assert len(call.params["Item"]["sk"]["S"].encode()) <= KIB
     (notice,) = sandbox.notices()

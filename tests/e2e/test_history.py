@@ -85,6 +85,7 @@ def test_explain_says_when_a_pause_is_the_reason(sandbox: Sandbox) -> None:
 def test_undo_takes_the_volumes_id_and_explain_names_the_new_one(
     sandbox: Sandbox, deleted: str
 ) -> None:
+    sandbox.clock.advance(days=8)  # past the volume's time in Recycle Bin
     assert cli(sandbox, "undo", deleted, "--yes").code == 0
     [restored] = sandbox.ebs.volumes
     assert f"The new volume is {restored}." in sandbox.cli("explain", deleted).stdout

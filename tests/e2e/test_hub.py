@@ -1,5 +1,7 @@
 """A hub repairs the three incidents in member accounts, within each account's mode and limits."""
 
+from datetime import timedelta
+
 from e2e.helpers.hub import (
     BOTH,
     CLEANUP,
@@ -9,8 +11,10 @@ from e2e.helpers.hub import (
     organization,
     rejected_group,
 )
+from e2e.helpers.orphans import TAG_AND_SNAPSHOT
 from sandbox import ACCOUNT, REGION, Sandbox
 from sandbox.kubernetes import csi_tags
+from sandbox.service import tags_of
 
 
 def test_a_rejected_update_is_repaired_in_its_own_account_and_region(sandbox: Sandbox) -> None:
@@ -43,10 +47,46 @@ def test_a_terminated_instances_volume_is_deleted_after_its_snapshot(sandbox: Sa
     assert f"# Use credentials for account {member.id}." in notice.email
 
     sandbox.clock.advance(days=7, minutes=1)
-    assert hub.sweep().calls.writes.names == ["ec2:CreateSnapshot"]
+    assert hub.sweep().calls.writes.names == TAG_AND_SNAPSHOT
     region.snapshots.complete()
     assert hub.deliver().calls.writes.names == ["ec2:DeleteVolume"]
     assert (volume in region.ebs.volumes, len(region.snapshots.of(volume))) == (False, 1)
+
+
+def test_a_members_deletions_are_checked_and_the_wrong_one_is_reversed(sandbox: Sandbox) -> None:
+    hub, (member, _) = organization(sandbox, "volumes", regions=BOTH)
+    make, region = sandbox.make_in(FAR, member.id), sandbox.region(FAR, member.id)
+    used, unused = (make.volume(tags=CLEANUP) for _ in range(2))
+    hub.sweep()
+    sandbox.clock.advance(days=7, minutes=1)
+    hub.sweep()
+    region.snapshots.complete()
+    region.cloudtrail.lag = timedelta(minutes=10)
+    make.attach(used, make.instance())
+    make.detach(used)
+    assert hub.sweep().reasons.count("volume-deleted") == 2
+    assert set(region.recycle_bin.entries) == {used, unused}
+
+    sandbox.clock.advance(hours=1, minutes=1)
+    [restore] = hub.sweep().calls.writes
+    assert (restore.action, restore.params) == ("RestoreVolumeFromRecycleBin", {"VolumeId": used})
+    assert (restore.caller.account, restore.region) == (member.id, FAR)
+    notice = sandbox.notices()[-1]
+    assert all(part in notice.email for part in (used, member.id, "attached or detached"))
+    assert hub.sweep().calls.writes.names == ["ec2:DeleteTags"]
+    assert tags_of(region.ebs.volumes[used]) == CLEANUP
+    assert (list(region.recycle_bin.entries), len(sandbox.stored("volume"))) == ([unused], 1)
+
+
+def test_a_member_with_no_rule_keeps_its_volumes_and_delays_no_other(sandbox: Sandbox) -> None:
+    hub, members = organization(sandbox, "volumes")
+    regions = [sandbox.region(REGION, member.id) for member in members]
+    regions[0].recycle_bin.set_rule(0)
+    for member in members:
+        sandbox.make_in(REGION, member.id).volume(tags=CLEANUP)
+    run = delete_orphans(sandbox, hub, members)
+    assert [len(region.ebs.volumes) for region in regions] == [1, 0]
+    assert "no-recycle-bin-rule" in run.reasons
 
 
 def test_a_group_that_cannot_launch_gets_a_type_that_its_zone_offers(sandbox: Sandbox) -> None:

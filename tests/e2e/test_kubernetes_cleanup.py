@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from e2e.helpers.kubernetes import LIST, fill_first_page, kops_cluster, rows, scan
+from e2e.helpers.orphans import TAG_AND_SNAPSHOT
 from sandbox import CliRun, Invocation, Sandbox
 from sandbox.kubernetes import csi_tags
 
@@ -56,7 +57,7 @@ def test_the_fix_that_scan_prints_deletes_the_volume_and_undo_restores_it(
     (started,) = sandbox.function("volumes").deliver()
     assert started.outcome(volume)["reason"] == "grace-running"
     assert f"state is {state}" in emails(sandbox)
-    assert end_grace_period(sandbox).calls.writes.names == ["ec2:CreateSnapshot"]
+    assert end_grace_period(sandbox).calls.writes.names == TAG_AND_SNAPSHOT
     deleted = complete_snapshots(sandbox).outcome(volume)
     assert (deleted["reason"], sandbox.ebs.volumes) == ("volume-deleted", {})
 
@@ -201,7 +202,8 @@ def test_a_persistent_volume_that_appears_just_before_a_write_restarts_the_grace
     run = (
         end_grace_period(sandbox) if write == "ec2:CreateSnapshot" else complete_snapshots(sandbox)
     )
-    assert (move.fired, run.calls.writes.names) == (1, [])
+    tagging = ["ec2:CreateTags"] if write == "ec2:CreateSnapshot" else []
+    assert (move.fired, run.calls.writes.names) == (1, [*tagging, "ec2:DeleteTags"])
     assert "cleanup-cancelled" in run.reasons
 
     green.delete_persistent_volume(volume)
@@ -231,7 +233,7 @@ def test_a_sweep_lists_a_cluster_once_and_again_before_its_writes(sandbox: Sandb
         tagged(sandbox, "unreferenced", "prod")
     sweep(sandbox)
     assert len(prod.requests) == 1
-    assert len(end_grace_period(sandbox).calls.writes) == 12
+    assert sorted(end_grace_period(sandbox).calls.writes.names) == sorted(TAG_AND_SNAPSHOT * 12)
     assert len(prod.requests) == 1 + 2
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from e2e.helpers.orphans import CLEANUP, due, snapshotted
-from sandbox import Call, Sandbox
+from e2e.helpers.orphans import CLEANUP, TAG_AND_SNAPSHOT, due, snapshotted
+from sandbox import Sandbox
 from sandbox.programs import ROOT
+from sandbox.service import tags_of
 
 EVENTS = ROOT / "events" / "volumes"
 
@@ -36,8 +37,9 @@ def test_a_terminated_instances_volume_is_deleted_after_a_notice_a_grace_period_
     (reminder,) = emails(sandbox)
     assert reminder.startswith("Reminder: 1 volume (100 GiB) will be deleted on 19 Feb")
     sandbox.clock.advance(hours=2)
-    assert function.sweep().calls.writes.names == ["ec2:CreateSnapshot"]
+    assert function.sweep().calls.writes.names == TAG_AND_SNAPSHOT
     assert function.sweep().verdicts == [("waiting", "snapshot-pending")]
+    assert [run.calls.writes for run in function.deliver()] == [[]], "the event of our own tag"
 
     sandbox.snapshots.complete()
     (deletion,) = function.deliver()
@@ -93,6 +95,7 @@ def test_other_owners_volumes_are_kept_and_the_owner_is_named(sandbox: Sandbox) 
 def test_a_failed_snapshot_keeps_the_volume_until_another_completes(sandbox: Sandbox) -> None:
     function, (volume,) = due(sandbox)
     function.sweep()
+    function.deliver()
     sandbox.snapshots.fail(cause="The KMS key is disabled")
     (failure,) = function.deliver()
     assert failure.verdicts == [("waiting", "snapshot-failed")]
@@ -110,7 +113,9 @@ def test_an_unseen_use_after_the_snapshot_starts_everything_again(sandbox: Sandb
     sandbox.make.detach(volume)
     sandbox.clock.advance(minutes=20)
     run = function.sweep()
-    assert (run.verdicts, run.calls.writes.names) == ([("waiting", "grace-running")], [])
+    assert run.verdicts == [("waiting", "grace-running")]
+    assert run.calls.writes.names == ["ec2:DeleteTags"]
+    assert tags_of(sandbox.ebs.volumes[volume]) == CLEANUP
 
 
 def test_keep_added_at_the_last_moment_stops_the_delete(sandbox: Sandbox) -> None:
@@ -155,32 +160,28 @@ def test_paged_listings_and_two_sweeps_at_once_keep_to_the_daily_limit(sandbox: 
     assert (len(sandbox.snapshots.all), len(sandbox.ebs.volumes)) == (3, 4)
 
 
-def test_a_long_sweep_deletes_the_volumes_whose_snapshots_have_completed_meanwhile(
+def test_in_a_backlog_events_start_a_batch_when_half_of_the_snapshots_have_ended(
     sandbox: Sandbox,
 ) -> None:
-    function, volumes = due(sandbox, 20)
-    completed: list[str] = []
-
-    def take_a_while(_: Call) -> None:
-        completed.extend(sandbox.snapshots.complete())
-        sandbox.clock.advance(seconds=15)
-
-    sandbox.faults.run("ec2:CreateSnapshot", take_a_while, nth=20)
-    run = function.sweep(timeout=300)
-    gone = set(volumes) - set(sandbox.ebs.volumes)
-    assert run.verdicts.count(("done", "volume-deleted")) == len(gone) > 0
-    assert gone <= {sandbox.snapshots.all[snapshot]["VolumeId"] for snapshot in completed}
-    assert len(run.calls.named("LookupEvents")) > 2, "CloudTrail is read again"
-
-    sandbox.snapshots.complete()
+    function, _ = due(sandbox, 10, max_pending_snapshots=6)
     function.sweep()
-    assert (sandbox.ebs.volumes, len(sandbox.snapshots.all)) == ({}, 20)
+    sandbox.events.drop()
+    writes = []
+    for snapshot in list(sandbox.snapshots.all)[:3]:
+        sandbox.snapshots.complete(snapshot)
+        (run,) = function.deliver()
+        writes.append(sorted(run.calls.writes.names))
+    assert writes == [[], [], sorted([*TAG_AND_SNAPSHOT, "ec2:DeleteVolume"] * 3)]
+
+    while sandbox.snapshots.complete():
+        function.deliver()
+    assert (sandbox.ebs.volumes, len(sandbox.snapshots.all)) == ({}, 10)
 
 
 def test_a_snapshot_whose_reply_was_lost_is_found_and_not_created_twice(sandbox: Sandbox) -> None:
     function, (volume,) = due(sandbox)
     sandbox.faults.fail("ec2:CreateSnapshot", when="after")
-    assert function.sweep().calls.writes.names == ["ec2:CreateSnapshot"]
+    assert function.sweep().calls.writes.names == TAG_AND_SNAPSHOT
     sandbox.snapshots.complete()
     assert function.sweep().verdicts == [("done", "volume-deleted")]
     assert len(sandbox.snapshots.of(volume)) == 1

@@ -8,6 +8,7 @@ import pytest
 
 from e2e.helpers.orphans import CLEANUP, due, snapshotted
 from sandbox import Sandbox
+from sandbox.service import tags_of
 
 
 def test_a_data_volume_outlasts_its_groups_holiday(sandbox: Sandbox) -> None:
@@ -64,7 +65,8 @@ def test_a_misspelling_of_keep_blocks_the_deletion_and_is_named(sandbox: Sandbox
     sandbox.make.tag(volume, {key: "true"})
     run = function.sweep()
     assert ("needs-person", "misspelt-tag") in run.verdicts
-    assert run.calls.writes.names == []
+    assert run.calls.writes.names == ["ec2:DeleteTags"]
+    assert tags_of(sandbox.ebs.volumes[volume]) == {**CLEANUP, key: "true"}
     assert key in sandbox.notices()[0].email
     assert key in sandbox.cli("explain", volume).stdout
 

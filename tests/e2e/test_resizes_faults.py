@@ -30,7 +30,7 @@ def test_the_limit_applies_across_invocations_and_resets_the_next_day(sandbox: S
     )
     function.sweep()  # publishes the digest of the events
     again = function.sweep()
-    assert (again.verdicts.count(OVER_LIMIT), len(again.calls.parts.named("PutItem"))) == (2, 1)
+    assert (again.verdicts.count(OVER_LIMIT), len(again.calls.named("PutItem"))) == (2, 1)
     sandbox.clock.advance(days=1)
     assert function.sweep().verdicts.count(STARTED) == 2
 

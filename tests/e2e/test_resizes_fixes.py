@@ -36,7 +36,7 @@ def test_the_command_for_a_blocked_unset_unsets_it(sandbox: Sandbox) -> None:
 
 
 def test_the_command_after_an_undo_without_the_table_adds_the_tags(sandbox: Sandbox) -> None:
-    _, change = delete(sandbox)
+    _, change = delete(sandbox, recycle_bin=False)
     sandbox.cli("undo", *sandbox.snapshots.all, "--yes")
     paste(sandbox.cli("undo", change, "--yes", "--format", "json").outcome(), "create-tags")
     assert [tags_of(volume) for volume in sandbox.ebs.volumes.values()] == [USER_TAGS]
@@ -45,7 +45,6 @@ def test_the_command_after_an_undo_without_the_table_adds_the_tags(sandbox: Sand
 def test_the_command_for_a_cleanup_tag_that_was_left_removes_only_that_tag(
     sandbox: Sandbox,
 ) -> None:
-    sandbox.recycle_bin.set_rule(1)
     _, change = delete(sandbox)
     sandbox.faults.fail("DeleteTags", "UnauthorizedOperation", times=1)
     run = sandbox.cli("undo", change, "--yes", "--format", "json")

@@ -8,6 +8,7 @@ from e2e.helpers.capacity import CLOSING, OPENING, TAGS, sweep
 from e2e.helpers.hub import cli, delete_orphans, organization
 from e2e.helpers.launches import master, on_failure
 from e2e.helpers.orphans import CLEANUP, due
+from e2e.helpers.undo import delete
 from sandbox import REGION, Json, Sandbox
 
 
@@ -35,6 +36,37 @@ def test_a_months_deletions_count_unless_they_were_undone(sandbox: Sandbox) -> N
     for form in ("text", "html"):
         page = sandbox.cli("savings", "--format", form).stdout
         assert all(part in page for part in ("Estimated savings in 2027-02", "2027-01", "$1.28"))
+
+
+def test_recycle_bin_costs_a_volumes_price_until_its_restore_or_its_exit(sandbox: Sandbox) -> None:
+    """Each volume is $80 a month, and is deleted three days before January ends."""
+    sandbox.clock.set("2027-01-21T23:00Z")
+    restored, _ = (sandbox.make.volume(1000, tags=CLEANUP) for _ in range(2))
+    function = sandbox.function("volumes")
+    for time in ("21T23:00", "28T23:30", "29T00:00"):
+        sandbox.clock.set(f"2027-01-{time}Z")
+        sandbox.snapshots.complete()
+        function.sweep()
+    sandbox.clock.set("2027-01-30T00:00Z")
+    assert savings(sandbox)["recycle_bin"] == {"count": 2, "usd": round(80 * 2 / 31, 2)}
+    assert sandbox.cli("undo", restored, "--yes").code == 0
+
+    sandbox.clock.set("2027-02-20T00:00Z")
+    january, february = savings(sandbox, "--month", "2027-01"), savings(sandbox)
+    assert january["recycle_bin"] == {"count": 2, "usd": round(80 * (1 + 3) / 31, 2)}
+    assert february["recycle_bin"] == {"count": 1, "usd": round(80 * 4 / 28, 2)}
+    rows = csv.DictReader(io.StringIO(sandbox.cli("savings", "--format", "csv").stdout))
+    assert [row["recycle_bin_usd"] for row in rows] == ["10.32", "11.43"]
+    for form in ("text", "html"):
+        page = sandbox.cli("savings", "--format", form).stdout
+        assert all(part in page for part in ("1 volume in Recycle Bin", "$10.32", "$11.43"))
+
+
+def test_a_deletion_without_recycle_bin_has_no_cost_there(sandbox: Sandbox) -> None:
+    delete(sandbox, recycle_bin=False)
+    sandbox.clock.advance(days=3)
+    report = savings(sandbox)
+    assert (report["volumes"]["deleted"], report["recycle_bin"]) == (1, {"count": 0, "usd": 0})
 
 
 def test_node_hours_have_the_price_of_the_groups_type(sandbox: Sandbox) -> None:

@@ -1,6 +1,8 @@
 """`history`, `explain` and `undo`, for volumes."""
 
 import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,7 @@ from sandbox.programs import ROOT
 
 FIXTURES = ROOT / "crates/core/tests/fixtures"
 CLEANUP = {"remediator:cleanup": "true"}
+FROM_SNAPSHOT, FROM_RECYCLE_BIN = "ec2:CreateVolume", "ec2:RestoreVolumeFromRecycleBin"
 KEY = "arn:aws:kms:us-east-1:123456789012:key/11111111-2222-4333-8444-555555555555"
 MULTI_AZ = {
     "VolumeType": "io2a",
@@ -34,7 +37,7 @@ MULTI_AZ = {
     ids=["gp3", "gp2", "io2", "trim", "multi-az"],
 )
 def test_undo_restores_the_same_settings_and_tags_once(sandbox: Sandbox, extra: Json) -> None:
-    old, change = delete(sandbox, **extra)
+    old, change = delete(sandbox, recycle_bin=False, **extra)
     first, second = sandbox.cli("undo", change, "--yes"), sandbox.cli("undo", change, "--yes")
     (new,) = sandbox.ebs.volumes.values()
     assert (first.code, second.code, second.stdout) == (0, 0, first.stdout)
@@ -50,7 +53,7 @@ def test_undo_restores_the_same_settings_and_tags_once(sandbox: Sandbox, extra: 
 
 
 def test_undo_waits_until_the_volume_is_available(sandbox: Sandbox) -> None:
-    _, change = delete(sandbox)
+    _, change = delete(sandbox, recycle_bin=False)
     sandbox.ebs.hold_creation = True
     sandbox.faults.run("ec2:DescribeVolumes", lambda _: sandbox.ebs.finish_creation(), nth=3)
     run = sandbox.cli("undo", change, "--yes")
@@ -66,7 +69,7 @@ def test_without_yes_and_without_a_terminal_undo_only_plans(sandbox: Sandbox) ->
 
 
 def test_an_undo_killed_after_its_call_makes_no_second_volume(sandbox: Sandbox) -> None:
-    _, change = delete(sandbox)
+    _, change = delete(sandbox, recycle_bin=False)
     sandbox.faults.kill("ec2:CreateVolume", when="after", times=1)
     assert sandbox.cli("undo", change, "--yes").code == -9
     assert sandbox.cli("undo", change, "--yes").code == 0
@@ -85,7 +88,7 @@ def test_undo_works_while_the_functions_are_paused(sandbox: Sandbox) -> None:
 def test_the_snapshots_tags_are_enough_when_the_table_is_lost(
     sandbox: Sandbox, extra: Json
 ) -> None:
-    old, _ = delete(sandbox, **extra)
+    old, _ = delete(sandbox, recycle_bin=False, **extra)
     sandbox.client("dynamodb").delete_table(TableName=sandbox.table)
     for _ in range(2):
         assert sandbox.cli("undo", *sandbox.snapshots.all, "--yes").code == 0
@@ -94,7 +97,7 @@ def test_the_snapshots_tags_are_enough_when_the_table_is_lost(
 
 @pytest.mark.parametrize("order", [1, -1], ids=["change-first", "snapshot-first"])
 def test_undo_by_change_and_by_snapshot_make_one_volume(sandbox: Sandbox, order: int) -> None:
-    _, change = delete(sandbox)
+    _, change = delete(sandbox, recycle_bin=False)
     runs = [
         sandbox.cli("undo", name, "--yes") for name in [change, *sandbox.snapshots.all][::order]
     ]
@@ -102,9 +105,30 @@ def test_undo_by_change_and_by_snapshot_make_one_volume(sandbox: Sandbox, order:
     assert [(run.code, new in run.stdout) for run in runs] == [(0, True)] * 2
 
 
-def test_a_denied_undo_ends_its_history_entry(sandbox: Sandbox) -> None:
-    _, change = delete(sandbox)
-    sandbox.faults.deny("CreateVolume")
+@pytest.mark.parametrize("minutes", [6, -6], ids=["ahead", "behind"])
+@pytest.mark.parametrize("has_table", [True, False], ids=["table", "no-table"])
+@pytest.mark.parametrize("write", [FROM_SNAPSHOT, FROM_RECYCLE_BIN])
+def test_undo_on_a_host_with_a_wrong_clock_restores_one_volume(
+    sandbox: Sandbox, tmp_path: Path, write: str, has_table: bool, minutes: int
+) -> None:
+    old, change = delete(sandbox, recycle_bin=write == FROM_RECYCLE_BIN)
+    (snapshot,) = sandbox.snapshots.all
+    if not has_table:
+        sandbox.client("dynamodb").delete_table(TableName=sandbox.table)
+    offset = sandbox.clock.now() - datetime.now(UTC) + timedelta(minutes=minutes)
+    (tmp_path / "clock").write_text(f"{offset.total_seconds():+f}\n")
+    env = {"FAKETIME_TIMESTAMP_FILE": str(tmp_path / "clock")}
+    for _ in range(2):
+        run = sandbox.cli("undo", change if has_table else snapshot, "--yes", env=env)
+        assert run.code == 0, run.stdout + run.stderr
+    assert sandbox.calls.by("cli").named(FROM_SNAPSHOT, FROM_RECYCLE_BIN).names == [write]
+    assert [settings(new) for new in sandbox.ebs.volumes.values()] == [settings(old)]
+
+
+@pytest.mark.parametrize("write", [FROM_SNAPSHOT, FROM_RECYCLE_BIN])
+def test_a_denied_undo_ends_its_history_entry(sandbox: Sandbox, write: str) -> None:
+    _, change = delete(sandbox, recycle_bin=write == FROM_RECYCLE_BIN)
+    sandbox.faults.deny(write)
     assert sandbox.cli("undo", change, "--yes", "--format", "json").reasons == ["access-denied"]
     states = {entry["action"]: entry["state"] for entry in sandbox.stored("change")}
     assert states == {"delete-volume": "done", "restore-volume": "failed"}
@@ -143,7 +167,7 @@ def test_explain_follows_a_volume_through_its_life_and_changes_nothing(sandbox: 
     def explain(name: str = volume) -> list[tuple[str, str]]:
         run = sandbox.cli("explain", name, "--format", "json")
         assert not run.calls.writes
-        assert not run.calls.parts.named("dynamodb:PutItem")
+        assert not run.calls.named("dynamodb:PutItem")
         return [(each["reason"], each["message"]) for each in run.outcomes if volume in str(each)]
 
     assert explain()[0][0] == "not-opted-in"

@@ -15,7 +15,6 @@ from sandbox.service import tags_of
 def test_the_volume_comes_back_with_its_id_and_is_not_deleted_again(
     sandbox: Sandbox, by_snapshot: bool
 ) -> None:
-    sandbox.recycle_bin.set_rule(7)
     old, change = delete(sandbox)
     names = [*sandbox.snapshots.all, change] if by_snapshot else [change, *sandbox.snapshots.all]
     preview = sandbox.cli("undo", names[0], "--format", "json")
@@ -30,25 +29,32 @@ def test_the_volume_comes_back_with_its_id_and_is_not_deleted_again(
     assert (volume_id, settings(restored)) == (old["VolumeId"], settings(old))
     assert tags_of(restored) == {"Name": "data", "team": "a b"}
 
+    writes = []
     for _ in range(3):
         sandbox.clock.advance(days=8)
-        assert sandbox.function("volumes").sweep().calls.writes == []
+        writes += sandbox.function("volumes").sweep().calls.writes
+    # `undo SNAPSHOT` uses no table, so the function does not know that its tag is already removed.
+    untag = ("DeleteTags", [{"Key": "remediator:recycle"}])
+    assert [(call.action, call.params.get("Tags")) for call in writes] == [untag] * by_snapshot
 
 
-@pytest.mark.parametrize("cause", ["expired", "no-matching-rule", "empty-list", "denied"])
+@pytest.mark.parametrize(
+    "cause", ["expired", "expired-but-listed", "no-rule", "empty-list", "denied"]
+)
 def test_the_snapshot_is_used_when_recycle_bin_cannot_restore_the_volume(
     sandbox: Sandbox, cause: str
 ) -> None:
-    is_kept = cause in ("expired", "denied")
-    sandbox.recycle_bin.set_rule(1, {"Name": "data" if is_kept else "other"})
     sandbox.recycle_bin.rejects_unknown_ids = cause != "empty-list"
-    old, change = delete(sandbox)
-    if cause == "expired":
-        sandbox.clock.advance(days=2)
+    old, change = delete(sandbox, recycle_bin=cause not in ("no-rule", "empty-list"))
+    if cause in ("expired", "expired-but-listed"):
+        sandbox.clock.advance(days=10 if cause == "expired" else 7, minutes=1)
+        listed = sandbox.call("ec2:ListVolumesInRecycleBin")["Volumes"]
+        assert len(listed) == (cause == "expired-but-listed")
     if cause == "denied":
         sandbox.faults.deny("ListVolumesInRecycleBin")
     preview = sandbox.cli("undo", change, "--format", "json").outcome()
-    assert ("ListVolumesInRecycleBin failed" in preview["message"]) == (cause == "denied")
+    assert ("read (ec2:ListVolumesInRecycleBin" in preview["message"]) == (cause == "denied")
+    assert "Would create a new volume" in preview["message"]
     run = sandbox.cli("undo", change, "--yes", "--format", "json")
     (new,) = sandbox.ebs.volumes
     assert (run.code, run.calls.writes.names) == (0, ["ec2:CreateVolume"])
@@ -56,9 +62,24 @@ def test_the_snapshot_is_used_when_recycle_bin_cannot_restore_the_volume(
     assert f'volumeHandle: "{new}"' in run.outcome()["fix"]
 
 
+def test_a_volume_with_no_snapshot_is_not_offered_when_its_time_has_ended(sandbox: Sandbox) -> None:
+    volume = sandbox.make.volume(tags={"remediator:cleanup": "with-instance"})
+    instance = sandbox.make.instance(volumes={"/dev/sdf": volume})
+    change = sandbox.function("volumes").sweep().outcome(volume)["change_id"]
+    sandbox.make.terminate(instance)
+    assert sandbox.cli("undo", volume, "--format", "json").verdicts == [
+        ("planned", "volume-restored")
+    ]
+    sandbox.clock.advance(days=7, minutes=1)
+    assert len(sandbox.call("ec2:ListVolumesInRecycleBin")["Volumes"]) == 1
+    by_volume, by_change = (sandbox.cli("undo", name, "--yes") for name in (volume, change))
+    assert (by_volume.code, "Recycle Bin does not show it" in by_volume.stderr) == (2, True)
+    assert (by_volume.calls.writes, by_change.calls.writes) == ([], [])
+    assert "volume-restored" not in by_change.stdout
+
+
 @pytest.mark.parametrize("call", ["ec2:RestoreVolumeFromRecycleBin", "ec2:DeleteTags"])
 def test_an_undo_that_is_killed_is_completed_by_the_next(sandbox: Sandbox, call: str) -> None:
-    sandbox.recycle_bin.set_rule(7)
     old, change = delete(sandbox)
     sandbox.faults.kill(call, when="after", times=1)
     assert [sandbox.cli("undo", change, "--yes").code for _ in range(2)] == [-9, 0]
@@ -69,7 +90,7 @@ def test_an_undo_that_is_killed_is_completed_by_the_next(sandbox: Sandbox, call:
 
 
 def test_a_kubernetes_volume_gets_a_persistent_volume_for_its_claim(sandbox: Sandbox) -> None:
-    _, change = delete(sandbox)
+    _, change = delete(sandbox, recycle_bin=False)
     claim = 'data: "x" #{y}'
     [item] = [each for each in sandbox.records() if each["sk"]["S"] == f"#{change}"]
     entry = json.loads(item["data"]["S"])

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -79,14 +79,6 @@ class Call:
     def is_write(self) -> bool:
         return not self.action.startswith(READS)
 
-    @property
-    def parts(self) -> list["Call"]:
-        """IAM authorises a transaction as its single writes, and DynamoDB bills for each."""
-        if self.name != "dynamodb:TransactWriteItems":
-            return [self]
-        writes = (write for each in self.params["TransactItems"] for write in each.items())
-        return [replace(self, action=f"{kind}Item", params=params) for kind, params in writes]
-
     def matches(self, pattern: str) -> bool:
         """Takes `DeleteVolume`, `ec2:DeleteVolume`, `ec2:Describe*` or `*`."""
         return fnmatchcase(self.name if ":" in pattern else self.action, pattern)
@@ -97,11 +89,6 @@ class Calls(list[Call]):
 
     def named(self, *patterns: str) -> "Calls":
         return Calls(call for call in self if any(map(call.matches, patterns)))
-
-    @property
-    def parts(self) -> "Calls":
-        """The same calls, with each transaction as its single writes."""
-        return Calls(part for call in self for part in call.parts)
 
     def by(self, caller: str) -> "Calls":
         return Calls(call for call in self if call.caller.name == caller)
@@ -126,13 +113,12 @@ def append_to_log(call: Call, *, in_organization: bool = False) -> None:
     if not path or not call.caller.is_product:
         return
     side = "member-" if call.caller.is_assumed else "hub-"
+    line = {
+        "caller": (side if in_organization else "") + call.caller.name,
+        "mode": call.caller.mode,
+        "action": call.name,
+        "region": call.region,
+        "parameters": call.params,
+    }
     with Path(path).open("ab", buffering=0) as log:
-        for part in call.parts:
-            line = {
-                "caller": (side if in_organization else "") + call.caller.name,
-                "mode": call.caller.mode,
-                "action": part.name,
-                "region": call.region,
-                "parameters": part.params,
-            }
-            log.write(json.dumps(line, default=str).encode() + b"\n")
+        log.write(json.dumps(line, default=str).encode() + b"\n")

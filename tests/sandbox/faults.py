@@ -148,12 +148,10 @@ class Faults:
         if not call.caller.is_product:
             return
         for hook in list(self._hooks):
-            # A hook for a single write also applies to that write in a transaction.
-            for each in [call] if call.matches(hook.pattern) else call.parts:
-                with self._lock:
-                    claimed = hook.claims(each, when)
-                if claimed:
-                    hook.effect(each)
+            with self._lock:
+                claimed = hook.claims(call, when)
+            if claimed:
+                hook.effect(call)
 
 
 def _throttle(call: Call) -> None:

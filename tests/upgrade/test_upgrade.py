@@ -2,6 +2,7 @@
 
 import pytest
 
+from e2e.helpers.orphans import TAG_AND_SNAPSHOT
 from sandbox import Sandbox
 from upgrade import states
 from upgrade.catalogue import RELEASES
@@ -21,7 +22,7 @@ def test_a_running_grace_period_keeps_its_date_and_sends_no_second_notice(
     sandbox.clock.advance(days=3, hours=23)
     assert sweep(sandbox).calls.writes.names == []
     sandbox.clock.advance(hours=1)
-    assert sweep(sandbox).calls.writes.names == ["ec2:CreateSnapshot"]
+    assert sweep(sandbox).calls.writes.names == TAG_AND_SNAPSHOT
 
 
 def test_a_queued_notice_is_sent_and_starts_the_grace_period(sandbox: Sandbox, commit: str) -> None:
@@ -31,28 +32,33 @@ def test_a_queued_notice_is_sent_and_starts_the_grace_period(sandbox: Sandbox, c
     [notice] = sandbox.notices()
     assert volume in notice.email
     sandbox.clock.advance(days=7, minutes=1)
-    assert sweep(sandbox).calls.writes.names == ["ec2:CreateSnapshot"]
+    assert sweep(sandbox).calls.writes.names == TAG_AND_SNAPSHOT
 
 
 @pytest.mark.parametrize(
     ("state", "writes"),
     [
-        (states.crashed_after_create_snapshot, ["ec2:DeleteVolume"]),
-        (states.crashed_before_delete_volume, ["ec2:DeleteVolume"]),
+        (states.crashed_after_create_snapshot, [["ec2:CreateTags"], ["ec2:DeleteVolume"]]),
+        (states.crashed_before_delete_volume, [["ec2:CreateTags"], ["ec2:DeleteVolume"]]),
         (states.crashed_after_delete_volume, []),
         (states.volume_deleted, []),
     ],
 )
 def test_a_deletion_ends_with_one_snapshot_and_can_be_undone(
-    sandbox: Sandbox, commit: str, state: State, writes: list[str]
+    sandbox: Sandbox, commit: str, state: State, writes: list[list[str]]
 ) -> None:
     volume = upgrade(sandbox, commit, state)
-    assert sweep(sandbox).calls.writes.names == writes
+    # A volume that gets its tag after its snapshot is deleted by the next invocation.
+    assert [sweep(sandbox).calls.writes.names for _ in range(2)] == (writes or [[], []])
     assert volume not in sandbox.ebs.volumes
     assert history(sandbox) == [("delete-volume", DONE)]
     undo(sandbox)
     [restored], [snapshot] = sandbox.ebs.volumes.values(), sandbox.snapshots.all
-    assert restored["SnapshotId"] == snapshot
+    # The release's own deletions did not go to Recycle Bin.
+    if writes:
+        assert restored["VolumeId"] == volume
+    else:
+        assert restored["SnapshotId"] == snapshot
 
 
 def test_a_snapshot_is_kept_for_the_rest_of_its_retention(sandbox: Sandbox, commit: str) -> None:

@@ -1,4 +1,4 @@
-//! Merges requests of one kind that are made at the same time into one call.
+//! Merges reads of one kind that are made at the same time into one call.
 //!
 //! A request joins only a call that has not been sent yet, so its reply is never older than the request.
 

@@ -28,7 +28,6 @@ const TRANSIENT: &[&str] = &[
     "RequestTimeoutException",
     "ResourceContention",
     "ServiceUnavailable",
-    "TransactionConflictException",
     "Unavailable",
 ];
 const BAD_CREDENTIALS: &[&str] = &[

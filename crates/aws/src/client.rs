@@ -25,7 +25,6 @@ use crate::clock::SetClock;
 use crate::convert::required;
 use crate::http::ConnectError;
 use crate::rate::RateLimiter;
-use crate::table_item::Write;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -77,12 +76,11 @@ clients! {
 
 type Reads<K, T> = Batcher<K, Result<Option<T>, AwsError>>;
 
-/// The kinds of requests that many resources make at once.
+/// The kinds of reads that many resources make at once.
 #[derive(Default)]
 pub(crate) struct Batchers {
     /// By the table's name.
     pub items: RefCell<HashMap<String, Rc<Reads<Key, Item>>>>,
-    pub writes: Batcher<Write, Result<bool, AwsError>>,
     pub volumes: Reads<VolumeId, Volume>,
     pub snapshots: Reads<SnapshotId, Snapshot>,
 }

@@ -10,7 +10,6 @@ use remediator_engine::{AwsError, Condition, Item, Key, LookupAttribute, Page, P
 
 use crate::call::THROTTLED_ATTEMPTS;
 use crate::convert::{date_time, required};
-use crate::table_item::Write;
 use crate::{Aws, clock, table, table_writes};
 
 impl Platform for Aws {
@@ -47,11 +46,11 @@ impl Platform for Aws {
     }
 
     async fn put_item(&self, table: &str, item: &Item, expect: Condition<'_>) -> Result<bool, AwsError> {
-        table_writes::send(self, Write::put(table, item, expect)).await
+        table_writes::put(self, table, item, expect).await
     }
 
     async fn delete_item(&self, table: &str, key: &Key, revision: &str) -> Result<bool, AwsError> {
-        table_writes::send(self, Write::delete(table, key, revision)).await
+        table_writes::delete(self, table, key, revision).await
     }
 
     async fn publish(&self, topic_arn: &str, message: &Message) -> Result<(), AwsError> {

@@ -15,9 +15,6 @@ const SLOWDOWN_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_REFILL: Duration = Duration::from_millis(500);
 /// About 23 successful calls reverse one slowdown.
 const SPEEDUP: f64 = 0.97;
-/// Calls of these operations that must wait are released together, so that they can share their last reads.
-const GROUPED: [&str; 2] = ["ec2:CreateSnapshot", "ec2:DeleteVolume"];
-const GROUP_INTERVAL: Duration = Duration::from_secs(2);
 
 /// A token bucket: its size, and the time in which one token is added.
 #[derive(Clone, Copy)]
@@ -49,8 +46,6 @@ struct Bucket {
     /// Longer than the limit's own while the service is throttling.
     refill: Duration,
     slowed_at: Option<Instant>,
-    /// When the last group of waiting calls is released.
-    group_at: Instant,
     successes: u64,
 }
 
@@ -71,17 +66,10 @@ impl RateLimiter {
     pub(crate) fn reserve(&self, operation: &'static str, now: Instant) -> Duration {
         let Some(limit) = limit_for(operation) else { return Duration::ZERO };
         let mut buckets = self.buckets.borrow_mut();
-        let new = Bucket { full_at: now, refill: limit.refill, slowed_at: None, group_at: now, successes: 0 };
+        let new = Bucket { full_at: now, refill: limit.refill, slowed_at: None, successes: 0 };
         let bucket = buckets.entry(limit.name).or_insert(new);
         bucket.full_at = now.max(bucket.full_at) + bucket.refill;
-        let wait = (bucket.full_at - now).saturating_sub(bucket.burst(limit));
-        if wait.is_zero() || !GROUPED.contains(&operation) {
-            return wait;
-        }
-        if bucket.group_at < now + wait {
-            bucket.group_at = now + wait + GROUP_INTERVAL - bucket.refill;
-        }
-        bucket.group_at - now
+        (bucket.full_at - now).saturating_sub(bucket.burst(limit))
     }
 
     pub(crate) fn record_throttle(&self, operation: &'static str, now: Instant) {
@@ -123,12 +111,11 @@ mod tests {
     }
 
     #[test]
-    fn five_waiting_deletions_start_together_when_the_last_of_them_has_its_token() {
+    fn deletions_and_snapshots_each_have_a_burst_of_fifty() {
         let (rates, now) = (RateLimiter::default(), Instant::now());
-        let waits: Vec<_> = (0..56).map(|_| rates.reserve("ec2:DeleteVolume", now).as_secs_f32()).collect();
-        assert_eq!(waits[49..], [0.0, 2.0, 2.0, 2.0, 2.0, 2.0, 4.0]);
+        let waits: Vec<_> = (0..52).map(|_| rates.reserve("ec2:DeleteVolume", now).as_millis()).collect();
+        assert_eq!(waits[49..], [0, 400, 800]);
         assert_eq!(rates.reserve("ec2:CreateSnapshot", now), Duration::ZERO);
-        assert_eq!(rates.reserve("ec2:DeleteVolume", now + Duration::from_secs(3)), Duration::ZERO);
     }
 
     #[test]

@@ -61,4 +61,4 @@ def _theirs(rig: Rig) -> Invocation:
 
 
 def _writes(run: Invocation) -> int:
-    return sum(call.is_write for call in run.calls.parts)
+    return sum(call.is_write for call in run.calls)

@@ -5,6 +5,7 @@ from typing import Any
 from sandbox import Function, Sandbox
 
 CLEANUP = {"remediator:cleanup": "true"}
+TAG_AND_SNAPSHOT = ["ec2:CreateTags", "ec2:CreateSnapshot"]
 
 
 def due(sandbox: Sandbox, count: int = 1, **settings: Any) -> tuple[Function, list[str]]:

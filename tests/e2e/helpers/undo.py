@@ -14,11 +14,13 @@ def settings(volume: Json) -> Json:
     return {key: volume.get(key) for key in SETTINGS}
 
 
-def delete(sandbox: Sandbox, **extra: Any) -> tuple[Json, str]:
+def delete(sandbox: Sandbox, *, recycle_bin: bool = True, **extra: Any) -> tuple[Json, str]:
     """Has the function delete a volume. Returns the volume as it was, and the change's id."""
+    if not recycle_bin:
+        sandbox.recycle_bin.set_rule(0)
     tags = {" Remediator:Cleanup": "yes", "Name": "data", "team": "a b"}
     volume = dict(sandbox.ebs.volumes[sandbox.make.volume(500, tags=tags, zone="b", **extra)])
-    function = sandbox.function("volumes", grace="1h")
+    function = sandbox.function("volumes", grace="1h", recycle_bin_days=None if recycle_bin else 0)
     function.sweep()
     sandbox.clock.advance(hours=2)
     function.sweep()
