@@ -22,10 +22,12 @@ class Rig:
         self.directory = directory
         self.custodian = Custodian(directory / "custodian")
 
-    def reset(self) -> None:
+    def reset(self, *, real_time: bool = True) -> None:
         """An empty account, whose table, topic and STS are cheaper than moto's."""
+        self.sandbox.clock.movable = not real_time
         self.sandbox.reset()
-        self.sandbox.home.handlers |= Table().handlers()
+        self.table = Table()
+        self.sandbox.home.handlers |= self.table.handlers()
         self.sandbox.home.handlers["sns:Publish"] = lambda _: {"MessageId": "sent"}
         self.sandbox.home.handlers["sts:GetCallerIdentity"] = lambda _: {"Account": ACCOUNT}
 

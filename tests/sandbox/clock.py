@@ -23,7 +23,7 @@ class Clock:
     def __init__(self, file: Path, *, movable: bool) -> None:
         self.lock = threading.RLock()  # guards all of the sandbox's state
         self._file = file
-        self._movable = movable
+        self.movable = movable  # a change needs a `reset`
         self._offset = timedelta(0)
         self._timers: list[tuple[datetime, int, Callable[[], object]]] = []
         self._order = itertools.count()
@@ -39,7 +39,7 @@ class Clock:
 
     def advance(self, by: timedelta = timedelta(0), **units: float) -> None:
         """Takes a `timedelta` or its arguments: `advance(days=7, minutes=1)`."""
-        if not self._movable:
+        if not self.movable:
             raise RuntimeError("this sandbox runs in real time, so its clock cannot move")
         with self.lock:
             self._offset += by + timedelta(**units)
@@ -67,12 +67,13 @@ class Clock:
 
     def reset(self) -> None:
         self._timers.clear()
-        if self._movable:
+        self._offset = timedelta(0)
+        if self.movable:
             self.set(START)
 
     def environment(self) -> dict[str, str]:
         """Variables that make a child follow this clock, even when it moves later."""
-        if not self._movable:
+        if not self.movable:
             return {}
         library = os.environ.get("REMEDIATOR_LIBFAKETIME", "")
         if not Path(library).is_file():

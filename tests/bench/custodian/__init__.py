@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from datetime import timedelta
 from pathlib import Path
 
 from sandbox import ACCOUNT, REGION
@@ -18,6 +19,8 @@ TICK = {
 }
 # What Custodian gives its functions unless a policy says otherwise.
 TIMEOUT = 900.0
+# The schedule of its policy.
+INTERVAL = timedelta(minutes=5)
 
 
 class Custodian:

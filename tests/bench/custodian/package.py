@@ -35,6 +35,8 @@ def main(directory: Path) -> None:
             {"tag:remediator:keep": "absent"},
             # Stands in for the grace: the volumes that a benchmark makes due bear this tag.
             {"tag:due": "present"},
+            # An action fails at AWS's quota of 100 pending snapshots. Two runs' snapshots overlap.
+            {"type": "reduce", "limit": 50},
         ],
         "actions": ["snapshot", "delete"],
     }

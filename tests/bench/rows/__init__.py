@@ -29,8 +29,7 @@ ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "volumes-2k": volumes.quiet,
     "kubernetes": kubernetes.large_cluster,
     "volumes-50k": volumes.large,
-    "orphans-events": orphans.by_snapshot_events,
     "scan-org": organization.scan,
     "hub": organization.hub,
-    "orphans": orphans.due_to_deleted,
+    "orphans": orphans.backlog,
 }

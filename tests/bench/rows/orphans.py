@@ -1,137 +1,151 @@
-"""Many orphans, from the end of their grace to their deletion."""
+"""A backlog of due volumes, on the sandbox's clock, until each deletion has been checked."""
 
-import time
-from collections.abc import Iterator
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 from bench import custodian
 from bench.figure import Figure
-from bench.rig import LATENCY, SWEEP, TIMEOUT, Rig, cpu, sound
-from bench.untagged import calls_of
-from sandbox import Function, Json
-from sandbox.calls import Calls
+from bench.rig import SWEEP, TIMEOUT, Rig, cpu, sound
+from sandbox import Call, Calls, Invocation, Sandbox
 
 ORPHANS = 1_000
-# How many orphans, and how many snapshots complete together. One sweep queues 200 volumes at most.
-BY_EVENTS = ((225, 25), (50, 1))
-MOST_INVOCATIONS = 6
-GRACE_SECONDS = 1
-THROTTLES = ("RequestLimitExceeded", "ThrottlingException")
-# What AWS documents: the bucket's size, and its refill in a second.
-WRITE_RATE, READ_RATE = (100, 5.0), (100, 20.0)
-RATES = {
-    "ec2:CreateSnapshot": WRITE_RATE,
-    "ec2:DeleteVolume": WRITE_RATE,
-    "ec2:Describe*": READ_RATE,
-    "cloudtrail:LookupEvents": (2, 2.0),
-}
-# At half of those rates, the snapshots take this long, and so do the deletions. They may overlap.
-PHASE_SECONDS = (ORPHANS - WRITE_RATE[0] / 2) / (WRITE_RATE[1] / 2)
+SEED = 1
+SNAPSHOT_SECONDS = (60, 600)
+MAX_PENDING = 25  # the default of `max_pending_snapshots`
+HOUR = timedelta(hours=1)
+GIVE_UP_AFTER = 24 * HOUR
 
 
 @dataclass
-class Total:
-    seconds: float = 0.0
-    cpu: float = 0.0
-    invocations: int = 0
-    calls: int = 0
-    ec2_calls: int = 0
-    throttled: int = 0
+class Result:
+    calls: Calls
+    invocations: int
+    cpu_seconds: float
+    hours_to_last_deletion: float
+    hours: float
+    most_pending: int
 
 
-def due_to_deleted(rig: Rig) -> Iterator[Figure]:
-    """1,000 orphans from due to deleted, 20 ms on each call. It takes a quarter of an hour."""
-    free, theirs = _theirs(rig, limited=False), _theirs(rig, limited=True)
-    yield Figure("Custodian with no rate limits: wall time", "s", None, free.seconds)
-    yield Figure("Custodian with no rate limits: CPU time", "s", None, free.cpu)
-    yield Figure("Custodian with no rate limits: calls", "", None, free.calls)
-    # We keep to our share whatever AWS allows, so a run that is never throttled stands for both.
-    ours = _ours(rig)
-    yield Figure("wall time", "s", ours.seconds, theirs.seconds)
-    yield Figure(
-        "wall time over what our share allows", "x", ours.seconds / PHASE_SECONDS, at_most=1.1
-    )
-    yield Figure("CPU time", "s", ours.cpu, theirs.cpu, under=theirs.cpu)
+def backlog(rig: Rig, count: int = ORPHANS) -> Iterator[Figure]:
+    """1,000 due volumes, whose snapshots take one to ten minutes each."""
+    theirs, ours = _theirs(rig, count), _ours(rig, count)
+
+    def for_each(pattern: str) -> tuple[float, float]:
+        return len(ours.calls.named(pattern)) / count, len(theirs.calls.named(pattern)) / count
+
+    yield Figure("for each deletion: calls to EC2", "", *for_each("ec2:*"), at_most=6)
+    yield Figure("calls to CloudTrail", "", *for_each("cloudtrail:*"))
+    yield Figure("DynamoDB read units", "", rig.table.read_units / count)
+    yield Figure("DynamoDB write units", "", rig.table.write_units / count)
+    deleted = ours.hours_to_last_deletion, theirs.hours_to_last_deletion
+    yield Figure("simulated time to the last deletion", "h", *deleted)
+    yield Figure("simulated time to the last check", "h", ours.hours, at_most=8)
+    pending = ours.most_pending, theirs.most_pending
+    yield Figure("most snapshots pending", "", *pending, at_most=MAX_PENDING)
+    yield Figure("CPU time", "s", ours.cpu_seconds, theirs.cpu_seconds)
     yield Figure("invocations", "", ours.invocations, theirs.invocations)
-    yield Figure(
-        "calls for each deletion", "", ours.calls / ORPHANS, theirs.calls / ORPHANS, at_most=10
-    )
-    yield Figure(
-        "of them to EC2", "", ours.ec2_calls / ORPHANS, theirs.ec2_calls / ORPHANS, at_most=4.5
-    )
-    yield Figure("calls throttled", "", ours.throttled, theirs.throttled, at_most=0)
+    our_calls, their_calls = Counter(ours.calls.names), Counter(theirs.calls.names)
+    for name in sorted(our_calls | their_calls):
+        yield Figure(name, "", our_calls[name], their_calls[name])
 
 
-def by_snapshot_events(rig: Rig) -> Iterator[Figure]:
-    """Orphans whose snapshots complete after the sweep has ended, each with its event."""
-    for count, together in BY_EVENTS:
-        calls = _clear_by_events(rig, count, together)
-        name = f"{together} at a time: calls for each deletion"
-        yield Figure(name, "", len(calls) / count)
-        yield Figure("of them to EC2", "", len(calls.named("ec2:*")) / count)
+def _theirs(rig: Rig, count: int) -> Result:
+    account = Account(rig, count)
+    with rig.theirs().warm() as process:
+        return account.run(
+            lambda: [sound(process.invoke(custodian.TICK, custodian.TIMEOUT))],
+            custodian.INTERVAL,
+            deliver=list,
+            is_done=lambda: not rig.sandbox.ebs.volumes,
+        )
 
 
-def _theirs(rig: Rig, *, limited: bool) -> Total:
-    _prepare(rig, ORPHANS, limited=limited)
-    return _clear(rig, rig.theirs(), custodian.TICK, custodian.TIMEOUT)
-
-
-def _ours(rig: Rig) -> Total:
-    _prepare(rig, ORPHANS, limited=True)
-    return _clear(rig, _after_grace(rig), SWEEP, TIMEOUT)
-
-
-def _after_grace(rig: Rig) -> Function:
-    settings = {"grace": f"{GRACE_SECONDS}s", "max_deletes_per_day": ORPHANS}
-    # With no topic the grace begins at once, and not when its notice has gone.
-    sound(rig.ours("volumes", None, **settings, topic_arn=None).sweep(TIMEOUT))
-    time.sleep(GRACE_SECONDS + 1)
-    return rig.ours("volumes", None, **settings)
-
-
-def _prepare(rig: Rig, count: int, *, limited: bool) -> None:
-    rig.reset()
-    rig.sandbox.snapshots.hold = False
-    for _ in range(count):
-        rig.sandbox.make.volume(tags={"remediator:cleanup": "true", "due": "yes"})
-    rig.sandbox.faults.delay("*", LATENCY)
-    for pattern, rate in RATES.items() if limited else ():
-        rig.sandbox.faults.rate_limit(pattern, *rate)
-
-
-def _clear(rig: Rig, function: Function, event: Json, timeout: float) -> Total:
-    """Invokes one warm process again as soon as it has replied, until no volume is left."""
-    total = Total()
-    with function.warm() as process:
-        while rig.sandbox.ebs.volumes:
-            if total.invocations == MOST_INVOCATIONS:
-                raise RuntimeError(f"{len(rig.sandbox.ebs.volumes)} volumes were never deleted")
-            run = sound(process.invoke(event, timeout))
-            total.seconds += run.seconds
-            total.cpu = cpu(run)
-            total.invocations += 1
-            total.calls += len(run.calls)
-            total.ec2_calls += len(run.calls.named("ec2:*"))
-            total.throttled += sum(call.error in THROTTLES for call in run.calls)
-    if len({each["VolumeId"] for each in rig.sandbox.snapshots.all.values()}) != ORPHANS:
-        raise RuntimeError("a volume was deleted with no snapshot")
-    return total
-
-
-def _clear_by_events(rig: Rig, count: int, together: int) -> Calls:
-    """One sweep, and then only events. `together` snapshots complete before any is delivered."""
-    _prepare(rig, count, limited=True)
-    function, sandbox = _after_grace(rig), rig.sandbox
-    sandbox.snapshots.hold = True
+def _ours(rig: Rig, count: int) -> Result:
+    account, sandbox = Account(rig, count), rig.sandbox
+    # With no topic the grace period begins at once, and not when its notice is published.
+    sound(rig.ours("volumes", topic_arn=None).sweep(TIMEOUT))
+    sandbox.clock.advance(days=7, minutes=1)
     sandbox.events.drop()
-    with function.warm() as process:
-        runs = [sound(process.invoke(SWEEP, TIMEOUT))]
-        while pending := [
-            key for key, each in sandbox.snapshots.all.items() if each["State"] == "pending"
-        ]:
-            sandbox.snapshots.complete(*pending[:together])
-            for event in sandbox.events.take("volumes"):
-                runs.append(sound(process.invoke(event, TIMEOUT)))
-    if sandbox.ebs.volumes:
-        raise RuntimeError(f"{len(sandbox.ebs.volumes)} volumes were never deleted")
-    return calls_of(runs)
+    rig.table.read_units = rig.table.write_units = 0
+
+    # The function makes one lookup a second. Its rate limiter follows the sandbox's clock here, so
+    # those seconds are simulated and not waited for.
+    env = {"FAKETIME_DONT_FAKE_MONOTONIC": "0"}
+    sandbox.faults.run("LookupEvents", lambda _: sandbox.clock.advance(seconds=1), when="after")
+    with rig.ours("volumes", env, max_deletes_per_day=count).warm() as process:
+
+        def invoke(*events: object) -> list[Invocation]:
+            return [sound(process.invoke(event, TIMEOUT)) for event in events]
+
+        # A volume's record stays until its deletion has been checked.
+        return account.run(
+            lambda: invoke(SWEEP),
+            HOUR,
+            deliver=lambda: invoke(*sandbox.events.take("volumes")),
+            is_done=lambda: not rig.table.count("volume"),
+        )
+
+
+class Account:
+    """Opted-in volumes. The snapshot of each takes the same time for both sides."""
+
+    def __init__(self, rig: Rig, count: int) -> None:
+        rig.reset(real_time=False)
+        self._sandbox: Sandbox = rig.sandbox
+        # An earlier time could put a monotonic clock that follows this one below zero.
+        self._sandbox.clock.set(datetime.now(UTC) + HOUR)
+        dice, tags = random.Random(SEED), {"remediator:cleanup": "true", "due": "yes"}
+        self._durations = {
+            self._sandbox.make.volume(tags=tags): timedelta(seconds=dice.uniform(*SNAPSHOT_SECONDS))
+            for _ in range(count)
+        }
+        self._completions: list[datetime] = []
+        self._sandbox.faults.run("ec2:CreateSnapshot", self._complete_later, when="after")
+
+    def run(
+        self,
+        sweep: Callable[[], list[Invocation]],
+        interval: timedelta,
+        deliver: Callable[[], list[Invocation]],
+        is_done: Callable[[], bool],
+    ) -> Result:
+        """When there is nothing to invoke, the clock jumps to the next completion or sweep."""
+        sandbox, clock = self._sandbox, self._sandbox.clock
+        start = next_sweep = clock.now()
+        runs: list[Invocation] = []
+        while not is_done():
+            if (now := clock.now()) > start + GIVE_UP_AFTER:
+                raise RuntimeError(f"not done after a day: {len(sandbox.ebs.volumes)} volumes left")
+            if now >= next_sweep:
+                runs += sweep()
+                next_sweep += interval
+            elif delivered := deliver():
+                runs += delivered
+            else:
+                wake_at = min([next_sweep, *(at for at in self._completions if at > now)])
+                clock.advance(wake_at - now)
+        snapshotted = sorted(each["VolumeId"] for each in sandbox.snapshots.all.values())
+        if sandbox.ebs.volumes or snapshotted != sorted(self._durations):
+            raise RuntimeError("not every volume was deleted with exactly one snapshot")
+        calls = Calls(call for run in runs for call in run.calls)
+        return Result(
+            calls,
+            len(runs),
+            cpu(runs[-1]),
+            (calls.named("ec2:DeleteVolume")[-1].time - start) / HOUR,
+            (clock.now() - start) / HOUR,
+            sandbox.snapshots.most_pending,
+        )
+
+    def _complete_later(self, call: Call) -> None:
+        if call.error:
+            return
+        snapshots, clock = self._sandbox.snapshots, self._sandbox.clock
+        volume = call.params["VolumeId"]
+        with clock.lock:
+            snapshot = snapshots.of(volume)[-1]["SnapshotId"]
+            clock.later(lambda: snapshots.complete(snapshot), self._durations[volume])
+            self._completions.append(clock.now() + self._durations[volume])
