@@ -2,12 +2,14 @@
 
 pub mod attempt;
 pub mod backoff;
+pub mod call;
 pub mod capacity;
 pub mod change;
 pub mod check;
 pub mod command;
 pub mod deployment;
 pub mod event;
+pub mod gate;
 pub mod iac;
 pub mod ids;
 pub mod job;
@@ -21,6 +23,7 @@ pub mod prices;
 pub mod quota;
 pub mod reason;
 pub mod record;
+pub mod retry;
 pub mod savings;
 pub mod scope;
 pub mod settings;
@@ -28,3 +31,4 @@ pub mod tags;
 pub mod text;
 pub mod time;
 pub mod volumes;
+pub mod write;

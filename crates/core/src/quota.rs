@@ -1,17 +1,59 @@
 //! A daily limit, shared by all invocations through one record for each limit and UTC day.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Record;
+use crate::settings::Settings;
 use crate::time;
 
 /// The name of the limit on volume deletions. A hub can also apply it to all accounts together.
 pub const DELETES: &str = "deletes";
 /// As many reservations as fit in one DynamoDB item, with room to spare.
 pub const MAX_RESERVATIONS: usize = 10_000;
+
+/// A daily limit. The name is a part of the record's id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quota {
+    pub name: &'static str,
+    pub limit: u32,
+}
+
+impl Quota {
+    pub fn deletes(settings: &Settings) -> Self {
+        Self { name: DELETES, limit: settings.max_deletes_per_day }
+    }
+}
+
+/// What one write needs from a daily limit. Asking again with the same key reserves nothing more.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QuotaRequest {
+    pub quota: Quota,
+    pub key: String,
+    pub amount: u32,
+    /// What a batch has already reserved. The executor then neither reserves nor refunds.
+    pub reserved: Option<Rc<Reservations>>,
+}
+
+/// The keys that hold a reservation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reservations {
+    pub quota: Quota,
+    pub record_id: String,
+    pub keys: BTreeSet<String>,
+    /// If not, the executor must still reserve for each write.
+    pub is_final: bool,
+}
+
+impl Reservations {
+    /// A reservation is valid only on the UTC day on which it was made.
+    pub fn holds(&self, key: &str, now: Timestamp) -> bool {
+        self.keys.contains(key) && self.record_id == DailyQuota::id(self.quota.name, now)
+    }
+}
 
 /// The reservations of one day, in the order in which they were made.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use remediator_core::volumes::orphans::attachments::{AttachedInstance, Attachmen
 use remediator_core::volumes::orphans::audit::{AuditLog, AuditWindow, CLOUDTRAIL_DELAY, CLOUDTRAIL_RETENTION};
 use remediator_core::volumes::orphans::eligibility::{InstancePolicy, OptIn};
 use remediator_core::volumes::orphans::grace::{GracePeriod, Stage};
-use remediator_core::volumes::orphans::observed::{Lookup, Lookups, Observed, Pass};
+use remediator_core::volumes::orphans::observed::{Lookup, Lookups, Observed};
 use remediator_core::volumes::orphans::state::{OrphanState, ResetReason};
 use remediator_core::volumes::orphans::status::{Evaluation, OrphanStatus, evaluate};
 use serde_json::{Value, json};
@@ -47,7 +47,8 @@ impl Case {
             at: NOW,
             verified_at: None,
             audit_log: Rc::default(),
-            pass: Pass::BeforeBatch,
+            audit_window: None,
+            has_batch: true,
             is_quiet: false,
             lookups: Lookups::default(),
         };
@@ -99,12 +100,13 @@ impl Case {
             log.add(&serde_json::from_value(record).expect("a record"), |_| true).expect("a readable request");
         }
         log.windows.insert(self.observed.id.clone(), AuditWindow { from: NOW - days(90), until: NOW, read_at: NOW });
-        (self.observed.audit_log, self.observed.pass) = (log.into(), Pass::InBatch(None));
+        self.observed.audit_window = log.windows.get(&self.observed.id).copied();
+        self.observed.audit_log = log.into();
         self
     }
 
     fn without_batch(mut self) -> Self {
-        self.observed.pass = Pass::WithoutBatch;
+        self.observed.has_batch = false;
         self
     }
 

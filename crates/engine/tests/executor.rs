@@ -6,16 +6,19 @@ use std::cell::Cell;
 
 use futures_executor::block_on;
 use jiff::SignedDuration;
+use jiff::Timestamp;
+use remediator_core::attempt::Attempt;
+use remediator_core::backoff::Backoff;
 use remediator_core::change::{Change, ChangeState};
 use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, Next, NoticeKey, Plan, Trigger};
-use remediator_core::quota::DailyQuota;
+use remediator_core::plan::{Env, Next, Plan, Report, Trigger};
+use remediator_core::quota::{DailyQuota, Quota, QuotaRequest};
 use remediator_core::reason;
 use remediator_core::record::{Lease, Record};
+use remediator_core::retry::{RetryPolicy, TERMINATE_NODES};
 use remediator_core::scope::Job;
-use remediator_engine::{
-    Action, ActionResult, AwsError, Caller, Context, Error, Permit, Quota, QuotaRequest, Resource, execute,
-};
+use remediator_core::write::{Write, WriteSpec};
+use remediator_engine::{Action, AwsError, CallResult, Caller, Context, Error, Gate, Permit, Resource, Stale, execute};
 use serde::{Deserialize, Serialize};
 use support::{FakeAws, FakeClient, InjectedFault, RATE_LIMIT_WAIT, TIMEOUT, scope, settings};
 
@@ -31,6 +34,7 @@ type Client<'a> = FakeClient<'a, Cell<u32>>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct State {
     lease: Option<Lease>,
+    backoff: Option<Backoff>,
     /// Written by another invocation.
     note: Option<String>,
 }
@@ -42,54 +46,53 @@ impl Record for State {
 /// Adds one to the counter, if it is still 0.
 struct Increment<const IS_ASYNCHRONOUS: bool>;
 
-impl<'a, const IS_ASYNCHRONOUS: bool> Action<Client<'a>> for Increment<IS_ASYNCHRONOUS> {
+impl<const IS_ASYNCHRONOUS: bool> Write for Increment<IS_ASYNCHRONOUS> {
     type State = State;
     type Output = ();
-    type Stale = &'static str;
-    const IS_IDEMPOTENT: bool = true;
-    const IS_ASYNCHRONOUS: bool = IS_ASYNCHRONOUS;
-    const MAX_LEASE: Option<SignedDuration> = Some(MAX_LEASE);
 
-    fn operation(&self) -> &'static str {
-        WRITE
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        let policy = RetryPolicy { max_lease: Some(MAX_LEASE), ..TERMINATE_NODES };
+        let quota =
+            QuotaRequest { quota: Quota { name: "test", limit: 1 }, key: "counter".into(), amount: 1, reserved: None };
+        WriteSpec { is_asynchronous: IS_ASYNCHRONOUS, quota: Some(quota), ..WriteSpec::new(WRITE, "add one", policy) }
     }
 
-    fn intent(&self, _: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        (Outcome::new(Job::Volumes, "counter", reason::CHANGE_MADE, "Would add one."), None)
+    fn intent(&self, _: &Gate, _: Env<'_>) -> Report {
+        Outcome::new(Job::Volumes, "counter", reason::CHANGE_MADE, "Would add one.").into()
     }
 
-    fn change(&self) -> Option<Change> {
-        let at = "2027-01-13T00:00:00Z".parse().expect("a time");
-        Some(Change::new(Job::Volumes, "counter", "increment", at))
+    fn change(&self, first_at: Timestamp, _: Env<'_>) -> Option<Change> {
+        Some(Change::new(Job::Volumes, "counter", "increment", first_at))
     }
 
-    fn quota(&self) -> Option<QuotaRequest> {
-        Some(QuotaRequest { quota: Quota { name: "test", limit: 1 }, key: "counter".into(), amount: 1 })
+    fn attempt(&self, state: &State) -> Option<Attempt> {
+        let first_at = "2027-01-13T00:00:00Z".parse().expect("a time");
+        Some(Attempt { first_at, lease: state.lease, backoff: state.backoff.clone() })
     }
 
-    fn leased(&self, planned: Option<State>, lease: Lease) -> State {
-        State { lease: Some(lease), ..planned.unwrap_or_default() }
+    fn store(&self, state: Option<State>, Attempt { lease, backoff, .. }: Attempt, _: Env<'_>) -> State {
+        State { lease, backoff, ..state.unwrap_or_default() }
     }
 
-    fn is_in_progress(&self, state: &State) -> bool {
-        state.lease.is_some()
+    fn finish(&self, state: State, _: &CallResult<()>, _: Env<'_>) -> Plan<State> {
+        Plan::new(Some(State { lease: None, ..state }))
     }
+}
 
-    async fn verify(&self, ctx: &Context<'_, Client<'a>>) -> Result<Option<&'static str>, Error> {
+struct Counter;
+
+impl<'a, W: Write<Output = ()>> Action<Client<'a>, W> for Counter {
+    async fn verify(&self, ctx: &Context<'_, Client<'a>>, _: &mut W, _: bool) -> Result<Option<Stale>, Error> {
         let value = ctx.aws.call(READ, || Ok(ctx.aws.aws.cloud.borrow().get())).await?;
-        Ok((value != 0).then_some("the counter changed"))
+        Ok((value != 0).then_some(Stale("the counter changed")))
     }
 
-    async fn call(&self, aws: &Client<'a>, _: Permit) -> Result<(), AwsError> {
+    async fn call(&self, aws: &Client<'a>, _: &W, _: Permit) -> Result<(), AwsError> {
         let increment = || {
             aws.aws.cloud.borrow().update(|value| value + 1);
             Ok(())
         };
         aws.call(WRITE, increment).await
-    }
-
-    fn finish(&self, leased: State, _: &ActionResult<Client<'a>, Self>, _: Env<'_>) -> Plan<State> {
-        Plan::new(Some(State { lease: None, ..leased }))
     }
 }
 
@@ -98,18 +101,19 @@ fn account(now: &str) -> Aws {
 }
 
 fn run(aws: &Aws) -> Result<Next, Error> {
-    run_action::<false>(aws)
+    run_action::<false>(aws, None)
 }
 
-fn run_action<const IS_ASYNCHRONOUS: bool>(aws: &Aws) -> Result<Next, Error> {
+fn run_action<const IS_ASYNCHRONOUS: bool>(aws: &Aws, planned: Option<State>) -> Result<Next, Error> {
     let client = aws.client();
     let caller = Caller::Lambda { name: "test".into(), deadline: aws.clock.get() + TIMEOUT };
     let ctx = Context::new(&client, Job::Volumes, scope(), settings(), caller);
     block_on(execute(
         &ctx,
         &mut Resource::new("counter", "counter", Trigger::Event, None),
-        None,
-        &Increment::<IS_ASYNCHRONOUS>,
+        planned,
+        &Counter,
+        &mut Increment::<IS_ASYNCHRONOUS>,
     ))
 }
 
@@ -153,8 +157,31 @@ fn a_successful_call_keeps_its_reservation_and_releases_its_lease() {
 #[test]
 fn the_history_entry_of_an_asynchronous_call_stays_started() {
     let aws = account("03:00:00");
-    assert_eq!(run_action::<true>(&aws), Ok(Next::Stop));
+    assert_eq!(run_action::<true>(&aws, None), Ok(Next::Stop));
     assert_eq!(summary(&aws), (1, ChangeState::Started, 1, false));
+}
+
+#[test]
+fn a_held_lease_and_a_running_backoff_are_refused_even_if_the_planner_asks() {
+    let now = account("03:00:00").clock.get();
+    for (until, writes) in [(now + MAX_LEASE, 0), (now, 1)] {
+        let backoff = Some(Backoff { failures: 2, retry_at: until, cause: "denied".into() });
+        for state in [State { lease: Some(Lease { until }), ..State::default() }, State { backoff, ..State::default() }]
+        {
+            let aws = account("03:00:00");
+            assert_eq!((run_action::<false>(&aws, Some(state)), count(&aws, WRITE)), (Ok(Next::Stop), writes));
+        }
+    }
+}
+
+#[test]
+fn a_denial_after_an_unknown_result_keeps_the_history_entry_and_the_reservation() {
+    let aws = account("03:00:00");
+    fail(&aws, WRITE, InjectedFault::Denied);
+    let unknown = State { lease: Some(Lease { until: aws.clock.get() }), ..State::default() };
+    assert!(run_action::<false>(&aws, Some(unknown)).is_err());
+    assert_eq!(summary(&aws), (1, ChangeState::Started, 1, false));
+    assert_eq!(stored::<State>(&aws).backoff.map(|backoff| backoff.failures), Some(1));
 }
 
 #[test]
@@ -243,5 +270,5 @@ fn what_another_invocation_stores_during_the_call_is_kept() {
         }
     });
     assert_eq!(run(&aws), Ok(Next::Stop));
-    assert_eq!(stored::<State>(&aws), State { lease: None, note: Some("evidence".into()) });
+    assert_eq!(stored::<State>(&aws), State { note: Some("evidence".into()), ..State::default() });
 }

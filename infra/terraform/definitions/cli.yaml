@@ -11,7 +11,5 @@ account:
   - Sid: ReadForCommands
     Effect: Allow
     Action:
-      - ec2:DescribeAvailabilityZones
-      - ec2:DescribeNetworkInterfaces
       - ec2:DescribeRegions
     Resource: "*"

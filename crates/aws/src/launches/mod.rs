@@ -3,7 +3,6 @@
 mod catalog;
 mod groups;
 mod numbers;
-mod placement;
 mod source;
 mod templates;
 

@@ -10,11 +10,12 @@ use super::sizes::Sizes;
 use super::state::{GroupState, SavedSizes};
 use super::{fix, reason};
 use crate::outcome::Outcome;
-use crate::plan::{Report, Trigger};
+use crate::plan::Report;
 use crate::scope::Job;
 use crate::settings::MAX_NODES_ADDED;
 use crate::text::join_and_truncated;
 use crate::time::format_time;
+use crate::write::Write;
 
 /// The subject of the notice for a group that is still at zero after its wake was due.
 pub(super) const WAKE_SUBJECT: &str = "wake";
@@ -71,15 +72,12 @@ impl PlanInput<'_> {
     }
 
     /// The plan that makes a resize, unless its earlier attempts keep failing. `state` is stored in either case.
-    pub(super) fn plan_resize(&self, state: GroupState, mut resize: Resize, saves: Option<SavedSizes>) -> GroupPlan {
-        let key = resize.retry_key();
-        let failed = self.state.failed.iter().find(|failed| failed.key == key);
-        let backoff = failed.and_then(|failed| failed.backoff.as_ref()).filter(|backoff| backoff.is_waiting(self.now));
-        let Some(backoff) = backoff.filter(|_| self.env.trigger != Trigger::Command) else {
-            resize.first_attempt_at = failed.and_then(|failed| failed.first_attempt_at);
-            return store(state).execute(Box::new(ResizeGroup { group: self.group.clone(), resize, saves }));
+    pub(super) fn plan_resize(&self, state: GroupState, resize: Resize, saves: Option<SavedSizes>) -> GroupPlan {
+        let write = ResizeGroup { group: self.group.clone(), resize, saves };
+        let Some(waiting) = write.reason_to_wait(Some(&state), Job::Capacity, &self.group.arn, self.env) else {
+            return store(state).execute(Box::new(write));
         };
-        let waiting = backoff.report(Job::Capacity, &self.group.arn, format_args!("set {}", resize.after));
+        let resize = write.resize;
         let due = resize.decided_at.unwrap_or(self.now);
         store(state).report(match resize.kind {
             ResizeKind::Wake { .. } => {

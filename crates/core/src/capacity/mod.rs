@@ -34,7 +34,6 @@ mod step;
 mod tag_changes;
 mod wake;
 
-pub use action::{ResizeAttempt, WakeObstacle};
 pub use autoscaler::{is_restarted_by_autoscaler, restarted_after};
 pub use calls::SCALING_CALLS;
 pub use cluster::{ClusterNodes, Node};

@@ -7,19 +7,19 @@ use super::input::{
     store,
 };
 use super::model::{Group, GroupId, GroupStatus, UpdateStatus};
-use super::resize::{PendingResize, Resize, ResizeKind, ResizeResult};
+use super::resize::{PendingResize, Resize, ResizeKind};
 use super::state::GroupState;
 use super::{fix, reason};
 use crate::change::{ChangeEvent, ChangeState};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Plan, Report};
+use crate::record::Lease;
+use crate::retry::{AT_ONCE, RESIZE_GROUP, Recovery};
 use crate::scope::Job;
 use crate::text::shell_quote;
 use crate::time::format_time;
 use crate::{command, reason as shared};
 
-/// How long after an accepted update a read may still show the node group unchanged.
-const CONSISTENCY_WINDOW: SignedDuration = SignedDuration::from_mins(2);
 /// How long the nodes of a wake may take to be in service.
 const NODE_START_TIMEOUT: SignedDuration = SignedDuration::from_mins(20);
 const NODES_SUBJECT: &str = "nodes";
@@ -43,20 +43,23 @@ pub(super) fn plan_progress(input: &PlanInput<'_>) -> Result<GroupPlan, Lookup> 
     let waiting = |outcome: Outcome| {
         input.noop().report(resize_report(resize, outcome.with_change(resize.change_id(&group.arn))))
     };
-    Ok(match status {
-        Some(UpdateStatus::Successful) => succeeded(),
-        Some(UpdateStatus::InProgress) => waiting(in_progress(input, resize)),
-        Some(UpdateStatus::Failed(errors)) => plan_failure(input, resize, errors),
-        None if update_id.is_none() && lease.is_held(input.now) => {
+    // EKS may not show an update that it has accepted. A call with no reply is repeated at once, as a wake is urgent.
+    let recovery = match update_id {
+        Some(_) => RESIZE_GROUP.recover(Lease { until: resize.at.min(input.now) }, is_applied, input.now),
+        None => AT_ONCE.recover(*lease, is_applied, input.now),
+    };
+    Ok(match (status, recovery) {
+        (Some(UpdateStatus::Successful), _) => succeeded(),
+        (Some(UpdateStatus::InProgress), _) => waiting(in_progress(input, resize)),
+        (Some(UpdateStatus::Failed(errors)), _) => plan_failure(input, resize, errors),
+        (None, Recovery::Leased) => {
             waiting(input.outcome(shared::CLAIMED, format!("Another invocation is setting the sizes to {after}.")))
         }
-        None if matches!(group.status, GroupStatus::Busy(_)) => waiting(in_progress(input, resize)),
-        None if is_applied => succeeded(),
-        None if update_id.is_some() && input.now < resize.at + CONSISTENCY_WINDOW => {
-            waiting(in_progress(input, resize))
-        }
-        None => {
-            let mut state = input.state.clone().after(&ResizeResult::NotApplied, input.now);
+        (None, _) if matches!(group.status, GroupStatus::Busy(_)) => waiting(in_progress(input, resize)),
+        (None, Recovery::Succeeded) => succeeded(),
+        (None, Recovery::Unconfirmed) => waiting(in_progress(input, resize)),
+        (None, Recovery::NotMade) => {
+            let mut state = input.state.clone().not_applied(resize, input.state.attempt(resize), input.now);
             // If the sizes have changed, the group may have stopped and then been started. Keep the saved sizes.
             state.saved.iter_mut().for_each(|saved| saved.unconfirmed &= live == *before);
             let event = ChangeEvent::NotMade(format!("no result was recorded, and the group was then at {live}"));
@@ -78,7 +81,7 @@ fn plan_failure(input: &PlanInput<'_>, resize: &Resize, errors: &str) -> GroupPl
     let id = resize.change_id(&input.group.arn);
     let message = format!("The update from {} to {} failed: {errors}.{}", resize.before, resize.after, input.health());
     let outcome = input.outcome(reason::UPDATE_FAILED, message).with_fix(input.inspect_command());
-    store(input.state.clone().after(&ResizeResult::Failed(errors.to_owned()), input.now))
+    store(input.state.clone().after_update(Some(errors), input.now))
         .update_change(&id, ChangeEvent::FailedLater(errors.to_owned()))
         .report(resize_report(resize, outcome.with_change(id)))
 }
@@ -86,7 +89,7 @@ fn plan_failure(input: &PlanInput<'_>, resize: &Resize, errors: &str) -> GroupPl
 /// AWS has set the sizes. The outcome is `done` only if Auto Scaling can also start or stop the instances.
 pub(super) fn plan_success(group: &Group, state: GroupState, resize: &Resize, env: Env<'_>) -> Plan<GroupState> {
     let id = resize.change_id(&group.arn);
-    let mut plan = Plan::new(state.after(&ResizeResult::Succeeded, env.now).into_stored());
+    let mut plan = Plan::new(state.after_update(None, env.now).into_stored());
     if let ResizeKind::Undo { of } = &resize.kind {
         plan = plan.update_change(of, ChangeEvent::Undone);
     }

@@ -134,7 +134,7 @@ impl Resize {
 
     /// The client token, with which a repeated call is the same update. EKS requires 33 to 126 characters.
     pub fn token(&self, arn: &str) -> String {
-        let digest = text::digest(&[self.change_id(arn).as_str(), &self.at.to_string(), &self.after.compact()]);
+        let digest = text::digest(&[arn, self.kind.action(), &self.at.to_string(), &self.after.compact()]);
         format!("remediator-{digest}")
     }
 
@@ -166,16 +166,4 @@ pub struct PendingResize {
     pub lease: Lease,
     /// Set when EKS has accepted the call.
     pub update_id: Option<String>,
-}
-
-/// How a resize ended. The text says why it did not succeed, as a clause.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ResizeResult {
-    Succeeded,
-    /// EKS accepted the update, and it failed.
-    Failed(String),
-    /// AWS denied or rejected the call.
-    Refused(String),
-    /// No call is known to have had an effect, so the resize is still due.
-    NotApplied,
 }

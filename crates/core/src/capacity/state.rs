@@ -5,17 +5,17 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::{Decision, DueTransition, SeenSizes};
 use super::event::ScaleRequest;
-use super::resize::{Hold, PendingResize, Resize, ResizeKind, ResizeResult, ScheduleCheckpoint};
+use super::resize::{Hold, PendingResize, Resize, ResizeKind, ScheduleCheckpoint};
 use super::sizes::Sizes;
+use crate::attempt::Attempt;
 use crate::backoff::Backoff;
 use crate::record::Record;
+use crate::retry::RESIZE_GROUP;
 use crate::tags::KeepMemory;
 use crate::time;
 
 /// How long past repairs, failures and decisions are remembered.
 const MEMORY: SignedDuration = time::days(1);
-/// A request lasts an hour and a wake is urgent, so the wait after repeated failures is short.
-const MAX_BACKOFF: SignedDuration = SignedDuration::from_mins(15);
 const MAX_OWN_UPDATES: usize = 12;
 
 /// Stored under the group's ARN, so a new group of the same name has no state.
@@ -204,12 +204,35 @@ impl GroupState {
         state
     }
 
-    /// The state after its pending resize has ended.
-    pub(super) fn after(mut self, result: &ResizeResult, now: Timestamp) -> Self {
+    /// The attempts at the decision that this resize carries out.
+    pub(super) fn attempt(&self, resize: &Resize) -> Attempt {
+        let key = resize.retry_key();
+        let failed = self.failed.iter().find(|failed| failed.key == key);
+        let pending = self.pending.as_ref().filter(|it| it.resize.at == resize.at && it.resize.retry_key() == key);
+        Attempt {
+            first_at: resize.first_attempt_at.or(failed.and_then(|it| it.first_attempt_at)).unwrap_or(resize.at),
+            lease: pending.map(|pending| pending.lease),
+            backoff: failed.and_then(|failed| failed.backoff.clone()),
+        }
+    }
+
+    /// The state after an attempt that had no effect, so that the resize is still due.
+    pub(super) fn not_applied(mut self, resize: &Resize, attempt: Attempt, now: Timestamp) -> Self {
+        self.forget_failures(resize, now);
+        let (first_attempt_at, backoff) = (Some(attempt.first_at), attempt.backoff);
+        self.failed.push(FailedResize { key: resize.retry_key(), first_attempt_at, last_attempt_at: now, backoff });
+        Self { pending: None, ..self }
+    }
+
+    /// The state after AWS has carried out the pending resize. `failure` says why EKS's update failed, as a clause.
+    pub(super) fn after_update(mut self, failure: Option<&str>, now: Timestamp) -> Self {
         let Some(PendingResize { resize, update_id, .. }) = self.pending.take() else { return self };
-        self.record_attempt(&resize, result, now);
-        if matches!(result, ResizeResult::Refused(_) | ResizeResult::NotApplied) {
-            return self;
+        let attempt = self.attempt(&resize);
+        self.forget_failures(&resize, now);
+        if let Some(cause) = failure {
+            let (key, backoff) =
+                (resize.retry_key(), attempt.after_failure(cause.to_owned(), &RESIZE_GROUP, now).backoff);
+            self.failed.push(FailedResize { key, first_attempt_at: None, last_attempt_at: now, backoff });
         }
         let request_id = resize.kind.request_id().map(str::to_owned);
         self.scale_request.take_if(|request| Some(&request.id) == request_id.as_ref());
@@ -225,27 +248,15 @@ impl GroupState {
             self.repairs = self.recent_repairs(resize.at).cloned().collect();
             self.repairs.push(PastRepair { request_id, rejected_at, at: resize.at, update_id });
         }
-        if *result == ResizeResult::Succeeded {
+        if failure.is_none() {
             self.record_success(resize);
         }
         self
     }
 
-    fn record_attempt(&mut self, resize: &Resize, result: &ResizeResult, now: Timestamp) {
+    fn forget_failures(&mut self, resize: &Resize, now: Timestamp) {
         let key = resize.retry_key();
-        let earlier = self.failed.iter().find(|failed| failed.key == key).and_then(|failed| failed.backoff.clone());
         self.failed.retain(|failed| failed.key != key && now.duration_since(failed.last_attempt_at) < MEMORY);
-        let backoff = match result {
-            ResizeResult::Succeeded => return,
-            ResizeResult::NotApplied => earlier,
-            ResizeResult::Failed(cause) | ResizeResult::Refused(cause) => {
-                let backoff = Backoff::after_failure(earlier.as_ref(), cause, now);
-                Some(Backoff { retry_at: backoff.retry_at.min(now + MAX_BACKOFF), ..backoff })
-            }
-        };
-        let first_attempt_at =
-            Some(resize.first_attempt_at.unwrap_or(resize.at)).filter(|_| !matches!(result, ResizeResult::Failed(_)));
-        self.failed.push(FailedResize { key, first_attempt_at, last_attempt_at: now, backoff });
     }
 
     fn record_success(&mut self, Resize { kind, at, before, after, hold, .. }: Resize) {

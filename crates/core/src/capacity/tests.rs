@@ -3,7 +3,6 @@ use proptest::option;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::resize::ResizeResult;
 use super::*;
 use crate::plan::{Env, Next, Trigger};
 use crate::record::Lease;
@@ -109,7 +108,7 @@ fn a_waiting_request_adopts_the_sizes_of_an_own_resize_only_if_nobody_changed_th
         };
         let pending = Some(PendingResize { resize, lease: Lease { until: at }, update_id: None });
         let state = GroupState { scale_request: Some(request), pending, ..GroupState::default() };
-        state.after(&ResizeResult::Succeeded, at).scale_request.and_then(|request| request.sizes_seen)
+        state.after_update(None, at).scale_request.and_then(|request| request.sizes_seen)
     };
     assert_eq!(sizes_seen_after_a_wake_from(seen), Some(after));
     assert_eq!(sizes_seen_after_a_wake_from(changed), Some(seen));

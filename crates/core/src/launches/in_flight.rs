@@ -3,12 +3,14 @@
 use super::model::asg::Asg;
 use super::reason;
 use super::report::outcome;
-use super::state::{CONSISTENCY_WINDOW, LaunchState};
-use super::write::{Update, WriteResult};
+use super::state::LaunchState;
+use super::write::Update;
 use crate::change::ChangeEvent;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan};
 use crate::reason::{CHANGE_STARTED, CLAIMED};
+use crate::record::Lease;
+use crate::retry::{Recovery, SET_TYPES};
 use crate::scope::Job;
 
 /// `None` if no write is in flight.
@@ -27,27 +29,31 @@ pub(super) fn plan_in_flight(group: &Asg, state: &LaunchState, env: Env<'_>) -> 
         }
         Update::Restore(restore) => group.launches_from(&restore.target),
     };
-    if has_taken_effect && env.is_dry_run {
-        return wait(outcome(group, CHANGE_STARTED, update.outcome(group, env).message));
+    match SET_TYPES.recover(Lease { until: tried_at.min(env.now) }, has_taken_effect, env.now) {
+        Recovery::Succeeded if env.is_dry_run => {
+            wait(outcome(group, CHANGE_STARTED, update.outcome(group, env).message))
+        }
+        Recovery::Succeeded => {
+            // The hold after an undo starts at the call, however late the result is recorded.
+            let env = Env { now: tried_at, ..env };
+            let mut plan = update.complete(group, state, update.outcome(group, env), env);
+            plan.history.insert(0, (id, ChangeEvent::Succeeded));
+            Some(plan)
+        }
+        Recovery::Leased | Recovery::Unconfirmed => {
+            let message = "Auto Scaling does not show yet whether the last change of the instance types took effect.";
+            wait(outcome(group, reason::ASG_CHANGING, message))
+        }
+        Recovery::NotMade => {
+            // An interrupted undo still shows that a person does not want the repair.
+            if matches!(&update, Update::Restore(restore) if restore.rollback.is_none()) {
+                state.undone_at = Some(tried_at);
+            }
+            update.store(&mut state, None);
+            let why = "the invocation was interrupted, and the group does not have these settings";
+            Some(Plan::new(Some(state)).update_change(&id, ChangeEvent::NotMade(why.to_owned())).then(Next::Replan))
+        }
     }
-    if has_taken_effect {
-        // The hold after an undo starts at the call, however late the result is recorded.
-        let env = Env { now: tried_at, ..env };
-        let mut plan = update.finish(group, state, WriteResult::Succeeded, update.outcome(group, env), env);
-        plan.history.insert(0, (id, ChangeEvent::Succeeded));
-        return Some(plan);
-    }
-    if env.now < tried_at + CONSISTENCY_WINDOW {
-        let message = "Auto Scaling does not show yet whether the last change of the instance types took effect.";
-        return wait(outcome(group, reason::ASG_CHANGING, message));
-    }
-    // An interrupted undo still shows that a person does not want the repair.
-    if matches!(&update, Update::Restore(restore) if restore.rollback.is_none()) {
-        state.undone_at = Some(tried_at);
-    }
-    let why = "the invocation was interrupted, and the group does not have these settings";
-    let plan = update.finish(group, state, WriteResult::NotMade, update.outcome(group, env), env);
-    Some(plan.update_change(&id, ChangeEvent::NotMade(why.to_owned())).then(Next::Replan))
 }
 
 /// Deletes the record of a group that no longer exists.

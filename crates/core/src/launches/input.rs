@@ -1,5 +1,6 @@
 //! What the planner reads. The costly parts are `None` until the planner asks for them with a [`Lookup`].
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -17,11 +18,12 @@ use crate::time::days;
 /// An older failure is no reason to change a group that is at its desired size.
 pub(super) const RECENT: SignedDuration = SignedDuration::from_hours(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lookup {
     Offerings,
     Activities,
     Substitutes,
+    Prices(Vec<TypeName>),
     /// CloudTrail's calls of this name since this time.
     Calls(&'static str, Timestamp),
 }
@@ -37,6 +39,8 @@ pub struct Observation {
     /// Newest first.
     pub activities: Option<Vec<ScalingActivity>>,
     pub substitution: Option<SubstitutionInput>,
+    /// The hourly price of each type that was asked for, if it is known.
+    pub prices: BTreeMap<TypeName, Option<f64>>,
     /// The calls that removed tags, if the group has lost its `remediator:keep`.
     pub tag_removals: Option<Rc<[CloudTrailEvent]>>,
 }
@@ -46,7 +50,15 @@ impl Observation {
     pub const ACTIVITY_WINDOW: SignedDuration = SignedDuration::from_hours(2);
 
     pub fn new(group: Asg, event_activity: Option<ScalingActivity>) -> Self {
-        Self { group, event_activity, offerings: None, activities: None, substitution: None, tag_removals: None }
+        Self {
+            group,
+            event_activity,
+            offerings: None,
+            activities: None,
+            substitution: None,
+            prices: BTreeMap::new(),
+            tag_removals: None,
+        }
     }
 
     pub fn set_activities(&mut self, mut listed: Vec<ScalingActivity>) {

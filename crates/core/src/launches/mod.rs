@@ -40,4 +40,4 @@ pub use restore::{UndoRequest, plan_undo};
 pub use select::compatibility::{Incompatibility, Requirements};
 pub use select::rank::{MissingOffering, RejectedCandidate, Selection, select};
 pub use state::LaunchState;
-pub use write::{ResumeProcesses, SetInstanceTypes, Write, WriteResult};
+pub use write::{LaunchWrite, ResumeGroup, ResumeProcesses, SetInstanceTypes};

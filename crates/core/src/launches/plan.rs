@@ -13,13 +13,13 @@ use super::report::{SUBJECT, control_plane_note, deliver, outcome};
 use super::restore::rollback_hold;
 use super::select::rank::MissingOffering;
 use super::state::{AppliedRepair, CONSISTENCY_WINDOW, LaunchState};
-use super::write::{ResumeProcesses, Write};
+use super::write::{LaunchWrite, ResumeGroup, ResumeProcesses};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report, Trigger, Verbosity};
 use crate::scope::Job;
 use crate::tags::KeepHolder;
 
-type LaunchPlan = Plan<LaunchState, Write>;
+type LaunchPlan = Plan<LaunchState, LaunchWrite>;
 
 /// `observed` is `None` for a group that no longer exists.
 pub fn plan(observed: Option<&Observation>, stored: Option<&LaunchState>, env: Env<'_>) -> Result<LaunchPlan, Lookup> {
@@ -64,7 +64,10 @@ fn plan_group(observed: &Observation, mut state: LaunchState, env: Env<'_>) -> R
     }
     if state.resume.is_some() {
         match ResumeProcesses::of(group) {
-            Some(resume) => return Ok(Plan::new(Some(state)).execute(Write::Resume(resume))),
+            Some(processes) => {
+                let write = ResumeGroup { group: group.clone(), processes };
+                return Ok(Plan::new(Some(state)).execute(LaunchWrite::Resume(write.into())));
+            }
             None => state.resume = None,
         }
     }
@@ -144,9 +147,17 @@ fn plan_problem(observed: &Observation, input: &PlanInput<'_>, problem: &Problem
         return Ok(report(group, state, outcome(group, reason::LAUNCH_BLOCKED, message), env));
     };
     Ok(match plan_repair(input, problem, source, observed.substitution.as_ref().ok_or(Lookup::Substitutes)?) {
-        Ok(write) => {
+        Ok(mut write) => {
+            let types = write.substitutions().iter().flat_map(|each| [&each.from, &each.to]);
+            let unread: Vec<_> = types.filter(|name| !observed.prices.contains_key(name)).cloned().collect();
+            if !unread.is_empty() {
+                return Err(Lookup::Prices(unread));
+            }
+            write.state_price_change(|name| *observed.prices.get(name)?);
+            // The exemption ends the backoff.
+            state.backoff.iter_mut().for_each(|backoff| backoff.retry_at = backoff.retry_at.min(env.now));
             state.updated_at = env.now;
-            Plan::new(Some(state)).execute(Write::SetTypes(Box::new(write)))
+            Plan::new(Some(state)).execute(LaunchWrite::SetTypes(Box::new(write)))
         }
         Err(outcome) => report(group, state, *outcome, env),
     })

@@ -5,6 +5,7 @@ use super::model::asg::Asg;
 use super::model::catalog::TypeName;
 use super::reason;
 use super::report::outcome;
+use crate::call::{AwsError, ErrorKind};
 use crate::change::Change;
 use crate::outcome::Outcome;
 use crate::reason::{ACCESS_DENIED, AWS_REFUSED};
@@ -16,17 +17,22 @@ const TEMPLATE_CAUSES: &str = "Check that ec2:RunInstances and ec2:CreateTags ar
     with this account, and that no service control policy forbids the type. To choose other types, list them in the \
     group's remediator:types tag.";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rejection {
     /// AWS's code and message, as a clause.
-    pub cause: String,
-    pub is_denial: bool,
-    pub is_in_use: bool,
-    /// The roles of the group's instances. They are read only if [`Rejection::is_template_denial`].
-    pub roles: Vec<String>,
+    cause: String,
+    is_denial: bool,
+    is_in_use: bool,
 }
 
 impl Rejection {
+    /// `None` if the error is not about the update.
+    pub fn of(error: &AwsError) -> Option<Self> {
+        let (is_denial, is_in_use) = (error.kind == ErrorKind::AccessDenied, error.kind == ErrorKind::InUse);
+        let is_about_update = !error.is_retryable() && error.code != AwsError::NO_CREDENTIALS;
+        is_about_update.then(|| Self { cause: error.cause(), is_denial, is_in_use })
+    }
+
     pub fn is_template_denial(&self) -> bool {
         self.is_denial && ["launch template", "PassRole"].iter().any(|words| self.cause.contains(words))
     }
@@ -47,7 +53,13 @@ impl Rejection {
     }
 
     /// `edit` makes the same change by hand. An undo runs with the operator's rights, and not the function's.
-    pub(super) fn outcome(&self, group: &Asg, change: &Change, edit: Option<&str>, is_undo: bool) -> Outcome {
+    pub(super) fn outcome(
+        &self,
+        (group, roles): (&Asg, &[String]),
+        change: &Change,
+        edit: Option<&str>,
+        is_undo: bool,
+    ) -> Outcome {
         let failed =
             format!("autoscaling:UpdateAutoScalingGroup failed: {}. The change was: {}.", self.cause, change.summary);
         let message = if is_undo { failed } else { format!("{} {failed}", change.cause) };
@@ -56,12 +68,12 @@ impl Rejection {
                 format!("The group cannot be updated until its instance refresh or other change ends. {message}");
             return outcome(group, reason::ASG_CHANGING, message);
         }
-        let roles = escape_line(&join_and(&self.roles)).into_owned();
+        let (has_roles, roles) = (!roles.is_empty(), escape_line(&join_and(roles)).into_owned());
         let add_role = format!("Add {roles} to passable_role_arns (Terraform) or PassableRoleArns (SAM).");
         // IAM ignores the letter case of a tag key, but not spaces around it.
         let has_padded_key = !group.tags.iter().any(|(key, _)| key.eq_ignore_ascii_case(LAUNCH.key));
         let (reason, advice) = match self.is_template_denial() {
-            true if self.roles.is_empty() => (ACCESS_DENIED, TEMPLATE_CAUSES.to_owned()),
+            true if !has_roles => (ACCESS_DENIED, TEMPLATE_CAUSES.to_owned()),
             true if is_undo => {
                 (ACCESS_DENIED, format!("Check that you have iam:PassRole on {roles}. {TEMPLATE_CAUSES}"))
             }

@@ -86,7 +86,13 @@ pub(super) fn plan_repair(
     let success = update.outcome(group, env);
     let intent = outcome(group, success.reason, format!("Would {action}, in this group only. {why}{notes}"));
     let success_fix = format!("{}{not_chosen}", success.fix.as_deref().unwrap_or_default());
-    Ok(SetInstanceTypes { update, intent: intent.with_fix(intent_fix), success: success.with_fix(success_fix) })
+    Ok(SetInstanceTypes {
+        update,
+        intent: intent.with_fix(intent_fix),
+        success: success.with_fix(success_fix),
+        group: group.clone(),
+        roles: Vec::new(),
+    })
 }
 
 /// The repair as it is stored. It continues an unconfirmed repair, and otherwise follows the confirmed one.

@@ -14,7 +14,7 @@ use super::policy::OptIn;
 use super::reason;
 use super::report::{HAS_KEEP, outcome, remove_zones_advice, size, undo_command, with_undo};
 use super::state::{AppliedRepair, LaunchState, PendingRestore, REPAIR_ACTION, RESTORE_ACTION, Rollback, UNDO_HOLD};
-use super::write::{SetInstanceTypes, Update, Write};
+use super::write::{LaunchWrite, SetInstanceTypes, Update};
 use crate::change::{Change, ChangeEvent, ChangeState};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report};
@@ -41,7 +41,7 @@ pub fn plan_undo(
     group: Option<&Asg>,
     stored: Option<&LaunchState>,
     env: Env<'_>,
-) -> Plan<LaunchState, Write> {
+) -> Plan<LaunchState, LaunchWrite> {
     let UndoRequest { change, before } = request;
     let unchanged = |outcome: Outcome| Plan::new(stored.cloned()).report(outcome);
     let refuse = |reason, message: &str| Outcome::new(Job::Launches, &change.resource, reason, message);
@@ -87,7 +87,8 @@ pub fn plan_undo(
         };
         let intent = format!("Would restore {settings}. Running instances are not replaced. {hold}");
         let write = set_types(group, restore, outcome(group, reason::TYPES_RESTORED, intent), env);
-        return Plan::new(Some(LaunchState { updated_at: env.now, ..state })).execute(Write::SetTypes(Box::new(write)));
+        return Plan::new(Some(LaunchState { updated_at: env.now, ..state }))
+            .execute(LaunchWrite::SetTypes(Box::new(write)));
     }
     if !group.launches_from(before) {
         let message = "The group's launch settings were edited after the repair, and an undo would lose that edit.";
@@ -99,7 +100,7 @@ pub fn plan_undo(
         .report(Report::from(refuse(reason::TYPES_NOT_CHANGED, &message)).after_save())
 }
 
-fn plan_already_restored(change: &Change, mut state: LaunchState, env: Env<'_>) -> Plan<LaunchState, Write> {
+fn plan_already_restored(change: &Change, mut state: LaunchState, env: Env<'_>) -> Plan<LaunchState, LaunchWrite> {
     let repair = state.applied.take_if(|repair| repair.changes.contains(&change.id));
     let undone = repair.as_ref().map_or_else(|| vec![change.id.clone()], |repair| repair.changes.clone());
     let mut history: Vec<_> = undone.into_iter().map(|id| (id, ChangeEvent::Undone)).collect();
@@ -188,7 +189,7 @@ fn pending_restore(
 
 fn set_types(group: &Asg, restore: PendingRestore, intent: Outcome, env: Env<'_>) -> SetInstanceTypes {
     let update = Update::Restore(Box::new(restore));
-    SetInstanceTypes { success: update.outcome(group, env), update, intent }
+    SetInstanceTypes { success: update.outcome(group, env), update, intent, group: group.clone(), roles: Vec::new() }
 }
 
 fn restored_source(group: &Asg, repair: &AppliedRepair) -> Option<LaunchSource> {

@@ -10,6 +10,7 @@ use crate::backoff::Backoff;
 use crate::change::{Change, ChangeState};
 use crate::ids::{AsgName, ChangeId};
 use crate::record::{Lease, Record};
+use crate::retry::SET_TYPES;
 use crate::scope::short_name;
 use crate::tags::KeepMemory;
 use crate::time::days;
@@ -21,7 +22,7 @@ pub const RESTORE_ACTION: &str = "restore-instance-types";
 /// Without a hold, the next failed launch would repeat the repair that a person has just undone.
 pub const UNDO_HOLD: SignedDuration = days(1);
 /// For this long after an update, a read may show the old settings, and a launch may use them.
-pub const CONSISTENCY_WINDOW: SignedDuration = SignedDuration::from_secs(15);
+pub const CONSISTENCY_WINDOW: SignedDuration = SET_TYPES.consistency_window;
 const REVERT_WINDOW: SignedDuration = days(1);
 /// Auto Scaling's clock differs from ours, and its times may be whole seconds.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);

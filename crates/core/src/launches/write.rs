@@ -1,5 +1,7 @@
 //! The two writes to Auto Scaling, and how each changes the stored state.
 
+use jiff::Timestamp;
+
 use super::model::asg::Asg;
 use super::model::catalog::TypeName;
 use super::model::source::LaunchSource;
@@ -8,29 +10,21 @@ use super::reason;
 use super::rejection::Rejection;
 use super::report::{SUBJECT, deliver, outcome, with_undo};
 use super::state::{LaunchState, PendingRepair, PendingRestore, PendingResume, Substitution};
-use crate::backoff::Backoff;
+use crate::attempt::Attempt;
+use crate::call::{AwsError, CallResult};
 use crate::change::{Change, ChangeEvent, ChangeState};
+use crate::gate::Gate;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
 use crate::record::Lease;
+use crate::retry::{AT_ONCE, RetryPolicy, SET_TYPES};
 use crate::text::join_and;
+use crate::write::{Handling, Write, WriteSpec};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Write {
+pub enum LaunchWrite {
     SetTypes(Box<SetInstanceTypes>),
-    Resume(ResumeProcesses),
-}
-
-/// How a call ended.
-#[derive(Clone, Copy, Debug)]
-pub enum WriteResult<'a> {
-    Succeeded,
-    /// The last read showed that the group had changed, so the call was not made.
-    Stale,
-    /// The call was not made for another reason, or was throttled.
-    NotMade,
-    Rejected(&'a Rejection),
-    Unknown,
+    Resume(Box<ResumeGroup>),
 }
 
 /// An update of the launch settings, as it is stored while it is in progress.
@@ -65,7 +59,9 @@ impl Update {
         }
     }
 
-    fn store(&self, state: &mut LaunchState, lease: Option<Lease>, change_state: ChangeState) {
+    /// Without a lease, the update is stored as one that had no effect.
+    pub fn store(&self, state: &mut LaunchState, lease: Option<Lease>) {
+        let change_state = if lease.is_some() { ChangeState::Started } else { ChangeState::Failed };
         let change = Change { state: change_state, ..self.change().clone() };
         match self {
             Self::Repair(pending) => {
@@ -81,50 +77,16 @@ impl Update {
         matches!(self, Self::Restore(restore) if restore.rollback.is_none())
     }
 
-    pub fn finish(
-        &self,
-        group: &Asg,
-        mut state: LaunchState,
-        result: WriteResult<'_>,
-        success: Outcome,
-        env: Env<'_>,
-    ) -> Plan<LaunchState> {
-        state.updated_at = env.now;
-        let is_unknown = matches!(result, WriteResult::Unknown);
-        self.store(&mut state, None, if is_unknown { ChangeState::Started } else { ChangeState::Failed });
-        let mut next = Next::Stop;
-        let outcome = match result {
-            WriteResult::Succeeded => return self.complete(group, state, success, env),
-            WriteResult::NotMade | WriteResult::Unknown => None,
-            WriteResult::Stale => {
-                Some(outcome(group, reason::ASG_CHANGING, "The group changed before the update, so none was made."))
-            }
-            WriteResult::Rejected(rejection) => {
-                let added = match self {
-                    Self::Repair(pending) => pending.repair.own_substitutes(),
-                    Self::Restore(_) => Vec::new(),
-                };
-                let refused = rejection.refused_types(&added);
-                if !refused.is_empty() {
-                    state.refused.extend(refused);
-                    next = Next::Replan;
-                } else if !rejection.is_busy() && !self.is_undo() {
-                    state.backoff = Some(Backoff::after_failure(state.backoff.as_ref(), &rejection.cause, env.now));
-                }
-                let edit = if let Self::Repair(pending) = self { Some(pending.repair.fix.as_str()) } else { None };
-                (next == Next::Stop).then(|| rejection.outcome(group, self.change(), edit, self.is_undo()))
-            }
-        };
-        let report = outcome.map(|outcome| match self.is_undo() {
-            true => outcome.into(),
-            false => deliver(outcome, &mut state, env.now),
-        });
-        Plan { reports: Vec::from_iter(report), ..Plan::new(Some(state)).then(next) }
+    /// Those of a repair's new substitutes that caused the rejection.
+    fn refused_types(&self, rejection: &Rejection) -> Vec<TypeName> {
+        let Self::Repair(pending) = self else { return Vec::new() };
+        rejection.refused_types(&pending.repair.own_substitutes())
     }
 
-    fn complete(&self, group: &Asg, state: LaunchState, success: Outcome, env: Env<'_>) -> Plan<LaunchState> {
+    pub fn complete(&self, group: &Asg, state: LaunchState, success: Outcome, env: Env<'_>) -> Plan<LaunchState> {
         let mut state =
             LaunchState { pending: None, restore: None, resume: None, backoff: None, waiting_since: None, ..state };
+        state.updated_at = env.now;
         match self {
             Self::Repair(pending) => {
                 state.resume = ResumeProcesses::of(group).map(|_| PendingResume::default());
@@ -151,6 +113,10 @@ impl Update {
 /// One `UpdateAutoScalingGroup` call: a repair, a rollback or an undo.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SetInstanceTypes {
+    /// The group as it was planned.
+    pub group: Asg,
+    /// The roles of the group's instances. They are read only after [`Rejection::is_template_denial`].
+    pub roles: Vec<String>,
     pub(super) update: Update,
     /// What is reported if the call may not be made.
     pub(super) intent: Outcome,
@@ -165,17 +131,8 @@ impl SetInstanceTypes {
         }
     }
 
-    pub fn change(&self) -> &Change {
-        self.update.change()
-    }
-
-    pub fn intent(&self) -> (Outcome, Option<NoticeKey>) {
-        let notice = NoticeKey::new(SUBJECT, join_and(self.source().override_types()));
-        (self.intent.clone(), Some(notice).filter(|_| !self.update.is_undo()))
-    }
-
     /// The substitutions that a repair leaves in effect.
-    pub fn substitutions(&self) -> &[Substitution] {
+    pub(super) fn substitutions(&self) -> &[Substitution] {
         match &self.update {
             Update::Repair(pending) => &pending.repair.substitutions,
             Update::Restore(_) => &[],
@@ -183,7 +140,7 @@ impl SetInstanceTypes {
     }
 
     /// Adds to a repair's messages the change in price of each substitution whose two prices are known.
-    pub fn state_price_change(&mut self, hourly_price: impl Fn(&TypeName) -> Option<f64>) {
+    pub(super) fn state_price_change(&mut self, hourly_price: impl Fn(&TypeName) -> Option<f64>) {
         let Update::Repair(pending) = &mut self.update else { return };
         for Substitution { from, to } in &pending.repair.substitutions {
             let Some((old, new)) = hourly_price(from).zip(hourly_price(to)) else { continue };
@@ -196,32 +153,81 @@ impl SetInstanceTypes {
         }
     }
 
-    /// Whether the update is still right for the group as it is `now`. It was planned for `planned`.
-    pub fn is_valid_for(&self, planned: &Asg, now: &Asg) -> bool {
+    /// Whether the update is still right for the group as it is `now`.
+    pub fn is_valid_for(&self, now: &Asg) -> bool {
+        let planned = &self.group;
         // After a call with an unknown result, the group may already have the new settings.
         let is_written = now.source.as_ref().is_some_and(|live| live.is_result_of(self.source()));
         (now.source == planned.source || is_written)
             && (&now.arn, &now.zones, now.warm_pool) == (&planned.arn, &planned.zones, planned.warm_pool)
             && now.opt_in() == planned.opt_in()
     }
+}
 
-    pub fn leased(&self, mut state: LaunchState, lease: Lease) -> LaunchState {
-        self.update.store(&mut state, Some(lease), ChangeState::Started);
-        state
+impl Write for SetInstanceTypes {
+    type State = LaunchState;
+    type Output = ();
+
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        let policy = if self.update.is_undo() { RetryPolicy { max_backoff: None, ..SET_TYPES } } else { SET_TYPES };
+        WriteSpec::new("autoscaling:UpdateAutoScalingGroup", "change the instance types", policy)
     }
 
-    pub fn is_in_progress(&self, state: &LaunchState) -> bool {
-        let repair = state.started_repair().map(|pending| &pending.change);
-        let restore = state.started_restore().map(|restore| &restore.change);
-        repair.or(restore).is_some_and(|change| change.id == self.change().id)
+    fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
+        let notice = NoticeKey::new(SUBJECT, join_and(self.source().override_types()));
+        gate.blocked_report(self.intent.clone(), Some(notice).filter(|_| !self.update.is_undo()), env)
     }
 
-    pub fn finish(&self, group: &Asg, leased: LaunchState, result: WriteResult<'_>, env: Env<'_>) -> Plan<LaunchState> {
-        self.update.finish(group, leased, result, self.success.clone(), env)
+    fn change(&self, _: Timestamp, _: Env<'_>) -> Option<Change> {
+        Some(self.update.change().clone())
+    }
+
+    fn attempt(&self, state: &LaunchState) -> Option<Attempt> {
+        let change = self.update.change();
+        let repair = state.started_repair().map(|pending| (&pending.change, pending.lease));
+        let started = repair.or(state.started_restore().map(|restore| (&restore.change, restore.lease)));
+        let lease = started.filter(|(started, _)| started.id == change.id).and_then(|(_, lease)| lease);
+        Some(Attempt { first_at: change.at, lease, backoff: state.backoff.clone() })
+    }
+
+    fn store(&self, state: Option<LaunchState>, attempt: Attempt, env: Env<'_>) -> LaunchState {
+        let mut state = state.unwrap_or_else(|| LaunchState::new(&self.group.arn));
+        self.update.store(&mut state, attempt.lease);
+        LaunchState { backoff: attempt.backoff, updated_at: env.now, ..state }
+    }
+
+    fn handling(&self, error: &AwsError) -> Handling {
+        match Rejection::of(error) {
+            None => Handling::Failure,
+            Some(it) if it.is_busy() || !self.update.refused_types(&it).is_empty() => Handling::Expected,
+            Some(_) => Handling::Explained,
+        }
+    }
+
+    fn finish(&self, mut state: LaunchState, result: &CallResult<()>, env: Env<'_>) -> Plan<LaunchState> {
+        let Self { group, update, roles, .. } = self;
+        let outcome = match result {
+            CallResult::Ok(()) => return update.complete(group, state, self.success.clone(), env),
+            CallResult::Stale(_) => {
+                outcome(group, reason::ASG_CHANGING, "The group changed before the update, so none was made.")
+            }
+            CallResult::Rejected(error) if let Some(rejection) = Rejection::of(error) => {
+                let refused = update.refused_types(&rejection);
+                if !refused.is_empty() {
+                    state.refused.extend(refused);
+                    return Plan::new(Some(state)).then(Next::Replan);
+                }
+                let edit = if let Update::Repair(pending) = update { Some(pending.repair.fix.as_str()) } else { None };
+                rejection.outcome((group, roles), update.change(), edit, update.is_undo())
+            }
+            _ => return Plan::new(Some(state)),
+        };
+        let report = if update.is_undo() { outcome.into() } else { deliver(outcome, &mut state, env.now) };
+        Plan::new(Some(state)).report(report)
     }
 }
 
-/// Resumes the processes that AWS suspended after a day of failed launches. It follows a repair.
+/// The processes that AWS suspended after a day of failed launches.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResumeProcesses {
     /// Never empty, because Auto Scaling reads an empty list as all processes.
@@ -238,18 +244,41 @@ impl ResumeProcesses {
     pub fn processes(&self) -> &[String] {
         &self.processes
     }
+}
 
-    pub fn intent(&self, group: &Asg) -> Outcome {
-        let message = format!("Would resume {}, which AWS suspended before the repair.", join_and(&self.processes));
-        outcome(group, reason::TYPE_REPLACED, message)
+/// It follows a repair, whose history entry covers it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResumeGroup {
+    pub group: Asg,
+    pub processes: ResumeProcesses,
+}
+
+impl Write for ResumeGroup {
+    type State = LaunchState;
+    type Output = ();
+
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        WriteSpec::new("autoscaling:ResumeProcesses", "resume the group's processes", AT_ONCE)
     }
 
-    pub fn leased(state: LaunchState, lease: Lease) -> LaunchState {
-        LaunchState { resume: Some(PendingResume { lease: Some(lease) }), ..state }
+    fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
+        let processes = join_and(self.processes.processes());
+        let message = format!("Would resume {processes}, which AWS suspended before the repair.");
+        gate.blocked_report(outcome(&self.group, reason::TYPE_REPLACED, message), None, env)
+    }
+
+    fn attempt(&self, state: &LaunchState) -> Option<Attempt> {
+        Some(Attempt { first_at: state.updated_at, lease: state.resume?.lease, backoff: None })
+    }
+
+    fn store(&self, state: Option<LaunchState>, Attempt { lease, .. }: Attempt, _: Env<'_>) -> LaunchState {
+        let state = state.unwrap_or_else(|| LaunchState::new(&self.group.arn));
+        LaunchState { resume: Some(PendingResume { lease }), ..state }
     }
 
     /// Unless the call succeeded, the next plan decides from the group whether it is still needed.
-    pub fn finish(leased: LaunchState, has_succeeded: bool) -> Plan<LaunchState> {
-        Plan::new(Some(LaunchState { resume: (!has_succeeded).then(PendingResume::default), ..leased }))
+    fn finish(&self, mut state: LaunchState, result: &CallResult<()>, _: Env<'_>) -> Plan<LaunchState> {
+        state.resume.take_if(|_| matches!(result, CallResult::Ok(())));
+        Plan::new(Some(state))
     }
 }

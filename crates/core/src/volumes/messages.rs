@@ -1,10 +1,13 @@
 //! What the outcomes of every reconciler of volumes share.
 
+use crate::call::Stale;
 use crate::ids::VolumeId;
 use crate::outcome::Outcome;
-use crate::reason::Reason;
+use crate::plan::Env;
+use crate::reason::{CLAIMED, Reason};
 use crate::scope::{Job, Scope};
 use crate::settings::Settings;
+use crate::volumes::reason::RECHECK_DIFFERED;
 use crate::{command, text};
 
 /// Creates the outcomes of one volume.
@@ -15,7 +18,19 @@ pub struct Messages<'a> {
     pub id: &'a VolumeId,
 }
 
+pub(super) fn messages<'a>(id: &'a VolumeId, env: Env<'a>) -> Messages<'a> {
+    Messages { scope: env.scope, settings: env.settings, id }
+}
+
 impl Messages<'_> {
+    pub(super) fn attempt_in_progress(&self) -> Outcome {
+        self.outcome(CLAIMED, "Another invocation is changing the volume.")
+    }
+
+    pub(super) fn attempt_cancelled(&self, Stale(what): Stale) -> Outcome {
+        self.outcome(RECHECK_DIFFERED, format!("Not changed, because {what} just before the call."))
+    }
+
     pub fn outcome(&self, reason: Reason, message: impl AsRef<str>) -> Outcome {
         Outcome::new(Job::Volumes, self.id.arn(self.scope), reason, message)
     }

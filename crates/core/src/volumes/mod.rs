@@ -1,6 +1,6 @@
 //! What the `volumes` job knows and decides.
 
-pub mod attempt;
+pub mod command_write;
 pub mod delete_on_termination;
 pub mod device;
 pub mod event;

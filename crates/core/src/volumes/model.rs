@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::ids::{InstanceId, SnapshotId, VolumeId};
 use crate::scope::Scope;
 use crate::tags::Tags;
 pub use crate::volumes::spec::Gib;
 use crate::volumes::spec::VolumeSpec;
-
-/// How long after a call EC2's reads may still not show it.
-pub const CONSISTENCY_WINDOW: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Volume {

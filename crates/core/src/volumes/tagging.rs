@@ -3,15 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::ids::VolumeId;
 use crate::kubernetes::evidence;
 use crate::kubernetes::inventory::Inventory;
 use crate::kubernetes::reason::KUBERNETES_STATE_UNKNOWN;
 use crate::outcome::Outcome;
 use crate::reason as shared;
-use crate::record::{Lease, Record};
 use crate::scope::Job;
 use crate::tags::{CLEANUP, KEEP};
 use crate::volumes::messages::Messages;
@@ -31,14 +28,6 @@ pub enum Request {
 pub struct NewTag {
     pub key: &'static str,
     pub value: String,
-}
-
-/// The executor's state for one call of these commands. It is never stored, because these commands use no table.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TagBatch(pub Lease);
-
-impl Record for TagBatch {
-    const KIND: &'static str = "tag-batch";
 }
 
 impl NewTag {

@@ -1,14 +1,9 @@
 //! What a sweep does for a whole cluster after its node groups: a repeated sleep, and the `Karpenter` reconciler.
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
-use remediator_core::capacity::karpenter::{
-    self, Cluster, ClusterLookup, KarpenterState, Member, TerminateNodes, TerminationResult,
-};
+use remediator_core::capacity::karpenter::{self, Cluster, ClusterLookup, KarpenterState, Member, TerminateNodes};
 use remediator_core::capacity::{GroupId, PlanInput, SCALING_CALLS, Step, is_restarted_by_autoscaler, restarted_after};
-use remediator_core::change::Change;
-use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, Next, NoticeKey, Plan, Trigger};
-use remediator_core::record::Lease;
+use remediator_core::plan::{Env, Trigger};
 use remediator_core::scope::short_name;
 use remediator_core::tags::{KARPENTER, Tags};
 
@@ -16,8 +11,8 @@ use super::api::CapacityApi;
 use super::observe::{EKS_CONCURRENCY, cluster_arn, cluster_nodes, read_group};
 use super::reconciler::{GroupTarget, run, state};
 use crate::{
-    Action, ActionResult, AwsError, CallResult, Caller, Context, Error, ErrorKind, Permit, Planned, Reconciler,
-    Resource, Target, execute, reconcile,
+    Action, AwsError, Caller, Context, Error, Execution, Permit, Planned, Reconciler, Resource, Stale, Target,
+    reconcile,
 };
 
 /// `groups` must be all of the cluster's node groups.
@@ -75,7 +70,7 @@ impl<C: CapacityApi> Reconciler<C> for Karpenter {
     type Observed = Cluster;
     type State = KarpenterState;
     type Lookup = ClusterLookup;
-    type Action = TerminateNodes;
+    type Write = TerminateNodes;
 
     fn plan(&self, cluster: &Cluster, state: Option<&KarpenterState>, env: Env<'_>) -> Planned<C, Self> {
         karpenter::plan(cluster, state, env)
@@ -101,66 +96,22 @@ impl<C: CapacityApi> Reconciler<C> for Karpenter {
         Ok(())
     }
 
-    async fn execute(
-        &self,
-        ctx: &Context<'_, C>,
-        target: &mut Target<Cluster, KarpenterState>,
-        state: Option<KarpenterState>,
-        action: TerminateNodes,
-    ) -> Result<Next, Error> {
-        execute(ctx, &mut target.resource, state, &action).await
+    fn action(&self, write: TerminateNodes) -> Execution<'_, C, KarpenterState> {
+        Execution::new(self, write)
     }
 }
 
-impl<C: CapacityApi> Action<C> for TerminateNodes {
-    type State = KarpenterState;
-    type Output = ();
-    type Stale = &'static str;
-
-    const IS_IDEMPOTENT: bool = true;
-
-    fn operation(&self) -> &'static str {
-        "ec2:TerminateInstances"
-    }
-
-    fn intent(&self, _env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        self.intent()
-    }
-
-    fn change(&self) -> Option<Change> {
-        Some(self.change())
-    }
-
-    fn leased(&self, _planned: Option<KarpenterState>, lease: Lease) -> KarpenterState {
-        self.leased(lease)
-    }
-
-    fn is_in_progress(&self, state: &KarpenterState) -> bool {
-        self.is_pending_in(state)
-    }
-
-    async fn verify(&self, ctx: &Context<'_, C>) -> Result<Option<&'static str>, Error> {
-        let cluster = short_name(&self.arn);
+impl<C: CapacityApi> Action<C, TerminateNodes> for Karpenter {
+    async fn verify(&self, ctx: &Context<'_, C>, write: &mut TerminateNodes, _: bool) -> Result<Option<Stale>, Error> {
+        let cluster = short_name(&write.arn);
         let ids = ctx.aws.nodegroups(cluster).await?.into_iter().filter_map(|name| GroupId::nodegroup(cluster, &name));
         let reads = stream::iter(ids).map(async |id| read_group(ctx.aws, &id).await).buffered(EKS_CONCURRENCY);
         let groups: Vec<_> = reads.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
         let (tags, nodes) = try_join!(ctx.aws.cluster_tags(cluster), cluster_nodes(ctx.aws, cluster))?;
-        Ok(self.verify(&tags, &groups, &nodes))
+        Ok(write.verify(&tags, &groups, &nodes))
     }
 
-    async fn call(&self, aws: &C, permit: Permit) -> Result<(), AwsError> {
-        aws.terminate_instances(permit, &self.instances).await
-    }
-
-    fn finish(&self, leased: KarpenterState, result: &ActionResult<C, Self>, env: Env<'_>) -> Plan<KarpenterState> {
-        let result = match result {
-            CallResult::Ok(()) => TerminationResult::Terminated,
-            CallResult::Unknown(_) => TerminationResult::Unknown,
-            CallResult::Rejected(error) if error.kind != ErrorKind::Throttled => {
-                TerminationResult::Refused(error.cause())
-            }
-            _ => TerminationResult::NotCalled,
-        };
-        self.finish(leased, result, env.now)
+    async fn call(&self, aws: &C, write: &TerminateNodes, permit: Permit) -> Result<(), AwsError> {
+        aws.terminate_instances(permit, &write.instances).await
     }
 }

@@ -1,6 +1,5 @@
 //! The `capacity` job: repairs rejected node group updates, applies `scale` actions, and sleeps and wakes groups.
 
-mod actions;
 mod api;
 mod cluster;
 mod commands;

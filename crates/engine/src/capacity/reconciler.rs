@@ -6,13 +6,15 @@ use remediator_core::capacity::{
     Freshness, Group, GroupId, GroupState, GroupStatus, Lookup, Observed, PlanInput, ResizeGroup, ScaleRequest, Step,
 };
 use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, Next, Trigger};
+use remediator_core::plan::{Env, Trigger};
 
-use super::actions::ResizeGroupAction;
 use super::api::CapacityApi;
 use super::observe::{cluster_arn, cluster_nodes, group_nodes, read_by_arn, updates};
 use crate::runtime::call_cache::CallCache;
-use crate::{AwsError, Caller, Context, Error, Planned, Reconciler, Resource, Target, Versioned, execute, reconcile};
+use crate::{
+    Action, AwsError, Caller, Context, Error, Execution, Permit, Planned, Reconciler, Resource, Stale, Target,
+    Versioned, reconcile,
+};
 
 pub(super) type GroupTarget = Target<Observed, GroupState>;
 
@@ -27,7 +29,7 @@ impl<C: CapacityApi> Reconciler<C> for Groups<'_> {
     type Observed = Observed;
     type State = GroupState;
     type Lookup = Lookup;
-    type Action = Box<ResizeGroup>;
+    type Write = Box<ResizeGroup>;
 
     fn plan(&self, observed: &Observed, state: Option<&GroupState>, env: Env<'_>) -> Planned<C, Self> {
         self.step.plan(&PlanInput::new(observed, state.unwrap_or(&GroupState::default()), env))
@@ -78,19 +80,42 @@ impl<C: CapacityApi> Reconciler<C> for Groups<'_> {
         refresh(ctx, observed).await
     }
 
-    async fn execute(
+    fn action(&self, write: Box<ResizeGroup>) -> Execution<'_, C, GroupState> {
+        Execution::new(self, *write)
+    }
+
+    fn after_write(&self, target: &mut GroupTarget) {
+        target.observed.freshness = Freshness::Stale;
+    }
+}
+
+impl<C: CapacityApi> Action<C, ResizeGroup> for Groups<'_> {
+    async fn verify(
         &self,
         ctx: &Context<'_, C>,
-        target: &mut GroupTarget,
-        state: Option<GroupState>,
-        action: Box<ResizeGroup>,
-    ) -> Result<Next, Error> {
-        let revision = target.resource.stored.clone();
-        let next = execute(ctx, &mut target.resource, state, &ResizeGroupAction::new(*action)).await;
-        if target.resource.stored != revision {
-            target.observed.freshness = Freshness::Stale;
+        write: &mut ResizeGroup,
+        was_sent: bool,
+    ) -> Result<Option<Stale>, Error> {
+        let Some(live) = read_by_arn(ctx.aws, &write.group.arn).await? else {
+            return Ok(Some(Stale("the group was deleted")));
+        };
+        let mut nodes = None;
+        loop {
+            match write.verify(&live, nodes.as_deref(), was_sent) {
+                Ok(stale) => return Ok(stale),
+                Err(_) => nodes = Some(group_nodes(ctx.aws, &live).await?),
+            }
         }
-        next
+    }
+
+    async fn call(&self, aws: &C, write: &ResizeGroup, permit: Permit) -> Result<Option<String>, AwsError> {
+        let ResizeGroup { group, resize, .. } = write;
+        match &group.id {
+            GroupId::Nodegroup { cluster, name } => {
+                aws.resize_nodegroup(permit, cluster, name, resize.after, &resize.token(&group.arn)).await.map(Some)
+            }
+            GroupId::Asg(name) => aws.resize_asg(permit, name, resize.after).await.map(|()| None),
+        }
     }
 }
 

@@ -1,16 +1,15 @@
 //! The reconciler for Auto Scaling groups.
 
-use std::collections::BTreeMap;
-
 use futures_util::future::join_all;
-use remediator_core::launches::{LaunchState, Lookup, Observation, TypeName, UndoRequest, Write, plan, plan_undo};
-use remediator_core::plan::{Env, Next, Trigger};
+use remediator_core::launches::{
+    LaunchState, LaunchWrite, Lookup, Observation, TypeName, UndoRequest, plan, plan_undo,
+};
+use remediator_core::plan::{Env, Trigger};
 
-use super::actions::{Resume, SetTypes};
 use super::api::LaunchesApi;
 use super::observe::Ec2Cache;
 use crate::runtime::call_cache::CallCache;
-use crate::{Context, Error, Planned, Reconciler, Resource, Target, Versioned, execute};
+use crate::{Context, Error, Execution, Planned, Reconciler, Resource, Target, Versioned};
 
 /// The observation is `None` for a group that no longer exists.
 type GroupTarget = Target<Option<Observation>, LaunchState>;
@@ -37,7 +36,7 @@ impl<A: LaunchesApi> Reconciler<A> for Groups<'_, A> {
     type Observed = Option<Observation>;
     type State = LaunchState;
     type Lookup = Lookup;
-    type Action = Write;
+    type Write = LaunchWrite;
 
     fn plan(&self, observed: &Option<Observation>, state: Option<&LaunchState>, env: Env<'_>) -> Planned<A, Self> {
         match &self.undo {
@@ -64,6 +63,10 @@ impl<A: LaunchesApi> Reconciler<A> for Groups<'_, A> {
                 observed.set_activities(activities);
             }
             Lookup::Calls(name, since) => observed.tag_removals = Some(self.calls.get(ctx, name, since).await?),
+            Lookup::Prices(types) => {
+                let price = async |name: TypeName| (name.clone(), ctx.aws.hourly_price(name.as_str()).await);
+                observed.prices.extend(join_all(types.into_iter().map(price)).await);
+            }
             Lookup::Substitutes => observed.substitution = Some(self.cache.substitution_input(group).await?),
         }
         Ok(())
@@ -82,28 +85,18 @@ impl<A: LaunchesApi> Reconciler<A> for Groups<'_, A> {
         Ok(())
     }
 
-    async fn execute(
-        &self,
-        ctx: &Context<'_, A>,
-        target: &mut GroupTarget,
-        state: Option<LaunchState>,
-        write: Write,
-    ) -> Result<Next, Error> {
-        let Target { resource, observed: Some(Observation { group, .. }) } = target else { return Ok(Next::Stop) };
+    fn action(&self, write: LaunchWrite) -> Execution<'_, A, LaunchState> {
         match write {
-            Write::Resume(write) => execute(ctx, resource, state, &Resume { group, write }).await,
-            Write::SetTypes(mut write) => {
-                let types = write.substitutions().iter().flat_map(|each| [&each.from, &each.to]);
-                let price = async |name: &TypeName| (name.clone(), ctx.aws.hourly_price(name.as_str()).await);
-                let prices: BTreeMap<_, _> = join_all(types.map(price)).await.into_iter().collect();
-                write.state_price_change(|name| *prices.get(name)?);
-                let next = execute(ctx, resource, state, &SetTypes::new(group, &write, &self.cache)).await?;
-                // A read just after the update could show the old settings, so the next plan is given the new ones.
-                if resource.state().is_some_and(|state| state.resume.is_some()) {
-                    group.source = Some(write.source().clone());
-                }
-                Ok(next)
-            }
+            LaunchWrite::SetTypes(write) => Execution::new(&self.cache, *write),
+            LaunchWrite::Resume(write) => Execution::new(&self.cache, *write),
+        }
+    }
+
+    /// A read just after a repair could show the old settings, so the plan that resumes the group gets the new ones.
+    fn after_write(&self, Target { resource, observed }: &mut GroupTarget) {
+        let repair = resource.state().filter(|state| state.resume.is_some()).and_then(|state| state.applied.as_ref());
+        if let Some((observed, repair)) = observed.as_mut().zip(repair) {
+            observed.group.source = Some(repair.source.clone());
         }
     }
 }

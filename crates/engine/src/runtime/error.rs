@@ -1,73 +1,10 @@
 //! Why work on a resource could not continue.
 
-use std::fmt;
-
+pub use remediator_core::call::{AwsError, ErrorKind};
 use remediator_core::event::Malformed;
 use remediator_core::outcome::Outcome;
+use remediator_core::reason;
 use remediator_core::scope::Job;
-use remediator_core::{reason, text};
-
-/// The classes of AWS errors that the engine tells apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// The subject of the call does not exist.
-    NotFound,
-    /// AWS refused the call because of its rate, and did not carry it out.
-    Throttled,
-    /// The call timed out or failed on AWS's side. A write may still have taken effect.
-    Transient,
-    /// The caller lacks the permission, or valid credentials.
-    AccessDenied,
-    /// The subject is in use or in the middle of another change.
-    InUse,
-    /// AWS understood the call and refused it.
-    Rejected,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct AwsError {
-    /// As IAM names it, such as `ec2:DeleteVolume`.
-    pub operation: &'static str,
-    pub subject: String,
-    pub kind: ErrorKind,
-    pub code: String,
-    pub message: String,
-}
-
-impl fmt::Display for AwsError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { operation, subject, code, message, .. } = self;
-        match code.as_str() {
-            Self::NO_TABLE => f.write_str(message),
-            _ => write!(f, "{operation} on {subject} failed: {code}: {message}"),
-        }
-    }
-}
-
-impl AwsError {
-    /// The code of an error whose message says which table does not exist, and in which region.
-    pub const NO_TABLE: &'static str = "NoSuchTable";
-    /// The code of an error for which no request could be signed, or the signature was not accepted.
-    pub const NO_CREDENTIALS: &'static str = "NoValidCredentials";
-
-    /// Whether the same call may succeed soon.
-    pub fn is_retryable(&self) -> bool {
-        matches!(self.kind, ErrorKind::Throttled | ErrorKind::Transient)
-    }
-
-    /// AWS's code and message, as a clause.
-    pub fn cause(&self) -> String {
-        format!("{}: {}", self.code, text::truncate(self.message.trim_end_matches('.'), 500))
-    }
-
-    /// Turns "does not exist" into `None`, for a read by name.
-    pub fn ignore_not_found<T>(result: Result<T, AwsError>) -> Result<Option<T>, AwsError> {
-        match result {
-            Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
-            other => other.map(Some),
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {

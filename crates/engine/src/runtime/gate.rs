@@ -1,13 +1,10 @@
-//! Whether writes to AWS are allowed now. This is the one branch for observe mode, previews and the pause.
+//! Reads the mode and the pause, which decide whether writes to AWS are allowed now.
 
 use jiff::SignedDuration;
+use remediator_core::gate::Gate;
 use remediator_core::organization::hub::records_scope;
-use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, NoticeKey, Report};
 use remediator_core::record::{Pause, SINGLETON_KEY};
 use remediator_core::settings::Mode;
-use remediator_core::time::format_time;
-use remediator_core::{command, reason};
 
 use super::context::{Caller, Context};
 use super::error::Error;
@@ -17,32 +14,6 @@ use super::platform::Platform;
 pub(super) const PAUSE_CACHE_TTL: SignedDuration = SignedDuration::from_secs(1);
 /// No write starts later than this after a pause was stored. `remediator pause` waits this long before it returns.
 pub const PAUSE_DELAY: SignedDuration = SignedDuration::from_secs(2);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gate {
-    Open,
-    /// Observe mode, or a preview.
-    DryRun,
-    Paused(Pause),
-}
-
-impl Gate {
-    /// What to report for an action that this gate blocks. The message of `intent` starts with "Would".
-    pub fn blocked_report(&self, intent: Outcome, notice: Option<NoticeKey>, env: Env<'_>) -> Report {
-        let Self::Paused(pause) = self else { return Report { notice, ..intent.planned().into() } };
-        let (since, job) = (format_time(pause.since), intent.job);
-        let message = format!("Paused since {since} by {}. {}", pause.by, intent.message);
-        let resume = format_args!("resume --job {job}");
-        let outcome = Outcome::new(job, intent.resource, reason::PAUSED, message).with_fix(command::remediator(
-            &env.scope.region,
-            env.settings.table.as_deref(),
-            resume,
-        ));
-        // A paused action always sends a notice, even if observe mode sends none for it.
-        let notice = notice.unwrap_or_else(|| NoticeKey::new("paused", pause.since.to_string()));
-        Report { notice: Some(notice), ..outcome.into() }
-    }
-}
 
 impl<P: Platform> Context<'_, P> {
     /// If the pause cannot be read, this is an error and nothing may change.

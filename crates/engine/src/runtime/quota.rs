@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use remediator_core::organization::hub::records_scope;
 use remediator_core::organization::messages;
-use remediator_core::quota::{DELETES, DailyQuota};
+use remediator_core::quota::{DELETES, DailyQuota, Quota, QuotaRequest, Reservations};
 
 use super::context::Context;
 use super::error::Error;
@@ -14,42 +14,6 @@ use super::store::Store;
 
 /// One apply can tag many resources at once, and all their events write the same record.
 const RESERVE_ATTEMPTS: usize = 10;
-
-/// A daily limit. The name is a part of the record's id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Quota {
-    pub name: &'static str,
-    pub limit: u32,
-}
-
-/// What one action needs from a daily limit. Asking again with the same key reserves nothing more.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct QuotaRequest {
-    pub quota: Quota,
-    pub key: String,
-    pub amount: u32,
-}
-
-/// The keys that hold a reservation.
-#[derive(Clone, Debug)]
-pub struct Reservations {
-    quota: Quota,
-    record_id: String,
-    keys: BTreeSet<String>,
-    is_final: bool,
-}
-
-impl Reservations {
-    /// A reservation is valid only on the UTC day on which it was made.
-    pub fn holds(&self, ctx: &Context<'_, impl Platform>, key: &str) -> bool {
-        self.keys.contains(key) && self.record_id == DailyQuota::id(self.quota.name, ctx.now())
-    }
-
-    /// If not, the executor must still reserve for each action.
-    pub fn is_final(&self) -> bool {
-        self.is_final
-    }
-}
 
 impl<P: Platform> Context<'_, P> {
     /// Reserves an amount for each key that fits under the limit, in order. In a member, a key must also fit

@@ -5,6 +5,7 @@ use remediator_core::record::Record;
 
 use super::context::Context;
 use super::error::Error;
+use super::execute::Execution;
 use super::platform::Platform;
 use super::resource::Resource;
 
@@ -13,7 +14,7 @@ const MAX_ROUNDS: usize = 16;
 
 /// A planner's result for the reconciler `R`: a plan, or a request for one more read.
 pub type Planned<C, R> =
-    Result<Plan<<R as Reconciler<C>>::State, <R as Reconciler<C>>::Action>, <R as Reconciler<C>>::Lookup>;
+    Result<Plan<<R as Reconciler<C>>::State, <R as Reconciler<C>>::Write>, <R as Reconciler<C>>::Lookup>;
 
 /// Brings one kind of resource to the state that its tags ask for. `C` is the AWS client.
 pub trait Reconciler<C: Platform> {
@@ -23,7 +24,7 @@ pub trait Reconciler<C: Platform> {
     /// A costly read that is made only if the planner asks for it.
     type Lookup;
     /// The planner's description of an AWS write.
-    type Action;
+    type Write;
 
     /// Calls the pure planner in `remediator_core`.
     fn plan(&self, observed: &Self::Observed, state: Option<&Self::State>, env: Env<'_>) -> Planned<C, Self>;
@@ -43,14 +44,11 @@ pub trait Reconciler<C: Platform> {
         state: Option<&Self::State>,
     ) -> Result<(), Error>;
 
-    /// Passes the action to the executor, with the state that was planned with it.
-    async fn execute(
-        &self,
-        ctx: &Context<'_, C>,
-        target: &mut Target<Self::Observed, Self::State>,
-        state: Option<Self::State>,
-        action: Self::Action,
-    ) -> Result<Next, Error>;
+    /// Pairs a planned write with the [`Action`](super::execute::Action) that makes its calls.
+    fn action(&self, write: Self::Write) -> Execution<'_, C, Self::State>;
+
+    /// Corrects the observation, after an attempt at a write has changed the record.
+    fn after_write(&self, _target: &mut Target<Self::Observed, Self::State>) {}
 }
 
 /// A resource, its stored state, and what AWS said about it.
@@ -105,7 +103,13 @@ async fn round<C: Platform, R: Reconciler<C>>(
         (Next::Stop, _) => Ok(Next::Stop),
         (Next::Replan, _) => Ok(Next::Replan),
         (Next::Refresh, _) => Ok(Next::Refresh),
-        // The executor's future is large and rarely needed, so it is not a part of every target's future.
-        (Next::Execute(action), state) => Box::pin(reconciler.execute(ctx, target, state, action)).await,
+        (Next::Execute(write), planned) => {
+            let before = target.resource.stored.clone();
+            let next = reconciler.action(write).0.run(ctx, &mut target.resource, planned).await;
+            if target.resource.stored != before {
+                reconciler.after_write(target);
+            }
+            next
+        }
     }
 }

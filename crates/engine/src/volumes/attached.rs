@@ -65,7 +65,8 @@ impl AttachedVolumes {
             Ok(stored) if stored.is_some() || is_target => {
                 is_reported = desired.is_some();
                 let resource = Resource::new(&arn, id.as_str(), env.trigger, stored);
-                self.resizes.push(Target { resource, observed: (observed(), None) });
+                let observed = resize::Observed { volume: observed(), latest: None, fits_quota: None };
+                self.resizes.push(Target { resource, observed });
                 Ok(())
             }
             Ok(_) => ctx.resolve_notice(&arn, resize::BLOCKED_SUBJECT).await,

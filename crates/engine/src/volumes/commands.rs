@@ -21,7 +21,7 @@ use remediator_core::volumes::retention::state::SnapshotRecord;
 
 use super::modify_api::ModifyApi;
 use super::observe::messages;
-use super::orphans::reconciler::Orphans;
+use super::orphans::tracking::Orphans;
 use super::recycle_bin_api::or_refusal;
 use super::{events, sweep};
 use crate::kubernetes::ClusterReader;

@@ -18,7 +18,6 @@ use remediator_core::volumes::model::{Instance, InstanceState, Instances, Volume
 use remediator_core::volumes::orphans::checkpoint::{InstanceVolumeIndex, SweepCheckpoint};
 use remediator_core::volumes::orphans::eligibility::{Cleanup, InstancePolicy};
 use remediator_core::volumes::orphans::grace::TAG_SUBJECT;
-use remediator_core::volumes::orphans::observed::Pass;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::resize::desired_size;
 
@@ -28,7 +27,7 @@ use super::modify_api::ModifyApi;
 use super::observe::messages;
 use super::orphans::batch::{is_too_early, process_deferred};
 use super::orphans::observe::{OrphanTarget, new_target, observe};
-use super::orphans::reconciler::Orphans;
+use super::orphans::tracking::Orphans;
 use super::resize::check_size_tags;
 use crate::{Caller, Context, Error, GetResult, Versioned};
 
@@ -80,12 +79,10 @@ pub(super) async fn handle_event(ctx: &Context<'_, impl ModifyApi>, mut event: E
         observed.verified_at = checkpoint.as_ref().and_then(|checkpoint| checkpoint.value.verified_at(&observed.id));
         observed.audit_log = Rc::clone(&audit_log);
         // CloudTrail allows few lookups, so other events leave that check to the next sweep.
-        if !event.snapshot_ended && ctx.caller != Caller::DryRun {
-            observed.pass = Pass::WithoutBatch;
-        }
+        observed.has_batch = event.snapshot_ended || ctx.caller == Caller::DryRun;
     }
     let orphans = Orphans::default();
-    let deferred = orphans.update_states(ctx, targets).await.deferred;
+    let deferred = orphans.track_all(ctx, targets).await.deferred;
     let modified = attached_volumes.reconcile(ctx).await;
     process_deferred(ctx, &orphans, deferred, Trigger::Event).await.and(modified)
 }

@@ -25,7 +25,7 @@ use remediator_core::volumes::event::EventTargets;
 pub use self::api::VolumesApi;
 pub use self::commands::{Unattached, diagnose, explain, scan};
 pub use self::modify_api::ModifyApi;
-use self::orphans::reconciler::Orphans;
+use self::orphans::tracking::Orphans;
 pub use self::recycle_bin_api::RecycleBinApi;
 pub use self::tagging::{TagApi, TagPlan};
 pub use self::undo::{change_from_recycle_bin, change_from_snapshot, undo};

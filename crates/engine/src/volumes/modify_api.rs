@@ -1,10 +1,8 @@
 //! The EC2 calls for resizes, `DeleteOnTermination`, snapshot retention and restores.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 
 use remediator_core::ids::{SnapshotId, VolumeId};
-use remediator_core::volumes::attempt::AttemptResult;
 use remediator_core::volumes::delete_on_termination::AttachmentId;
 use remediator_core::volumes::model::{Gib, Volume};
 use remediator_core::volumes::protection::AttachedVolume;
@@ -13,7 +11,7 @@ use remediator_core::volumes::restore::CreatedVolume;
 use remediator_core::volumes::retention::state::DeletedVolume;
 
 use super::api::VolumesApi;
-use crate::{AwsError, CallResult, ErrorKind, Permit};
+use crate::{AwsError, Permit};
 
 pub trait ModifyApi: VolumesApi {
     /// The latest modification of each volume that has had one. It makes no call for an empty list.
@@ -45,26 +43,5 @@ pub trait ModifyApi: VolumesApi {
         let volume = self.volume(id).await?;
         let instances = self.instances(&Vec::from_iter(volume.iter().flat_map(Volume::instances).cloned())).await?;
         Ok(AttachedVolume::new(id, volume.as_ref(), &instances))
-    }
-}
-
-pub(super) fn attempt_result<T>(result: &CallResult<T, impl Display>) -> AttemptResult {
-    match result {
-        CallResult::Ok(_) => AttemptResult::Succeeded,
-        CallResult::Unknown(_) => AttemptResult::Unknown,
-        CallResult::Stale(what) => AttemptResult::Stale(what.to_string()),
-        CallResult::OverQuota => AttemptResult::OverQuota,
-        CallResult::Paused(_) | CallResult::Aborted(_) => AttemptResult::Interrupted,
-        CallResult::Rejected(error) => rejection(error),
-    }
-}
-
-pub(super) fn rejection(error: &AwsError) -> AttemptResult {
-    match error.kind {
-        ErrorKind::InUse => AttemptResult::Busy(error.cause()),
-        ErrorKind::NotFound => AttemptResult::NotFound(error.cause()),
-        ErrorKind::AccessDenied => AttemptResult::Denied(error.cause()),
-        ErrorKind::Rejected => AttemptResult::Rejected(error.cause()),
-        ErrorKind::Throttled | ErrorKind::Transient => AttemptResult::Interrupted,
     }
 }

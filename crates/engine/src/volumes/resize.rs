@@ -1,28 +1,20 @@
 //! The reconciler that grows volumes, and its `ModifyVolume` action.
 
-use std::convert::Infallible;
+use std::cell::RefCell;
 
 use futures_util::lock::Mutex;
-use remediator_core::change::Change;
-use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, Next, NoticeKey, Plan, Trigger};
-use remediator_core::quota::DailyQuota;
-use remediator_core::record::Lease;
-use remediator_core::volumes::attempt::AttemptResult;
+use remediator_core::plan::{Env, Trigger};
+use remediator_core::quota::{DailyQuota, QuotaRequest};
 use remediator_core::volumes::model::Instance;
-use remediator_core::volumes::protection::AttachedVolume;
-use remediator_core::volumes::resize::{self, Grow, Modification, ResizeState};
+use remediator_core::volumes::resize::{self, Grow, Observed, ResizeState};
 
-use super::modify_api::{ModifyApi, attempt_result};
+use super::modify_api::ModifyApi;
 use crate::{
-    Action, ActionResult, AwsError, Context, Error, ErrorKind, Permit, Planned, Platform, Quota, QuotaRequest,
-    Reconciler, Resource, Target, execute, reconcile_all,
+    Action, AwsError, Context, Error, Execution, Permit, Planned, Platform, Reconciler, Resource, Stale, Target,
+    reconcile,
 };
 
-const QUOTA: &str = "gib";
-
-/// A volume and its latest modification.
-pub(super) type ResizeTarget = Target<(AttachedVolume, Option<Modification>), ResizeState>;
+pub(super) type ResizeTarget = Target<Observed, ResizeState>;
 
 /// Reports each size tag of an instance that applies to no volume. Returns true if there is none.
 pub(super) async fn check_size_tags(
@@ -41,133 +33,77 @@ pub(super) async fn reconcile_sizes(
     ctx: &Context<'_, impl ModifyApi>,
     mut targets: Vec<ResizeTarget>,
 ) -> Result<(), Error> {
-    let needs_read = |Target { resource, observed }: &&ResizeTarget| {
-        resource.stored.is_some() || resize::needs_modification(&observed.0, ctx.env(resource.trigger))
-    };
-    let ids: Vec<_> = targets.iter().filter(needs_read).map(|target| target.observed.0.id.clone()).collect();
-    let mut latest = ctx.aws.modifications(&ids).await?;
-    for Target { observed: (volume, modification), .. } in &mut targets {
-        *modification = latest.remove(&volume.id);
+    let may_grow = |it: &ResizeTarget| resize::needs_modification(&it.observed.volume, ctx.env(it.resource.trigger));
+    let to_read = targets.iter().filter(|target| target.resource.stored.is_some() || may_grow(target));
+    let mut latest = ctx.aws.modifications(&Vec::from_iter(to_read.map(|it| it.observed.volume.id.clone()))).await?;
+    for Target { observed, .. } in &mut targets {
+        observed.latest = latest.remove(&observed.volume.id);
     }
-    reconcile_all(ctx, "resizes", &Resizes::default(), targets).await;
+    let (resizes, one_at_a_time) = (Resizes::default(), Mutex::new(()));
+    let run = async |mut target: ResizeTarget| {
+        // The reservation of a rejected resize is refunded before the next one asks.
+        let turn = if may_grow(&target) { Some(one_at_a_time.lock().await) } else { None };
+        if turn.is_some() && ctx.deadline_reached() {
+            return Err(Error::DeadlineExceeded);
+        }
+        reconcile(ctx, &resizes, &mut target).await.inspect_err(|_| drop(resizes.quota.take()))
+    };
+    let targets = targets.into_iter().map(|target| (target.resource.arn.clone(), target));
+    ctx.for_each_resumable("resizes", targets.collect(), run).await;
     Ok(())
 }
 
 #[derive(Default)]
 struct Resizes {
-    /// A copy of today's reservations, so that a volume that must wait costs no write. The lock starts one resize at a
-    /// time, so that the reservation of a rejected resize is refunded before the next one asks.
-    quota: Mutex<Option<DailyQuota>>,
+    /// A copy of today's reservations, so that a volume that must wait costs no write.
+    quota: RefCell<Option<DailyQuota>>,
 }
 
 impl<C: ModifyApi> Reconciler<C> for Resizes {
-    type Observed = (AttachedVolume, Option<Modification>);
+    type Observed = Observed;
     type State = ResizeState;
-    type Lookup = Infallible;
-    type Action = Grow;
+    type Lookup = QuotaRequest;
+    type Write = Grow;
 
-    fn plan(&self, (volume, latest): &Self::Observed, state: Option<&ResizeState>, env: Env<'_>) -> Planned<C, Self> {
-        Ok(resize::plan(volume, latest.as_ref(), state, env))
+    fn plan(&self, observed: &Observed, state: Option<&ResizeState>, env: Env<'_>) -> Planned<C, Self> {
+        resize::plan(observed, state, env)
     }
 
-    async fn lookup(&self, _: &Context<'_, C>, _: &mut Self::Observed, what: Infallible) -> Result<(), Error> {
-        match what {}
-    }
-
-    async fn refresh(
-        &self,
-        ctx: &Context<'_, C>,
-        (volume, latest): &mut Self::Observed,
-        _: Option<&ResizeState>,
-    ) -> Result<(), Error> {
-        *volume = ctx.aws.attached_volume(&volume.id).await?;
-        *latest = ctx.aws.modifications(std::slice::from_ref(&volume.id)).await?.remove(&volume.id);
+    async fn lookup(&self, ctx: &Context<'_, C>, observed: &mut Observed, request: QuotaRequest) -> Result<(), Error> {
+        let (QuotaRequest { quota, key, amount, .. }, mut record) = (request, self.quota.take());
+        if record.is_none() {
+            record = ctx.store.get(&DailyQuota::id(quota.name, ctx.now())).await?.map(|stored| stored.value);
+        }
+        let mut record = record.unwrap_or_else(|| DailyQuota::new(ctx.now()));
+        observed.fits_quota = Some(!record.reserve(quota.limit, &[(key, amount)]).is_empty());
+        self.quota.replace(Some(record));
         Ok(())
     }
 
-    async fn execute(
-        &self,
-        ctx: &Context<'_, C>,
-        Target { resource, .. }: &mut ResizeTarget,
-        state: Option<ResizeState>,
-        grow: Grow,
-    ) -> Result<Next, Error> {
-        let mut cache = self.quota.lock().await;
-        if ctx.deadline_reached() {
-            return Err(Error::DeadlineExceeded);
-        }
-        if cache.is_none() {
-            *cache = ctx.store.get(&DailyQuota::id(QUOTA, ctx.now())).await?.map(|stored| stored.value);
-        }
-        let (limit, request) = (ctx.settings.max_gib_added_per_day, (grow.quota_key(), grow.spec.added_gib()));
-        if cache.get_or_insert_with(|| DailyQuota::new(ctx.now())).reserve(limit, &[request]).is_empty() {
-            let plan = grow.finish(AttemptResult::OverQuota, ctx.env(resource.trigger));
-            return resource.apply(ctx, plan).await.map(|(next, _)| next);
-        }
-        let before = resource.stored.clone();
-        let result = execute(ctx, resource, state, &GrowVolume { grow, limit }).await;
-        if resource.stored != before || result.is_err() {
-            *cache = None;
-        }
-        result
+    async fn refresh(&self, ctx: &Context<'_, C>, it: &mut Observed, _: Option<&ResizeState>) -> Result<(), Error> {
+        let volume = ctx.aws.attached_volume(&it.volume.id).await?;
+        let latest = ctx.aws.modifications(std::slice::from_ref(&volume.id)).await?.remove(&volume.id);
+        *it = Observed { volume, latest, fits_quota: None };
+        Ok(())
+    }
+
+    fn action(&self, write: Grow) -> Execution<'_, C, ResizeState> {
+        Execution::new(self, write)
+    }
+
+    fn after_write(&self, _: &mut ResizeTarget) {
+        self.quota.take();
     }
 }
 
-struct GrowVolume {
-    grow: Grow,
-    limit: u32,
-}
-
-impl<C: ModifyApi> Action<C> for GrowVolume {
-    type State = ResizeState;
-    type Output = ();
-    type Stale = &'static str;
-    const IS_ASYNCHRONOUS: bool = true;
-
-    fn operation(&self) -> &'static str {
-        "ec2:ModifyVolume"
+impl<C: ModifyApi> Action<C, Grow> for Resizes {
+    async fn verify(&self, ctx: &Context<'_, C>, grow: &mut Grow, _: bool) -> Result<Option<Stale>, Error> {
+        let volume = ctx.aws.attached_volume(&grow.volume).await?;
+        let is_needed = resize::is_still_needed(grow, &volume, ctx.env(Trigger::Sweep));
+        Ok((!is_needed).then_some(Stale("the volume or a tag changed")))
     }
 
-    fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        self.grow.intent(env)
-    }
-
-    fn change(&self) -> Option<Change> {
-        Some(self.grow.change.clone())
-    }
-
-    fn follows_unknown_result(&self) -> bool {
-        self.grow.unconfirmed().is_some()
-    }
-
-    fn quota(&self) -> Option<QuotaRequest> {
-        let quota = Quota { name: QUOTA, limit: self.limit };
-        Some(QuotaRequest { quota, key: self.grow.quota_key(), amount: self.grow.spec.added_gib() })
-    }
-
-    fn leased(&self, _: Option<ResizeState>, lease: Lease) -> ResizeState {
-        self.grow.leased(lease)
-    }
-
-    fn is_in_progress(&self, state: &ResizeState) -> bool {
-        self.grow.is_in_progress(state)
-    }
-
-    async fn verify(&self, ctx: &Context<'_, C>) -> Result<Option<Self::Stale>, Error> {
-        let volume = ctx.aws.attached_volume(&self.grow.volume).await?;
-        let is_needed = resize::is_still_needed(&self.grow, &volume, ctx.env(Trigger::Sweep));
-        Ok((!is_needed).then_some("the volume or a tag changed"))
-    }
-
-    async fn call(&self, aws: &C, permit: Permit) -> Result<(), AwsError> {
-        aws.grow_volume(permit, &self.grow.volume, self.grow.spec.to).await
-    }
-
-    fn reports_rejection(&self, error: &AwsError) -> bool {
-        matches!(error.kind, ErrorKind::InUse | ErrorKind::Rejected)
-    }
-
-    fn finish(&self, _: ResizeState, result: &ActionResult<C, Self>, env: Env<'_>) -> Plan<ResizeState> {
-        self.grow.finish(attempt_result(result), env)
+    async fn call(&self, aws: &C, grow: &Grow, permit: Permit) -> Result<(), AwsError> {
+        aws.grow_volume(permit, &grow.volume, grow.spec.to).await
     }
 }

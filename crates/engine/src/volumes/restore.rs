@@ -1,11 +1,7 @@
 //! Restores a deleted volume for `remediator undo`. The state is the history entry of the restore.
 
-use std::convert::Infallible;
-
-use remediator_core::change::{Change, ChangeState};
-use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, Next, NoticeKey, Plan, Trigger};
-use remediator_core::record::Lease;
+use remediator_core::change::Change;
+use remediator_core::plan::{Env, Trigger};
 use remediator_core::volumes::model::Volume;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::restore::{
@@ -13,12 +9,11 @@ use remediator_core::volumes::restore::{
 };
 use remediator_core::volumes::retention::state::SnapshotRecord;
 
-use super::modify_api::{ModifyApi, attempt_result, rejection};
+use super::modify_api::ModifyApi;
 use super::recycle_bin_api::or_refusal;
 use crate::runtime::store::decode_payload;
 use crate::{
-    Action, ActionResult, AwsError, CallResult, Context, Error, Permit, Planned, Reconciler, Resource, Target, execute,
-    reconcile,
+    Action, AwsError, Context, Error, Execution, Permit, Planned, Reconciler, Resource, Stale, Target, reconcile,
 };
 
 pub(super) async fn restore(ctx: &Context<'_, impl ModifyApi>, deletion: &Change) -> Result<(), Error> {
@@ -46,7 +41,7 @@ impl<C: ModifyApi> Reconciler<C> for Restores {
     type Observed = Observed;
     type State = Change;
     type Lookup = ReadSources;
-    type Action = Restore;
+    type Write = Restore;
 
     fn plan(&self, observed: &Observed, entry: Option<&Change>, env: Env<'_>) -> Planned<C, Self> {
         plan(observed, entry, env)
@@ -78,76 +73,31 @@ impl<C: ModifyApi> Reconciler<C> for Restores {
         Ok(())
     }
 
-    async fn execute(
-        &self,
-        ctx: &Context<'_, C>,
-        target: &mut Target<Observed, Change>,
-        entry: Option<Change>,
-        action: Restore,
-    ) -> Result<Next, Error> {
-        execute(ctx, &mut target.resource, entry, &action).await
+    fn action(&self, write: Restore) -> Execution<'_, C, Change> {
+        Execution::new(self, write)
     }
 }
 
-impl<C: ModifyApi> Action<C> for Restore {
-    type State = Change;
-    type Output = Option<CreatedVolume>;
-    type Stale = Infallible;
-    const IS_IDEMPOTENT: bool = true;
-
-    fn operation(&self) -> &'static str {
-        match self.method {
-            Method::FromSnapshot { .. } => "ec2:CreateVolume",
-            Method::FromRecycleBin => "ec2:RestoreVolumeFromRecycleBin",
-            Method::RemoveCleanupTag(_) => "ec2:DeleteTags",
-        }
-    }
-
-    fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        (self.intent(env), None)
-    }
-
-    fn change(&self) -> Option<Change> {
-        None
-    }
-
-    /// No lease is stored, because a repeat of any of the calls has no further effect.
-    fn leased(&self, _: Option<Change>, _: Lease) -> Change {
-        self.entry.clone()
-    }
-
-    fn is_in_progress(&self, entry: &Change) -> bool {
-        entry.state == ChangeState::Started
-    }
-
+impl<C: ModifyApi> Action<C, Restore> for Restores {
     /// The restore may fail, so the snapshot's retention starts again first.
-    async fn prepare(&self, ctx: &Context<'_, C>) -> Result<(), Error> {
-        let Some(token) = &self.snapshot_token else { return Ok(()) };
+    async fn prepare(&self, ctx: &Context<'_, C>, write: &Restore) -> Result<(), Error> {
+        let Some(token) = &write.snapshot_token else { return Ok(()) };
         ctx.store.update(token, |record: Option<&SnapshotRecord>| Some(record?.used_at(ctx.now()))).await.map(drop)
     }
 
     /// No tag stops a restore.
-    async fn verify(&self, _: &Context<'_, C>) -> Result<Option<Infallible>, Error> {
+    async fn verify(&self, _: &Context<'_, C>, _: &mut Restore, _: bool) -> Result<Option<Stale>, Error> {
         Ok(None)
     }
 
-    async fn call(&self, aws: &C, permit: Permit) -> Result<Self::Output, AwsError> {
-        let id = &self.deleted.volume;
-        match &self.method {
+    async fn call(&self, aws: &C, write: &Restore, permit: Permit) -> Result<Option<CreatedVolume>, AwsError> {
+        let id = &write.deleted.volume;
+        match &write.method {
             Method::FromSnapshot { snapshot, .. } => {
-                aws.create_volume(permit, &self.deleted, snapshot, &self.client_token).await.map(Some)
+                aws.create_volume(permit, &write.deleted, snapshot, &write.client_token).await.map(Some)
             }
             Method::FromRecycleBin => aws.restore_from_recycle_bin(permit, id).await.map(|()| None),
             Method::RemoveCleanupTag(keys) => aws.delete_tags(permit, id, keys).await.map(|()| None),
         }
-    }
-
-    fn reports_rejection(&self, error: &AwsError) -> bool {
-        self.handles(&rejection(error))
-    }
-
-    fn finish(&self, _: Change, result: &ActionResult<C, Self>, env: Env<'_>) -> Plan<Change> {
-        let created = if let CallResult::Ok(created) = result { created.as_ref() } else { None };
-        self.finish(attempt_result(result), created, env)
     }
 }

@@ -2,19 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use remediator_core::change::Change;
-use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, Next, NoticeKey, Plan, Trigger};
-use remediator_core::record::Lease;
+use remediator_core::plan::{Env, Trigger};
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::retention::state::SnapshotRecord;
 use remediator_core::volumes::retention::{DeleteSnapshot, Lookup, Observed, needs_snapshot, plan, shows_interest};
 
-use super::modify_api::{ModifyApi, attempt_result};
+use super::modify_api::ModifyApi;
 use super::observe::snapshots_by_token;
 use crate::{
-    Action, ActionResult, AwsError, Context, Error, ErrorKind, LookupAttribute, Permit, Planned, Reconciler, RecordMap,
-    Resource, Target, execute, reconcile_all,
+    Action, AwsError, Context, Error, Execution, LookupAttribute, Permit, Planned, Reconciler, RecordMap, Resource,
+    Stale, Target, reconcile_all,
 };
 
 /// `in_use` has the tokens of the snapshots that a volume's deletion is waiting for.
@@ -53,7 +50,7 @@ impl<C: ModifyApi> Reconciler<C> for Retention {
     type Observed = Observed;
     type State = SnapshotRecord;
     type Lookup = Lookup;
-    type Action = DeleteSnapshot;
+    type Write = DeleteSnapshot;
 
     fn plan(&self, observed: &Observed, record: Option<&SnapshotRecord>, env: Env<'_>) -> Planned<C, Self> {
         plan(observed, record, env)
@@ -84,62 +81,20 @@ impl<C: ModifyApi> Reconciler<C> for Retention {
         Ok(())
     }
 
-    async fn execute(
-        &self,
-        ctx: &Context<'_, C>,
-        target: &mut Target<Observed, SnapshotRecord>,
-        record: Option<SnapshotRecord>,
-        action: DeleteSnapshot,
-    ) -> Result<Next, Error> {
-        execute(ctx, &mut target.resource, record, &action).await
+    fn action(&self, write: DeleteSnapshot) -> Execution<'_, C, SnapshotRecord> {
+        Execution::new(self, write)
     }
 }
 
-impl<C: ModifyApi> Action<C> for DeleteSnapshot {
-    type State = SnapshotRecord;
-    type Output = ();
-    type Stale = &'static str;
-
-    fn operation(&self) -> &'static str {
-        "ec2:DeleteSnapshot"
-    }
-
-    fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        self.intent(env)
-    }
-
-    fn change(&self) -> Option<Change> {
-        Some(self.change.clone())
-    }
-
-    fn follows_unknown_result(&self) -> bool {
-        self.follows_unknown_result()
-    }
-
-    fn leased(&self, _: Option<SnapshotRecord>, lease: Lease) -> SnapshotRecord {
-        self.leased(lease)
-    }
-
-    fn is_in_progress(&self, record: &SnapshotRecord) -> bool {
-        record.deleting.is_some()
-    }
-
-    async fn verify(&self, ctx: &Context<'_, C>) -> Result<Option<Self::Stale>, Error> {
-        Ok(match ctx.aws.snapshot(&self.id).await? {
-            None => Some("the snapshot was already deleted"),
-            Some(snapshot) => snapshot.tags.keep().then_some("the snapshot got a keep tag"),
+impl<C: ModifyApi> Action<C, DeleteSnapshot> for Retention {
+    async fn verify(&self, ctx: &Context<'_, C>, write: &mut DeleteSnapshot, _: bool) -> Result<Option<Stale>, Error> {
+        Ok(match ctx.aws.snapshot(&write.id).await? {
+            None => Some(Stale("the snapshot was already deleted")),
+            Some(snapshot) => snapshot.tags.keep().then_some(Stale("the snapshot got a keep tag")),
         })
     }
 
-    async fn call(&self, aws: &C, permit: Permit) -> Result<(), AwsError> {
-        aws.delete_snapshot(permit, &self.id).await
-    }
-
-    fn reports_rejection(&self, error: &AwsError) -> bool {
-        error.kind == ErrorKind::NotFound
-    }
-
-    fn finish(&self, leased: SnapshotRecord, result: &ActionResult<C, Self>, env: Env<'_>) -> Plan<SnapshotRecord> {
-        self.finish(leased, attempt_result(result), env)
+    async fn call(&self, aws: &C, write: &DeleteSnapshot, permit: Permit) -> Result<(), AwsError> {
+        aws.delete_snapshot(permit, &write.id).await
     }
 }

@@ -22,7 +22,7 @@ use super::observe::BATCH;
 use super::orphans::batch::process_deferred;
 use super::orphans::check::check_deletions;
 use super::orphans::observe::{OrphanTarget, describe_volumes, new_target, referenced_instances, set_volume};
-use super::orphans::reconciler::Orphans;
+use super::orphans::tracking::{BatchItem, Orphans};
 use super::retention::reconcile_snapshots;
 use crate::runtime::error::ignore_conflict;
 use crate::{Caller, Context, Error, ErrorKind, GetResult, RecordMap};
@@ -97,7 +97,7 @@ struct Listing<'a, 'c, A> {
     instances: Option<Rc<Instances>>,
     /// Whether a scan has failed to read the instances.
     instances_unavailable: bool,
-    deferred: Vec<OrphanTarget>,
+    deferred: Vec<BatchItem>,
     deleted: Vec<OrphanTarget>,
     attached_volumes: AttachedVolumes,
     stop_at: Option<Timestamp>,
@@ -197,7 +197,7 @@ impl<A: VolumesApi> Listing<'_, '_, A> {
             observed.instances = Rc::clone(&instances);
             observed.verified_at = self.checkpoint.and_then(|checkpoint| checkpoint.verified_at(&observed.id));
         }
-        let result = self.orphans.update_states(self.ctx, targets).await;
+        let result = self.orphans.track_all(self.ctx, targets).await;
         for id in &result.verified {
             self.unverified.remove(id);
         }

@@ -12,6 +12,7 @@ use remediator_core::volumes::restore::{deletion_from_recycle_bin, deletion_from
 use remediator_core::volumes::retention::state::DELETE_VOLUME;
 
 use super::api::VolumesApi;
+use super::delete_on_termination::DeleteOnTermination;
 use super::modify_api::ModifyApi;
 use super::observe::messages;
 use super::recycle_bin_api::or_refusal;
@@ -57,7 +58,7 @@ async fn undo_set(ctx: &Context<'_, impl ModifyApi>, id: &VolumeId, change: &Cha
     let mut resource = Resource::new(&change.resource, id.as_str(), Trigger::Event, ctx.store.get(id.as_str()).await?);
     let state = resource.state().cloned();
     match plan_undo(&ctx.aws.attached_volume(id).await?, state.as_ref(), change, ctx.env(resource.trigger)) {
-        Ok(unset) => execute(ctx, &mut resource, state, &unset).await.map(drop),
+        Ok(mut unset) => execute(ctx, &mut resource, state, &DeleteOnTermination, &mut unset).await.map(drop),
         Err(outcome) => resource.report(ctx, (*outcome).into()).await,
     }
 }

@@ -143,6 +143,7 @@ action_matrix! { terminate_nodes: TerminateNodes }
 impl Scenario for TerminateNodes {
     type Cloud = Cloud;
     const JOB: Job = Job::Capacity;
+    const WAITS_FOR_CONSISTENT_READS: bool = false;
     const OPERATION: &'static str = "ec2:TerminateInstances";
     const HISTORY_ACTION: Option<&'static str> = Some("terminate-karpenter-nodes");
     const INTERVAL: SignedDuration = SignedDuration::from_mins(15);

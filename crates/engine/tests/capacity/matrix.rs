@@ -34,6 +34,7 @@ macro_rules! scenarios {
         impl Scenario for $name {
             type Cloud = Cloud;
             const JOB: Job = Job::Capacity;
+const WAITS_FOR_CONSISTENT_READS: bool = false;
             const OPERATION: &'static str = $operation;
             const HISTORY_ACTION: Option<&'static str> = Some($action);
             const IS_COMMAND: bool = $is_command;

@@ -26,6 +26,8 @@ pub trait Scenario {
     const HISTORY_ACTION: Option<&'static str>;
     /// An operator's command is not stopped by a pause.
     const IS_COMMAND: bool = false;
+    /// False if the retry policy has no consistency window after a lost reply.
+    const WAITS_FOR_CONSISTENT_READS: bool = true;
     /// The time between two invocations. It must cover a lease, and the backoff after a denial.
     const INTERVAL: SignedDuration = SignedDuration::from_mins(6);
 
@@ -51,8 +53,8 @@ macro_rules! action_matrix {
     ($($module:ident: $scenario:ident),+ $(,)?) => {$(
         mod $module {
             $crate::action_matrix!(
-                @tests $scenario: clean, denied, throttled, unknown_result, paused_at_each_step,
-                kept_during_a_wait, crashed_at_each_call, two_invocations_at_once
+                @tests $scenario: clean, denied, throttled, unknown_result, unknown_result_then_stale_read,
+                paused_at_each_step, kept_during_a_wait, crashed_at_each_call, two_invocations_at_once
             );
         }
     )+};
@@ -188,6 +190,30 @@ pub fn unknown_result<S: Scenario>() {
         assert!(!trial.history().contains(&ChangeState::Failed), "{fault:?}: an unknown result is not a failure");
         trial.assert_recovers(&format!("{fault:?}"));
     }
+}
+
+/// The call takes effect and gets no reply. The next invocation reads the account as it was before the call.
+pub fn unknown_result_then_stale_read<S: Scenario>() {
+    let (trial, stale, mut writes) = (Trial::<S>::new(), S::setup().cloud, 0..);
+    trial.aws.set_faults(move |operation| {
+        let is_first = (operation == S::OPERATION).then(|| writes.next() == Some(0))?;
+        Some(if is_first { InjectedFault::ErrorAfter } else { InjectedFault::Throttled })
+    });
+    trial.invoke();
+    trial.aws.cloud.swap(&stale);
+    trial.invoke();
+    trial.aws.cloud.swap(&stale);
+    if S::WAITS_FOR_CONSISTENT_READS {
+        assert!(!trial.history().contains(&ChangeState::Failed), "one read does not prove that the call failed");
+        return trial.assert_recovers("stale read");
+    }
+    trial.aws.set_faults(|_| None);
+    for _ in 0..ROUNDS {
+        trial.wait();
+        trial.invoke();
+    }
+    assert_eq!(S::effects(&trial.aws), 1, "the write must take effect once");
+    assert!(!trial.history().contains(&ChangeState::Started), "the history entry must end");
 }
 
 /// The pause comes before each call that precedes the write, and during the rate-limit wait.

@@ -36,11 +36,17 @@ pub struct Ec2 {
     pub clusters: crate::kubernetes::cluster::Clusters,
     pub groups: Vec<remediator_engine::kubernetes::GroupSummary>,
     pub modify: crate::modify::State,
+    pub recycle_bin: BTreeMap<VolumeId, Recycled>,
 }
 
 pub struct Disk {
     pub volume: Volume,
     pub truth: Truth,
+}
+
+pub struct Recycled {
+    pub disk: Disk,
+    pub entered_at: Timestamp,
 }
 
 impl Ec2 {

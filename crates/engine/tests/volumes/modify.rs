@@ -11,8 +11,6 @@ use remediator_core::volumes::resize::Modification;
 use remediator_core::volumes::restore::CreatedVolume;
 use remediator_engine::ErrorKind;
 
-use crate::recycle_bin::fake::Recycled;
-
 #[derive(Default)]
 pub struct State {
     /// Each volume's modifications, oldest first.
@@ -22,7 +20,6 @@ pub struct State {
     /// The ids of resources for which every write fails with this kind of error.
     pub failing: BTreeMap<String, ErrorKind>,
     pub rules: Vec<RetentionRule>,
-    pub recycle_bin: BTreeMap<VolumeId, Recycled>,
     /// Volumes that `DescribeVolumes` does not show yet when it filters by snapshot.
     pub hidden: BTreeSet<VolumeId>,
     /// Each client token, with its request and its volume.

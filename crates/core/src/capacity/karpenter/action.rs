@@ -1,21 +1,24 @@
-//! The pure parts of the `TerminateNodes` action.
+//! The `TerminateNodes` write.
 
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::state::{KarpenterState, PendingTermination};
-use crate::backoff::Backoff;
+use crate::attempt::Attempt;
+use crate::call::{CallResult, Stale};
 use crate::capacity::cluster::{ClusterNodes, terminates_karpenter};
 use crate::capacity::model::{Group, GroupStatus};
 use crate::capacity::{fix, reason};
 use crate::change::Change;
+use crate::gate::Gate;
 use crate::ids::InstanceId;
 use crate::outcome::Outcome;
-use crate::plan::{Env, NoticeKey, Plan};
-use crate::record::Lease;
+use crate::plan::{Env, NoticeKey, Plan, Report};
+use crate::retry::TERMINATE_NODES;
 use crate::scope::{Job, short_name};
 use crate::tags::{KARPENTER, Tags};
 use crate::text::{join_and_truncated, pluralize, shell_quote};
+use crate::write::{Write, WriteSpec};
 
 pub const TERMINATE_ACTION: &str = "terminate-karpenter-nodes";
 
@@ -24,18 +27,7 @@ pub const TERMINATE_ACTION: &str = "terminate-karpenter-nodes";
 pub struct TerminateNodes {
     pub arn: String,
     pub instances: Vec<InstanceId>,
-    /// The state without this call, and with the time of its first attempt.
-    pub(super) state: KarpenterState,
     pub(super) at: Timestamp,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TerminationResult {
-    Terminated,
-    NotCalled,
-    /// With AWS's error, as a clause.
-    Refused(String),
-    Unknown,
 }
 
 impl TerminateNodes {
@@ -44,68 +36,70 @@ impl TerminateNodes {
         format!("{count} of the sleeping cluster: {}.", join_and_truncated(&self.instances))
     }
 
-    pub fn change(&self) -> Change {
+    pub(super) fn entry(&self, first_at: Timestamp) -> Change {
         Change {
             summary: format!("Terminate {}", self.nodes()),
             cause: KARPENTER.key.to_owned(),
             before: json!({"instances": self.instances}),
-            ..Change::new(Job::Capacity, &self.arn, TERMINATE_ACTION, self.state.attempted_at.unwrap_or(self.at))
+            ..Change::new(Job::Capacity, &self.arn, TERMINATE_ACTION, first_at)
         }
     }
 
-    pub fn intent(&self) -> (Outcome, Option<NoticeKey>) {
-        let message = format!("Would terminate {}", self.nodes());
+    /// The plan after the pending call has taken effect.
+    pub(super) fn done(&self, state: &KarpenterState) -> Plan<KarpenterState> {
+        let message = format!("Terminated {}", self.nodes());
         let outcome = Outcome::new(Job::Capacity, &self.arn, reason::KARPENTER_TERMINATED, message);
-        (outcome, Some(NoticeKey::new("planned-termination", "")))
-    }
-
-    pub(super) fn done(&self) -> Outcome {
-        Outcome::new(Job::Capacity, &self.arn, reason::KARPENTER_TERMINATED, format!("Terminated {}", self.nodes()))
-            .with_change(self.change().id)
-    }
-
-    pub fn leased(&self, lease: Lease) -> KarpenterState {
-        let pending = PendingTermination { lease, at: self.at, instances: self.instances.clone() };
-        KarpenterState { pending: Some(pending), ..self.state.clone() }
-    }
-
-    pub fn is_pending_in(&self, state: &KarpenterState) -> bool {
-        state.pending.as_ref().is_some_and(|pending| pending.at == self.at && pending.instances == self.instances)
+        let change = self.entry(state.attempted_at.unwrap_or(self.at)).id;
+        Plan::new(Some(state.terminated())).report(outcome.with_change(change))
     }
 
     /// Checks new reads of the cluster's tags, node groups and nodes. `Some` says why the call must not be made.
-    pub fn verify(&self, tags: &Tags, groups: &[Group], nodes: &ClusterNodes) -> Option<&'static str> {
+    pub fn verify(&self, tags: &Tags, groups: &[Group], nodes: &ClusterNodes) -> Option<Stale> {
         let is_stopped = |group: &Group| group.sizes.desired() == 0 && group.status == GroupStatus::Ready;
         if tags.keep() || terminates_karpenter(tags) != Ok(true) {
-            Some("the cluster's tags changed")
+            Some(Stale("the cluster's tags changed"))
         } else if !groups.iter().all(is_stopped) || !nodes.asgs.is_empty() {
-            Some("a group of the cluster was started")
+            Some(Stale("a group of the cluster was started"))
         } else if !self.instances.iter().all(|id| nodes.terminable().any(|node| node.id == *id)) {
-            Some("a node stopped or its tags changed")
+            Some(Stale("a node stopped or its tags changed"))
         } else {
             None
         }
     }
+}
 
-    pub fn finish(
-        &self,
-        mut leased: KarpenterState,
-        result: TerminationResult,
-        now: Timestamp,
-    ) -> Plan<KarpenterState> {
-        match result {
-            TerminationResult::Terminated => Plan::new(Some(leased.terminated())).report(self.done()),
-            TerminationResult::NotCalled => Plan::new(Some(self.state.clone())),
-            TerminationResult::Refused(cause) => {
-                let backoff = Some(Backoff::after_failure(leased.backoff.as_ref(), cause, now));
-                Plan::new(Some(KarpenterState { backoff, ..self.state.clone() }))
-            }
-            // Without the lease, the next sweep reads the instances to learn the result.
-            TerminationResult::Unknown => {
-                leased.pending.iter_mut().for_each(|pending| pending.lease.until = now);
-                Plan::new(Some(leased))
-            }
-        }
+impl Write for TerminateNodes {
+    type State = KarpenterState;
+    type Output = ();
+
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        WriteSpec::new("ec2:TerminateInstances", "terminate the Karpenter nodes", TERMINATE_NODES)
+    }
+
+    fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
+        let message = format!("Would terminate {}", self.nodes());
+        let outcome = Outcome::new(Job::Capacity, &self.arn, reason::KARPENTER_TERMINATED, message);
+        gate.blocked_report(outcome, Some(NoticeKey::new("planned-termination", "")), env)
+    }
+
+    fn change(&self, first_at: Timestamp, _: Env<'_>) -> Option<Change> {
+        Some(self.entry(first_at))
+    }
+
+    fn attempt(&self, state: &KarpenterState) -> Option<Attempt> {
+        let lease = state.pending.as_ref().filter(|pending| pending.at == self.at).map(|pending| pending.lease);
+        Some(Attempt { first_at: state.attempted_at.unwrap_or(self.at), lease, backoff: state.backoff.clone() })
+    }
+
+    fn store(&self, state: Option<KarpenterState>, attempt: Attempt, _: Env<'_>) -> KarpenterState {
+        let Attempt { first_at, lease, backoff } = attempt;
+        let pending = lease.map(|lease| PendingTermination { lease, at: self.at, instances: self.instances.clone() });
+        let state = state.unwrap_or_else(|| KarpenterState::new(self.at));
+        KarpenterState { attempted_at: Some(first_at), pending, backoff, ..state }
+    }
+
+    fn finish(&self, state: KarpenterState, result: &CallResult<()>, _: Env<'_>) -> Plan<KarpenterState> {
+        if let CallResult::Ok(()) = result { self.done(&state) } else { Plan::new(Some(state)) }
     }
 }
 

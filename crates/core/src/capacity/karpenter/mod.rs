@@ -4,6 +4,6 @@ mod action;
 mod plan;
 mod state;
 
-pub use action::{TERMINATE_ACTION, TerminateNodes, TerminationResult, refuse_undo};
+pub use action::{TERMINATE_ACTION, TerminateNodes, refuse_undo};
 pub use plan::{Cluster, ClusterLookup, Member, nodes_report, plan};
 pub use state::KarpenterState;

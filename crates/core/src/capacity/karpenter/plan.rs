@@ -13,6 +13,7 @@ use crate::iac::{self, Taggable};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report};
 use crate::reason::{self as shared, Reason};
+use crate::retry::{Recovery, TERMINATE_NODES};
 use crate::scope::{Job, short_name};
 use crate::tags::{KARPENTER, KeepHolder, Tags};
 use crate::text::{join_and_truncated, pluralize};
@@ -115,18 +116,15 @@ pub fn plan(cluster: &Cluster, stored: Option<&KarpenterState>, env: Env<'_>) ->
     }
 
     let state = stored.filter(|state| state.asleep_since == asleep_since).cloned();
-    let state = state.unwrap_or_else(|| KarpenterState::new(asleep_since));
+    let mut state = state.unwrap_or_else(|| KarpenterState::new(asleep_since));
     if let Some(report) = check_preconditions(cluster, &state, env)? {
         return Ok(noop.report(report));
     }
-    if let Some(backoff) = state.backoff.as_ref().filter(|backoff| backoff.is_waiting(env.now)) {
-        return Ok(noop.report(backoff.report(Job::Capacity, &cluster.arn, "terminate the Karpenter nodes")));
-    }
-    let mut state = KarpenterState { attempted_at: state.attempted_at.or(Some(env.now)), ..state };
     if state.terminated_at.is_none() {
         state.newest_launch = cluster.nodes()?.karpenter.iter().map(|node| node.launched_at).max();
     }
-    Ok(noop.execute(TerminateNodes { arn: cluster.arn.clone(), instances, state, at: env.now }))
+    let write = TerminateNodes { arn: cluster.arn.clone(), instances, at: env.now };
+    Ok(Plan { state: Some(state), ..noop }.execute(write))
 }
 
 /// If the controller may still run, it would replace the nodes, so they stay up.
@@ -181,20 +179,19 @@ fn check_preconditions(
 
 /// Learns the result of a call whose invocation crashed or got no reply.
 fn plan_progress(cluster: &Cluster, state: &KarpenterState, pending: &PendingTermination, env: Env<'_>) -> Planned {
-    if pending.lease.is_held(env.now) {
-        let message = "Another invocation is terminating the Karpenter nodes.";
-        return Ok(Plan::new(Some(state.clone())).report(cluster.outcome(shared::CLAIMED, message)));
-    }
-    let not_pending = KarpenterState { pending: None, ..state.clone() };
-    let (arn, instances) = (cluster.arn.clone(), pending.instances.clone());
-    let action = TerminateNodes { arn, instances, state: not_pending.clone(), at: pending.at };
-    let plan = if cluster.nodes()?.karpenter.iter().any(|node| pending.instances.contains(&node.id)) {
-        let event = ChangeEvent::NotMade("no result was recorded, and nodes were still running".to_owned());
-        Plan::new(Some(not_pending)).update_change(&action.change().id, event)
-    } else {
-        Plan::new(Some(state.terminated()))
-            .update_change(&action.change().id, ChangeEvent::Succeeded)
-            .report(action.done())
+    let write = TerminateNodes { arn: cluster.arn.clone(), instances: pending.instances.clone(), at: pending.at };
+    let change = write.entry(state.attempted_at.unwrap_or(pending.at)).id;
+    let are_gone = !cluster.nodes()?.karpenter.iter().any(|node| pending.instances.contains(&node.id));
+    let plan = match TERMINATE_NODES.recover(pending.lease, are_gone, env.now) {
+        Recovery::Leased | Recovery::Unconfirmed => {
+            let message = "Another invocation is terminating the Karpenter nodes.";
+            return Ok(Plan::new(Some(state.clone())).report(cluster.outcome(shared::CLAIMED, message)));
+        }
+        Recovery::Succeeded => write.done(state).with_action_type().update_change(&change, ChangeEvent::Succeeded),
+        Recovery::NotMade => {
+            let event = ChangeEvent::NotMade("no result was recorded, and nodes were still running".to_owned());
+            Plan::new(Some(KarpenterState { pending: None, ..state.clone() })).update_change(&change, event)
+        }
     };
     Ok(plan.then(Next::Replan))
 }

@@ -1,19 +1,26 @@
-//! The two `ModifyInstanceAttribute` actions: their history entries, and the state after each result.
+//! The two `ModifyInstanceAttribute` writes.
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::messages::{BLOCKED_SUBJECT, PROGRESS_SUBJECT};
 use super::state::{AttachmentId, DeleteOnTerminationState as State, SET_ACTION, Stage, UNSET_ACTION};
-use crate::backoff::Backoff;
+use crate::attempt::Attempt;
+use crate::call::{AwsError, CallResult, ErrorKind};
 use crate::change::{Change, ChangeEvent};
+use crate::gate::Gate;
 use crate::ids::VolumeId;
-use crate::outcome::Outcome;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
 use crate::record::Lease;
+use crate::retry::EC2_CONSISTENCY;
+use crate::retry::{MODIFY_VOLUME, Recovery, UNSET_DELETE_ON_TERMINATION};
 use crate::scope::Job;
+use crate::settings::Mode;
 use crate::tags::CLEANUP;
-use crate::volumes::attempt::{AttemptResult, messages};
-use crate::volumes::model::CONSISTENCY_WINDOW;
+use crate::volumes::messages::messages;
+use crate::write::{Handling, Write, WriteSpec};
+
+const OPERATION: &str = "ec2:ModifyInstanceAttribute";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Modify {
@@ -26,8 +33,6 @@ pub struct Set {
     pub volume: VolumeId,
     pub attachment: AttachmentId,
     pub change: Change,
-    /// The state after the last attempt on the same attachment.
-    previous: Option<State>,
 }
 
 impl Set {
@@ -41,65 +46,61 @@ impl Set {
         if let Some(previous) = previous {
             change.id = previous.change.clone();
         }
-        Self { volume: volume.clone(), attachment, change, previous: previous.cloned() }
-    }
-
-    pub fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        let notice = NoticeKey::new(BLOCKED_SUBJECT, self.attachment.to_string());
-        (messages(&self.volume, env).set_intent(&self.attachment), Some(notice))
-    }
-
-    /// The previous state, if its call may have taken effect.
-    pub fn unconfirmed(&self) -> Option<&State> {
-        self.previous.as_ref().filter(|previous| previous.is_managed())
-    }
-
-    pub fn leased(&self, lease: Lease) -> State {
-        State {
-            attachment: self.attachment.clone(),
-            change: self.change.id.clone(),
-            at: self.change.at,
-            stage: Stage::Setting { lease },
-            backoff: self.previous.as_ref().and_then(|previous| previous.backoff.clone()),
-            was_kept: false,
-        }
-    }
-
-    pub fn is_in_progress(&self, state: &State) -> bool {
-        state.change == self.change.id && matches!(state.stage, Stage::Setting { .. })
+        Self { volume: volume.clone(), attachment, change }
     }
 
     /// Whether AWS refused only because the instance or the attachment is not ready.
-    pub fn is_not_ready(&self, result: &AttemptResult) -> bool {
+    fn is_not_ready(&self, error: &AwsError) -> bool {
         let is_new = self.attachment.is_recent(self.change.at);
-        matches!(result, AttemptResult::Busy(_))
-            || (is_new && matches!(result, AttemptResult::Rejected(_) | AttemptResult::NotFound(_)))
+        error.kind == ErrorKind::InUse || (is_new && matches!(error.kind, ErrorKind::Rejected | ErrorKind::NotFound))
+    }
+}
+
+impl Write for Set {
+    type State = State;
+    type Output = ();
+
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        WriteSpec::new(OPERATION, format!("set DeleteOnTermination on {}", self.attachment), MODIFY_VOLUME)
     }
 
-    pub fn finish(&self, result: AttemptResult, env: Env<'_>) -> Plan<State> {
-        let (messages, unknown) = (messages(&self.volume, env), self.leased(Lease { until: env.now }));
-        let first_attempt = self.previous.as_ref().map_or(self.change.at, |previous| previous.at);
-        let mut next = State { at: first_attempt, ..unknown.with_stage(Stage::NotSet) };
-        let report = match &result {
+    fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
+        let notice = NoticeKey::new(BLOCKED_SUBJECT, self.attachment.to_string());
+        gate.blocked_report(messages(&self.volume, env).set_intent(&self.attachment), Some(notice), env)
+    }
+
+    fn change(&self, _: Timestamp, _: Env<'_>) -> Option<Change> {
+        Some(self.change.clone())
+    }
+
+    fn attempt(&self, state: &State) -> Option<Attempt> {
+        let lease = if let Stage::Setting { lease } = state.stage { Some(lease) } else { None };
+        Some(Attempt { first_at: state.at, lease, backoff: state.backoff.clone() })
+    }
+
+    fn store(&self, state: Option<State>, Attempt { first_at, lease, backoff }: Attempt, _: Env<'_>) -> State {
+        let (at, stage) = lease.map_or((first_at, Stage::NotSet), |lease| (self.change.at, Stage::Setting { lease }));
+        let was_kept = state.is_some_and(|state| state.was_kept);
+        State { attachment: self.attachment.clone(), change: self.change.id.clone(), at, stage, backoff, was_kept }
+    }
+
+    fn handling(&self, rejection: &AwsError) -> Handling {
+        Handling::expected_if(self.is_not_ready(rejection))
+    }
+
+    fn finish(&self, state: State, result: &CallResult<()>, env: Env<'_>) -> Plan<State> {
+        let messages = messages(&self.volume, env);
+        let report = match result {
             // The event of a keep tag that was added during the call found the lease held, so read the tags again.
-            AttemptResult::Succeeded => return after_set(&self.volume, &unknown, env).then(Next::Refresh),
-            AttemptResult::Unknown => return Plan::new(Some(unknown)),
-            AttemptResult::Stale(what) => Some(messages.attempt_cancelled(what).into()),
-            AttemptResult::Interrupted | AttemptResult::OverQuota => None,
-            AttemptResult::Busy(why)
-            | AttemptResult::Rejected(why)
-            | AttemptResult::NotFound(why)
-            | AttemptResult::Denied(why) => {
-                if self.is_not_ready(&result) {
-                    let wait = Report::from(messages.set_deferred(&self.attachment, why));
-                    Some(wait.expected_by(first_attempt + CONSISTENCY_WINDOW))
-                } else {
-                    next.backoff = Some(Backoff::after_failure(next.backoff.as_ref(), why, env.now));
-                    None
-                }
+            CallResult::Ok(()) => return after_set(&self.volume, &state, env).then(Next::Refresh),
+            CallResult::Stale(stale) => messages.attempt_cancelled(*stale).into(),
+            CallResult::Rejected(error) if self.is_not_ready(error) => {
+                let wait = Report::from(messages.set_deferred(&self.attachment, &error.cause()));
+                wait.expected_by(state.at + EC2_CONSISTENCY)
             }
+            _ => return Plan::new(Some(state)),
         };
-        Plan { reports: Vec::from_iter(report), ..Plan::new(Some(self.unconfirmed().cloned().unwrap_or(next))) }
+        Plan::new(Some(state)).report(report)
     }
 }
 
@@ -110,7 +111,6 @@ pub(super) fn after_set(volume: &VolumeId, state: &State, env: Env<'_>) -> Plan<
         .resolve(BLOCKED_SUBJECT)
 }
 
-/// It has no backoff, because the volume can be lost for as long as `DeleteOnTermination` stays set.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unset {
     pub volume: VolumeId,
@@ -132,38 +132,10 @@ impl Unset {
         Self { volume: volume.clone(), state: state.clone(), by_undo, change }
     }
 
-    pub fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        (messages(&self.volume, env).unset_intent(&self.state.attachment, &self.change.cause), None)
-    }
-
     /// Asks a person to unset it. `obstacle` is a clause that says why the function cannot.
-    pub fn blocked(&self, obstacle: &str, env: Env<'_>) -> Report {
+    fn blocked(&self, obstacle: &str, env: Env<'_>) -> Report {
         let outcome = messages(&self.volume, env).unset_blocked(&self.state.attachment, &self.change.cause, obstacle);
         Report::notice(outcome, BLOCKED_SUBJECT, self.state.change.as_str())
-    }
-
-    pub fn leased(&self, lease: Lease) -> State {
-        self.state.with_stage(Stage::Unsetting { lease, why: self.change.cause.clone(), by_undo: self.by_undo })
-    }
-
-    pub fn is_in_progress(&self, state: &State) -> bool {
-        state.change == self.state.change && matches!(state.stage, Stage::Unsetting { .. })
-    }
-
-    pub fn finish(&self, result: AttemptResult, env: Env<'_>) -> Plan<State> {
-        let unknown = self.leased(Lease { until: env.now });
-        // An undo stays recorded even if its call failed, so that the function completes it.
-        let not_made = Plan::new(Some(if self.by_undo { unknown.clone() } else { self.state.clone() }));
-        match result {
-            AttemptResult::Succeeded => self.after_unset(env),
-            AttemptResult::Unknown => Plan::new(Some(unknown)),
-            AttemptResult::Stale(what) => not_made.report(messages(&self.volume, env).attempt_cancelled(&what)),
-            AttemptResult::Interrupted | AttemptResult::OverQuota => not_made,
-            AttemptResult::Busy(why)
-            | AttemptResult::NotFound(why)
-            | AttemptResult::Denied(why)
-            | AttemptResult::Rejected(why) => not_made.report(self.blocked(&format!("AWS refused ({why})"), env)),
-        }
     }
 
     pub(super) fn after_unset(&self, env: Env<'_>) -> Plan<State> {
@@ -176,5 +148,53 @@ impl Unset {
                 self.change.id.as_str(),
             ))
             .resolve(BLOCKED_SUBJECT)
+    }
+}
+
+impl Write for Unset {
+    type State = State;
+    type Output = ();
+
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        WriteSpec::new(OPERATION, "unset DeleteOnTermination", UNSET_DELETE_ON_TERMINATION)
+    }
+
+    /// The volume can be lost while `DeleteOnTermination` stays set, so a closed gate needs a person.
+    fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
+        match gate {
+            Gate::Paused(_) => self.blocked("the function is paused", env),
+            _ if env.is_dry_run && (self.by_undo || env.settings.mode == Mode::Enforce) => {
+                messages(&self.volume, env).unset_intent(&self.state.attachment, &self.change.cause).planned().into()
+            }
+            _ => self.blocked("the function is in observe mode", env),
+        }
+    }
+
+    fn change(&self, _: Timestamp, _: Env<'_>) -> Option<Change> {
+        Some(self.change.clone())
+    }
+
+    /// A failed undo is stored with a lease that has ended, so there such a lease is no sign of an unknown result.
+    fn attempt(&self, state: &State) -> Option<Attempt> {
+        let Stage::Unsetting { lease, by_undo, .. } = state.stage else { return None };
+        let recovery = UNSET_DELETE_ON_TERMINATION.recover(lease, false, self.change.at);
+        let may_be_made = recovery == Recovery::Leased || (recovery == Recovery::Unconfirmed && !by_undo);
+        may_be_made.then_some(Attempt { first_at: self.change.at, lease: Some(lease), backoff: None })
+    }
+
+    /// An undo stays recorded even if its call failed, so that the function completes it.
+    fn store(&self, _: Option<State>, attempt: Attempt, env: Env<'_>) -> State {
+        let lease = attempt.lease.or(self.by_undo.then_some(Lease { until: env.now }));
+        let unsetting = |lease| Stage::Unsetting { lease, why: self.change.cause.clone(), by_undo: self.by_undo };
+        self.state.with_stage(lease.map_or_else(|| self.state.stage.clone(), unsetting))
+    }
+
+    fn finish(&self, state: State, result: &CallResult<()>, env: Env<'_>) -> Plan<State> {
+        let report = match result {
+            CallResult::Ok(()) => return self.after_unset(env),
+            CallResult::Stale(stale) => Some(messages(&self.volume, env).attempt_cancelled(*stale).into()),
+            other => other.refusal().map(|error| self.blocked(&format!("AWS refused ({})", error.cause()), env)),
+        };
+        Plan { reports: Vec::from_iter(report), ..Plan::new(Some(state)) }
     }
 }

@@ -6,10 +6,10 @@ use super::messages::{BLOCKED_SUBJECT, KEEP_SUBJECT, PROGRESS_SUBJECT};
 use super::state::{AttachmentId, DeleteOnTerminationState as State, Stage};
 use crate::change::{Change, ChangeEvent, ChangeState};
 use crate::outcome::Outcome;
-use crate::plan::{Env, Next, Plan, Report, Trigger, Verbosity};
-use crate::scope::Job;
-use crate::volumes::attempt::messages;
-use crate::volumes::model::{CONSISTENCY_WINDOW, InstanceState};
+use crate::plan::{Env, Next, Plan, Report, Verbosity};
+use crate::retry::EC2_CONSISTENCY;
+use crate::volumes::messages::messages;
+use crate::volumes::model::InstanceState;
 use crate::volumes::protection::{AttachedVolume, Protection};
 
 pub fn plan(observed: &AttachedVolume, state: Option<&State>, env: Env<'_>) -> Plan<State, Modify> {
@@ -111,15 +111,7 @@ fn plan_set(observed: &AttachedVolume, state: Option<&State>, env: Env<'_>) -> P
     if observed.instances.get(&attachment.instance).is_none_or(|instance| instance.state != InstanceState::Active) {
         return idle;
     }
-    let plan = Plan::new(state.cloned());
-    let is_event = env.trigger == Trigger::Event && !env.is_dry_run;
-    match state.and_then(|state| state.backoff.as_ref()).filter(|backoff| backoff.is_waiting(env.now) && !is_event) {
-        Some(backoff) => {
-            let what = format!("set DeleteOnTermination on {attachment}");
-            plan.report(backoff.report(Job::Volumes, observed.id.arn(env.scope), what))
-        }
-        None => plan.execute(Modify::Set(Set::new(&observed.id, attachment, state, env))),
-    }
+    Plan::new(state.cloned()).execute(Modify::Set(Set::new(&observed.id, attachment, state, env)))
 }
 
 /// The function has set `DeleteOnTermination` on this attachment, or may have. `is_set` is what EC2 reports.
@@ -161,7 +153,7 @@ fn plan_managed(observed: &AttachedVolume, state: &State, is_set: bool, env: Env
 /// An earlier attempt to unset it was not confirmed. `is_needed` is false if the tags ask for it to be set again.
 fn plan_unset(unset: Unset, is_set: bool, is_needed: bool, env: Env<'_>) -> Plan<State, Modify> {
     let state = unset.state.clone();
-    let may_be_set = is_set || (is_needed && env.now < state.at + CONSISTENCY_WINDOW);
+    let may_be_set = is_set || (is_needed && env.now < state.at + EC2_CONSISTENCY);
     if !may_be_set {
         let plan = unset.after_unset(env).with_action_type().update_change(&unset.change.id, ChangeEvent::Succeeded);
         return plan.then(if is_needed { Next::Stop } else { Next::Replan });

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::backoff::Backoff;
 use crate::ids::{ChangeId, InstanceId};
 use crate::record::{Lease, Record};
-use crate::volumes::model::{Attachment, CONSISTENCY_WINDOW, Volume};
+use crate::retry::EC2_CONSISTENCY;
+use crate::volumes::model::{Attachment, Volume};
 
 /// The `action` of the history entries.
 pub const SET_ACTION: &str = "set-delete-on-termination";
@@ -33,7 +34,7 @@ impl AttachmentId {
 
     /// Whether EC2 may reject a change only because the attachment is not complete.
     pub fn is_recent(&self, now: Timestamp) -> bool {
-        self.attached_at.is_some_and(|at| now < at + CONSISTENCY_WINDOW)
+        self.attached_at.is_some_and(|at| now < at + EC2_CONSISTENCY)
     }
 }
 
@@ -103,7 +104,7 @@ impl DeleteOnTerminationState {
 
     /// Whether EC2's reads may not show the last call yet.
     pub fn is_recent(&self, now: Timestamp) -> bool {
-        now < self.lease().map_or(self.at, |lease| lease.until) + CONSISTENCY_WINDOW
+        now < self.lease().map_or(self.at, |lease| lease.until) + EC2_CONSISTENCY
     }
 
     /// What must stay recorded when `DeleteOnTermination` is no longer set.

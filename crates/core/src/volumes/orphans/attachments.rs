@@ -5,12 +5,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::InstanceId;
-use crate::volumes::model::{Attachment, CONSISTENCY_WINDOW, InstanceState, Instances, Volume};
+use crate::retry::EC2_CONSISTENCY;
+use crate::volumes::model::{Attachment, InstanceState, Instances, Volume};
 use crate::volumes::orphans::eligibility::{Cleanup, InstancePolicy};
 
 /// How much older than its timestamp an observation may be. EC2's reads are eventually consistent, and a record may
 /// be written at the end of the invocation that made the read.
-pub(super) const OBSERVATION_MARGIN: SignedDuration = CONSISTENCY_WINDOW;
+pub(super) const OBSERVATION_MARGIN: SignedDuration = EC2_CONSISTENCY;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AttachedInstance {
@@ -32,7 +33,7 @@ impl AttachedInstance {
 
     /// Whether a read at this time may still show the volume and the instance as they were before the attachment.
     pub(super) fn is_recent(&self, at: Timestamp) -> bool {
-        self.attached_at.is_some_and(|attached_at| at < attached_at + CONSISTENCY_WINDOW)
+        self.attached_at.is_some_and(|attached_at| at < attached_at + EC2_CONSISTENCY)
     }
 }
 

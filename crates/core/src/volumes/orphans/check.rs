@@ -9,21 +9,26 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use crate::attempt::Attempt;
+use crate::call::{AwsError, CallResult, ErrorKind};
 use crate::change::{Change, ChangeEvent};
+use crate::gate::Gate;
 use crate::ids::{ChangeId, VolumeId};
 use crate::kubernetes::inventory::Inventory;
-use crate::outcome::Outcome;
-use crate::plan::{Env, Next, NoticeKey, Plan, Report};
+use crate::plan::{Env, Next, Plan, Report};
 use crate::record::Lease;
+use crate::retry::EC2_CONSISTENCY;
+use crate::retry::{DELETE_SNAPSHOT, Recovery};
 use crate::scope::Job;
+use crate::settings::Mode;
 use crate::time;
-use crate::volumes::attempt::{AttemptResult, messages};
-use crate::volumes::model::{CONSISTENCY_WINDOW, Volume, VolumeState};
+use crate::volumes::messages::messages;
+use crate::volumes::model::{Volume, VolumeState};
 use crate::volumes::orphans::audit::{AuditLog, AuditWindow, CLOUDTRAIL_DELAY, CLOUDTRAIL_RETENTION};
 use crate::volumes::orphans::grace::PROGRESS_SUBJECT;
 use crate::volumes::orphans::refusal::{Refusal, RefusedBy};
 use crate::volumes::orphans::state::{Deleted, OrphanState, ResetReason};
 use crate::volumes::retention::state::{DeletedVolume, RESTORE_VOLUME, RestoredVolume};
+use crate::write::{Handling, Write, WriteSpec};
 
 /// The notices that ask a person to act have their own subject, so that a later notice does not replace them.
 const CHECK_SUBJECT: &str = "deletion-check";
@@ -91,10 +96,10 @@ pub fn plan(
     };
 
     if let Some((change, lease)) = deleted.unresolved_restore(id, env) {
-        if observed.at < lease.until + CONSISTENCY_WINDOW {
+        if DELETE_SNAPSHOT.recover(lease, false, observed.at) != Recovery::NotMade {
             return Ok(unchanged.report(messages.claimed()));
         }
-        let restore = deleted.restore.clone().map(|attempt| attempt.not_made(None, env.now));
+        let restore = deleted.restore.clone().map(|attempt| Attempt { lease: None, ..attempt });
         let not_made = ChangeEvent::NotMade("EC2 does not show the volume".to_owned());
         return Ok(with(state, Deleted { restore, ..deleted.clone() })
             .update_change(&change, not_made)
@@ -107,15 +112,11 @@ pub fn plan(
         let by_hand = |obstacle: &str| {
             Report::notice(messages.restore_needed(deleted, obstacle), CHECK_SUBJECT, deleted.change.as_str())
         };
-        let backoff = deleted.restore.as_ref().and_then(|attempt| attempt.backoff.as_ref());
-        return Ok(match (is_in_recycle_bin()?, backoff.filter(|backoff| backoff.is_waiting(env.now))) {
-            (Ok(true), Some(backoff)) => {
-                unchanged.report(backoff.report(Job::Volumes, id.arn(env.scope), "restore the volume"))
-            }
-            (Ok(true), None) => unchanged.execute(RestoreVolume::new(id, deleted, env)),
-            (Ok(false), _) => Plan::new(None)
+        return Ok(match is_in_recycle_bin()? {
+            Ok(true) => unchanged.execute(RestoreVolume { volume: id.clone(), deleted: deleted.clone() }),
+            Ok(false) => Plan::new(None)
                 .report(by_hand("Recycle Bin does not have it, and its snapshot may lack its last writes")),
-            (Err(cause), _) => unchanged.report(by_hand(&format!("Recycle Bin cannot be read ({cause})"))),
+            Err(cause) => unchanged.report(by_hand(&format!("Recycle Bin cannot be read ({cause})"))),
         });
     }
 
@@ -198,7 +199,7 @@ pub(super) fn plan_reappeared(
         );
     }
     // A person has restored it, with its cleanup tag if that was done in the console.
-    (read_at >= deleted.at + CONSISTENCY_WINDOW)
+    (read_at >= deleted.at + EC2_CONSISTENCY)
         .then(|| Plan::new(Some(state.clone().restored_by_person(deleted.at, env.now))))
 }
 
@@ -228,43 +229,57 @@ impl OrphanState {
 #[derive(Clone, Debug, PartialEq)]
 pub struct RestoreVolume {
     pub volume: VolumeId,
-    pub change: Change,
     deleted: Deleted,
 }
 
 impl RestoreVolume {
-    fn new(volume: &VolumeId, deleted: &Deleted, env: Env<'_>) -> Self {
-        let first_at = deleted.restore.as_ref().map_or(env.now, |attempt| attempt.first_at);
-        Self { volume: volume.clone(), change: deleted.restore_change(volume, first_at, env), deleted: deleted.clone() }
-    }
-
-    pub fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        (messages(&self.volume, env).would_restore_after_check(&self.deleted), None)
-    }
-
     /// Asks a person to restore it. `obstacle` is a clause that says why the function does not.
-    pub fn blocked(&self, obstacle: &str, env: Env<'_>) -> Report {
+    fn blocked(&self, obstacle: &str, env: Env<'_>) -> Report {
         let outcome = messages(&self.volume, env).restore_needed(&self.deleted, obstacle);
         Report::notice(outcome, CHECK_SUBJECT, self.deleted.change.as_str())
     }
+}
 
-    pub fn leased(&self, mut state: OrphanState, lease: Lease) -> OrphanState {
-        let restore = Some(Attempt::leased(self.deleted.restore.as_ref(), lease, self.change.at));
-        state.deleted = Some(Box::new(Deleted { restore, ..self.deleted.clone() }));
-        state
+impl Write for RestoreVolume {
+    type State = OrphanState;
+    type Output = ();
+
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        WriteSpec::new("ec2:RestoreVolumeFromRecycleBin", "restore the volume", DELETE_SNAPSHOT)
     }
 
-    pub fn finish(&self, mut state: OrphanState, result: AttemptResult, env: Env<'_>) -> Plan<OrphanState> {
-        let refusal = match &result {
-            AttemptResult::Succeeded => return after_restore(&self.volume, state, &self.deleted, &self.change.id, env),
-            AttemptResult::Unknown => return Plan::new(Some(state)),
-            AttemptResult::Denied(why) | AttemptResult::Rejected(why) | AttemptResult::Busy(why) => Some(why.as_str()),
-            _ => None,
-        };
-        if let Some(deleted) = &mut state.deleted {
-            deleted.restore = deleted.restore.take().map(|attempt| attempt.not_made(refusal, env.now));
+    fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
+        match (gate, env.settings.mode) {
+            (Gate::Paused(_), _) => self.blocked("The function is paused", env),
+            (_, Mode::Enforce) => messages(&self.volume, env).would_restore_after_check(&self.deleted).planned().into(),
+            _ => self.blocked("The function is in observe mode", env),
         }
-        let report = refusal.map(|why| self.blocked(&format!("AWS refused to restore it ({why})"), env));
+    }
+
+    fn change(&self, first_at: Timestamp, env: Env<'_>) -> Option<Change> {
+        Some(self.deleted.restore_change(&self.volume, first_at, env))
+    }
+
+    fn attempt(&self, state: &OrphanState) -> Option<Attempt> {
+        state.deleted.as_ref()?.restore.clone()
+    }
+
+    fn store(&self, state: Option<OrphanState>, attempt: Attempt, _: Env<'_>) -> OrphanState {
+        let deleted = Deleted { restore: Some(attempt), ..self.deleted.clone() };
+        OrphanState { deleted: Some(deleted.into()), ..state.unwrap_or_default() }
+    }
+
+    fn handling(&self, rejection: &AwsError) -> Handling {
+        Handling::expected_if(rejection.kind == ErrorKind::NotFound)
+    }
+
+    fn finish(&self, state: OrphanState, result: &CallResult<()>, env: Env<'_>) -> Plan<OrphanState> {
+        let restore = state.deleted.as_ref().and_then(|deleted| deleted.unresolved_restore(&self.volume, env));
+        if let (CallResult::Ok(()), Some((change, _))) = (result, restore) {
+            return after_restore(&self.volume, state, &self.deleted, &change, env);
+        }
+        let refusal = result.refusal().filter(|error| error.kind != ErrorKind::NotFound);
+        let report = refusal.map(|error| self.blocked(&format!("AWS refused to restore it ({})", error.cause()), env));
         Plan { reports: Vec::from_iter(report), ..Plan::new(Some(state)) }
     }
 }

@@ -7,7 +7,6 @@ use crate::backoff::Backoff;
 use crate::ids::ChangeId;
 use crate::record::Lease;
 use crate::settings::Settings;
-use crate::volumes::model::CONSISTENCY_WINDOW;
 
 /// The notice subjects of a volume. The grace period has its own, because its start is read from that notice.
 pub const GRACE_SUBJECT: &str = "grace";
@@ -105,17 +104,12 @@ impl GracePeriod {
         matches!(self.stage, Stage::Deleting { lease, .. } if lease.is_held(now))
     }
 
-    /// The history entry of a `DeleteVolume` attempt whose result is unknown.
-    pub(super) fn unresolved_change(&self) -> Option<&ChangeId> {
+    /// The history entry, the token and the lease of a `DeleteVolume` attempt whose result is unknown.
+    pub(super) fn unresolved_deletion(&self) -> Option<(&ChangeId, &str, Lease)> {
         match &self.stage {
-            Stage::Deleting { change, not_made: false, .. } => Some(change),
+            Stage::Deleting { change, token, lease, not_made: false, .. } => Some((change, token, *lease)),
             _ => None,
         }
-    }
-
-    /// Whether an earlier attempt may have deleted the volume, although a read at this time shows it.
-    pub(super) fn may_be_deleted(&self, read_at: Timestamp) -> bool {
-        matches!(self.stage, Stage::Deleting { not_made: false, lease, .. } if read_at < lease.until + CONSISTENCY_WINDOW)
     }
 
     /// Counts a snapshot that ended in error, and returns the time of the next try.

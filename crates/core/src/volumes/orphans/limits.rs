@@ -1,10 +1,15 @@
 //! The next step for a volume whose grace period is over, and the limits that can block it.
 
+use std::rc::Rc;
+
 use jiff::{SignedDuration, Timestamp};
 
+use crate::gate::Gate;
 use crate::ids::SnapshotId;
+use crate::quota::Reservations;
+use crate::retry::EC2_CONSISTENCY;
 use crate::volumes::model::{Snapshot, SnapshotState};
-use crate::volumes::orphans::grace::GracePeriod;
+use crate::volumes::orphans::grace::{GracePeriod, Stage};
 
 /// A large snapshot takes hours.
 pub(super) const EXPECTED_SNAPSHOT_TIME: SignedDuration = SignedDuration::from_hours(12);
@@ -12,7 +17,7 @@ pub(super) const EXPECTED_SNAPSHOT_TIME: SignedDuration = SignedDuration::from_h
 const STUCK_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum CleanupStep {
     CreateSnapshot,
     /// Another invocation is creating the snapshot.
     Leased,
@@ -27,12 +32,14 @@ pub enum Step {
     DeleteVolume(SnapshotId),
 }
 
-impl Step {
+impl CleanupStep {
     /// `snapshot` is the one with the grace period's token, if EC2 shows it.
     pub fn next(grace: &GracePeriod, snapshot: Option<&Snapshot>, now: Timestamp) -> Self {
         let Some(lease) = grace.lease() else { return Self::CreateSnapshot };
         match snapshot.map(|snapshot| (snapshot.id.clone(), &snapshot.state)) {
             None if lease.is_held(now) => Self::Leased,
+            // An attempt at the deletion has just ended the lease early, and this read may be older than the snapshot.
+            None if matches!(grace.stage, Stage::Deleting { at, .. } if now < at + EC2_CONSISTENCY) => Self::Leased,
             None => Self::CreateSnapshot,
             Some((id, SnapshotState::Pending)) => {
                 Self::AwaitSnapshot { id, expected_end: lease.until + EXPECTED_SNAPSHOT_TIME }
@@ -66,30 +73,34 @@ pub enum Slot {
 /// What a batch has read and reserved for one volume whose grace period is over.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BatchLimits {
-    pub step: Step,
-    pub is_paused: bool,
+    pub step: CleanupStep,
+    pub gate: Gate,
     /// For how many days Recycle Bin would keep the volume. `None` if the settings rely on the snapshot alone. The
     /// error says why no rule applies.
     pub recycle_bin_days: Result<Option<u32>, String>,
     /// Whether the daily limit allows the deletion.
     pub is_within_quota: bool,
+    /// `None` if the executor must reserve the daily limit itself.
+    pub reserved: Option<Rc<Reservations>>,
     pub slot: Slot,
 }
 
 impl BatchLimits {
     /// Whether the volume needs a slot, and nothing else blocks its snapshot.
     pub fn needs_slot(&self) -> bool {
-        self.step == Step::CreateSnapshot && self.is_free() && matches!(self.slot, Slot::Unavailable(_))
+        self.step == CleanupStep::CreateSnapshot && self.is_free() && matches!(self.slot, Slot::Unavailable(_))
     }
 
     /// Whether the step is an AWS write that only the check of CloudTrail can still prevent.
     pub fn allows_write(&self) -> bool {
-        let is_ready =
-            matches!((&self.step, &self.slot), (Step::CreateSnapshot, Slot::Reserved(_)) | (Step::DeleteVolume(_), _));
+        let is_ready = matches!(
+            (&self.step, &self.slot),
+            (CleanupStep::CreateSnapshot, Slot::Reserved(_)) | (CleanupStep::DeleteVolume(_), _)
+        );
         is_ready && self.is_free()
     }
 
     fn is_free(&self) -> bool {
-        !self.is_paused && self.recycle_bin_days.is_ok() && self.is_within_quota
+        !matches!(self.gate, Gate::Paused(_)) && self.recycle_bin_days.is_ok() && self.is_within_quota
     }
 }

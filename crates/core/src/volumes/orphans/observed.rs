@@ -11,7 +11,6 @@ use crate::notice::NoticeStatus;
 use crate::volumes::model::{Instances, Volume};
 use crate::volumes::orphans::attachments::Observation;
 use crate::volumes::orphans::audit::{AuditLog, AuditWindow};
-use crate::volumes::orphans::limits::BatchLimits;
 use crate::volumes::orphans::schedule::GroupName;
 use crate::volumes::orphans::state::OrphanState;
 use crate::volumes::retention::state::DeletedVolume;
@@ -29,42 +28,13 @@ pub struct Observed {
     /// When a sweep last saw the volume attached as recorded.
     pub verified_at: Option<Timestamp>,
     pub audit_log: Rc<AuditLog>,
-    pub pass: Pass,
+    /// The time that `audit_log` covers, if it was read for the state as it is now.
+    pub audit_window: Option<AuditWindow>,
+    /// Whether a batch follows that can read CloudTrail. Most events have none.
+    pub has_batch: bool,
     /// Whether another reconciler reports on this attached volume, so that "not deleted" would only confuse.
     pub is_quiet: bool,
     pub lookups: Lookups,
-}
-
-/// CloudTrail and the limits are read for many volumes at once, so a volume can be planned twice.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Pass {
-    /// No batch follows. Most events are handled like this.
-    WithoutBatch,
-    BeforeBatch,
-    /// The first pass has left the volume to the batch, and has reported nothing about it.
-    Deferred(BatchRequest),
-    /// The limits are present if the grace period was over in the first pass.
-    InBatch(Option<BatchLimits>),
-    /// The state was changed during the batch, so what the batch has read and reserved no longer applies.
-    Superseded,
-}
-
-impl Pass {
-    pub fn limits(&self) -> Option<&BatchLimits> {
-        if let Self::InBatch(limits) = self { limits.as_ref() } else { None }
-    }
-
-    /// Whether the first pass found that the grace period is over.
-    pub fn is_due(&self) -> bool {
-        matches!(self, Self::Deferred(BatchRequest { is_due: true, .. }) | Self::InBatch(Some(_)))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BatchRequest {
-    pub is_due: bool,
-    /// Whether CloudTrail must be read even if no write is possible now.
-    pub needs_audit: bool,
 }
 
 /// A read that is made only if the planner asks for it.
@@ -75,7 +45,7 @@ pub enum Lookup {
     /// Whether one of these groups has no instance.
     SleepingGroup(BTreeSet<GroupName>),
     /// Whether this `DeleteVolume` attempt is what deleted the volume.
-    Deletion(ChangeId),
+    Deletion { change: ChangeId, token: String },
     /// The Kubernetes clusters and their PersistentVolumes.
     Clusters(Coverage),
 }
@@ -109,11 +79,6 @@ impl Observed {
     }
 
     pub(super) fn can_audit(&self) -> bool {
-        matches!(self.pass, Pass::BeforeBatch | Pass::InBatch(_))
-    }
-
-    /// A window is valid only for the state for which it was requested.
-    pub(super) fn audit_window(&self) -> Option<AuditWindow> {
-        self.audit_log.windows.get(&self.id).copied().filter(|_| matches!(self.pass, Pass::InBatch(_)))
+        self.has_batch || self.audit_window.is_some()
     }
 }

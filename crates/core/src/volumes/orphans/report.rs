@@ -2,10 +2,11 @@
 
 use jiff::SignedDuration;
 
+use crate::change::ChangeEvent;
 use crate::notice::NoticeStatus;
 use crate::notice::volume_row::{VolumeEvent, VolumeRow};
 use crate::outcome::Outcome;
-use crate::plan::{Env, Report, Trigger};
+use crate::plan::{Env, Plan, Report, Trigger};
 use crate::scope::Job;
 use crate::tags::CLEANUP;
 use crate::time;
@@ -48,6 +49,25 @@ pub(super) fn cancellation(
     Some(Report::notice(outcome, PROGRESS_SUBJECT, ended.id()))
 }
 
+/// Ends the history entry of a `DeleteVolume` attempt that the planned state no longer has.
+pub(super) fn end_cancelled_change<W>(
+    plan: Plan<OrphanState, W>,
+    stored: Option<&OrphanState>,
+    replaces_snapshot: bool,
+) -> Plan<OrphanState, W> {
+    let unresolved = |state: Option<&OrphanState>| Some(state?.grace_period.as_ref()?.unresolved_deletion()?.0.clone());
+    match unresolved(stored).filter(|_| replaces_snapshot || unresolved(plan.state.as_ref()).is_none()) {
+        Some(change) => plan.update_change(&change, ChangeEvent::NotMade("the deletion was cancelled".to_owned())),
+        None => plan,
+    }
+}
+
+/// Records since when the volume has waited for a complete reading of CloudTrail.
+pub(super) fn audit_incomplete(state: &mut OrphanState, messages: Messages<'_>, env: Env<'_>) -> Report {
+    let since = **state.audit_incomplete_since.get_or_insert_with(|| env.now.into());
+    Report::from(messages.audit_incomplete()).expected_by(since)
+}
+
 pub(super) fn status_report(
     observed: &Observed,
     volume: &Volume,
@@ -84,7 +104,7 @@ pub(super) fn status_report(
             return (is_targeted || (volume.is_unused() && (is_scan || is_tagged))).then(|| outcome().into());
         }
         (OrphanStatus::Refused(refusal), _) => {
-            match refusal.is_certain_at.is_some_and(|at| env.now >= at) && observed.audit_window().is_some() {
+            match refusal.is_certain_at.is_some_and(|at| env.now >= at) && observed.audit_window.is_some() {
                 true => Report::notice(outcome(), REFUSAL_SUBJECT, refusal.at.to_string()),
                 false => messages.refusal_unchecked(refusal).into(),
             }
@@ -106,6 +126,10 @@ pub(super) fn status_report(
         {
             let outcome = announcement(VolumeEvent::Reminder { due: *end });
             Report::notice(outcome, REMINDER_SUBJECT, grace.id())
+        }
+        // Another invocation has changed the state since CloudTrail was read for it.
+        (OrphanStatus::Due { .. }, _) if observed.audit_log.windows.contains_key(&volume.id) => {
+            messages.claimed().into()
         }
         (OrphanStatus::BackingOff(backoff), _) => {
             let what = if state.token().is_some() { "delete the volume" } else { "create the snapshot" };

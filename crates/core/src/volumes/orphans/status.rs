@@ -5,9 +5,10 @@ use jiff::{SignedDuration, Timestamp};
 use crate::backoff::Backoff;
 use crate::notice::NoticeStatus;
 use crate::plan::{Env, Report};
+use crate::retry::EC2_CONSISTENCY;
 use crate::settings::Mode;
 use crate::time;
-use crate::volumes::model::{CONSISTENCY_WINDOW, Volume, VolumeState};
+use crate::volumes::model::{Volume, VolumeState};
 use crate::volumes::orphans::attachments::{AttachmentHistory, OBSERVATION_MARGIN, Observation};
 use crate::volumes::orphans::audit::CLOUDTRAIL_DELAY;
 use crate::volumes::orphans::clusters::{Note, Verdict, check_clusters};
@@ -63,11 +64,11 @@ pub enum OrphanStatus {
         retry_at: Timestamp,
     },
     BackingOff(Backoff),
-    /// The grace period is over. `audit_passed` means that CloudTrail has just shown no use during it.
+    /// The grace period is over. `is_audited` means that CloudTrail has just shown no use during it.
     Due {
         opt_in: OptIn,
         since: Timestamp,
-        audit_passed: bool,
+        is_audited: bool,
     },
 }
 
@@ -77,10 +78,10 @@ pub fn evaluate(
     previous: Option<&OrphanState>,
     env: Env<'_>,
 ) -> Result<Evaluation, Lookup> {
-    let (mut state, window) = (previous.cloned().unwrap_or_default(), observed.audit_window());
+    let (mut state, window) = (previous.cloned().unwrap_or_default(), observed.audit_window);
     let detached = state.apply_observation(observation, observed.verified_at, env.now);
     record_keep_tag(&mut state, observation.volume, observed.at);
-    state.restored_at.take_if(|at| observed.at >= **at + CONSISTENCY_WINDOW);
+    state.restored_at.take_if(|at| observed.at >= **at + EC2_CONSISTENCY);
     let is_audited = window.is_some_and(|window| state.is_covered_by(window));
     let logged = state.apply_audit_log(observation.volume, &observed.audit_log, window, env.now);
     let interrupted = state.grace_period.take_if(|grace| grace.interrupted_at.is_some());
@@ -206,7 +207,7 @@ fn unattached_status(
             OrphanStatus::AfterFailedSnapshot { retry_at }
         }
         (_, Some(backoff)) if backoff.is_waiting(now) => OrphanStatus::BackingOff(backoff.clone()),
-        _ => hold.map_or(OrphanStatus::Due { opt_in, since: end, audit_passed: is_audited }, OrphanStatus::Held),
+        _ => hold.map_or(OrphanStatus::Due { opt_in, since: end, is_audited }, OrphanStatus::Held),
     })
 }
 
@@ -218,7 +219,7 @@ fn protect_deletion_attempt(state: &mut OrphanState, earlier: &GracePeriod, now:
     let has_ended = state.grace_period.as_ref().is_none_or(|grace| grace.stage != earlier.stage);
     let status = if earlier.is_being_deleted(now) {
         OrphanStatus::Leased
-    } else if has_ended && earlier.unresolved_change().is_some() && earlier.interrupted_at.is_none() {
+    } else if has_ended && earlier.unresolved_deletion().is_some() && earlier.interrupted_at.is_none() {
         OrphanStatus::Interrupted
     } else {
         return None;

@@ -12,5 +12,5 @@ mod tests;
 pub use self::desired::desired_size;
 pub use self::grow::Grow;
 pub use self::messages::{BLOCKED_SUBJECT, plan_size_tags};
-pub use self::plan::{is_still_needed, needs_modification, plan};
+pub use self::plan::{Observed, is_still_needed, needs_modification, plan};
 pub use self::state::{GROW_VOLUME, Modification, ModificationState, ResizeSpec, ResizeState};

@@ -6,11 +6,13 @@ use super::messages::{BLOCKED_SUBJECT, PROGRESS_SUBJECT};
 use super::state::{Modification, ModificationState, Progress, ResizeSpec, ResizeState, Stage};
 use crate::change::ChangeEvent;
 use crate::plan::{Env, Next, Plan, Report, Trigger, Verbosity};
+use crate::quota::QuotaRequest;
 use crate::scope::Job;
 use crate::time::days;
-use crate::volumes::attempt::messages;
+use crate::volumes::messages::messages;
 use crate::volumes::model::Gib;
 use crate::volumes::protection::{AttachedVolume, Protection};
+use crate::write::Write;
 
 type ResizePlan = Plan<ResizeState, Grow>;
 
@@ -26,22 +28,30 @@ enum Comparison {
     Larger,
 }
 
-/// `latest` must have been read if there is a state, or if [`needs_modification`] is true.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub volume: AttachedVolume,
+    /// It must have been read if there is a state, or if [`needs_modification`] is true.
+    pub latest: Option<Modification>,
+    /// Whether the daily limit has room for the request that the planner has asked about.
+    pub fits_quota: Option<bool>,
+}
+
 pub fn plan(
-    observed: &AttachedVolume,
-    latest: Option<&Modification>,
+    Observed { volume: observed, latest, fits_quota }: &Observed,
     state: Option<&ResizeState>,
     env: Env<'_>,
-) -> ResizePlan {
+) -> Result<ResizePlan, QuotaRequest> {
+    let latest = latest.as_ref();
     let desired = compare(observed, latest, env);
     let target = desired.as_ref().filter(|(_, comparison)| *comparison != Comparison::AtSize).map(|(spec, _)| spec.to);
     if let Some(plan) = state.and_then(|state| follow(observed, latest, state, target, env)) {
-        return plan;
+        return Ok(plan);
     }
     let (plan, messages) = (Plan::new(state.cloned()), messages(&observed.id, env));
-    let Some((spec, comparison)) = desired else { return plan.resolve(BLOCKED_SUBJECT) };
+    let Some((spec, comparison)) = desired else { return Ok(plan.resolve(BLOCKED_SUBJECT)) };
     let blocked = |outcome| Report::notice(outcome, BLOCKED_SUBJECT, spec.to.to_string());
-    match comparison {
+    Ok(match comparison {
         Comparison::AtSize => plan
             .report(Report::with_verbosity(messages.resize_not_needed(&spec), Verbosity::TargetedOnly))
             .resolve(BLOCKED_SUBJECT),
@@ -51,11 +61,16 @@ pub fn plan(
             plan.report(blocked(messages.resize_over_type_limit(observed, &spec, largest)))
         }
         Comparison::OverDailyLimit => plan.report(blocked(messages.resize_over_daily_limit(observed, &spec))),
-        Comparison::Larger => match reason_to_wait(observed, &spec, latest, state, env) {
-            Some(report) => plan.report(report),
-            None => plan.execute(Grow::new(&observed.id, spec, state, env)),
-        },
-    }
+        Comparison::Larger => {
+            let (wait, arn) = (reason_to_wait(observed, &spec, latest, state, env), observed.id.arn(env.scope));
+            let grow = Grow::new(&observed.id, spec, state, env);
+            match wait.or_else(|| grow.reason_to_wait(state, Job::Volumes, &arn, env)) {
+                Some(report) => plan.report(report),
+                None if fits_quota.ok_or_else(|| grow.quota_request(env))? => plan.execute(grow),
+                None => grow.over_quota(env).with_action_type(),
+            }
+        }
+    })
 }
 
 /// Whether the volume would be grown, unless its latest modification shows a reason to wait.
@@ -159,16 +174,13 @@ fn reason_to_wait(
         return Some(Report { expected_end, ..messages.resize_behind_other(spec).into() });
     }
     let state = state?;
-    // An event usually means that a person has changed something, so it ends the wait after a denial or a rejection.
+    // An event usually means that a person has changed something, so it ends the wait after a rejection.
     let is_event = env.trigger == Trigger::Event && !env.is_dry_run;
     match &state.stage {
         Stage::Failed { why } if env.now < state.retry_at() => Some(messages.resize_failed(state, why).into()),
         _ if is_event => None,
         Stage::Rejected { why } if env.now < state.retry_at() => Some(messages.resize_rejected(state, why).into()),
-        _ => {
-            let backoff = state.backoff.as_ref().filter(|backoff| backoff.is_waiting(env.now))?;
-            Some(backoff.report(Job::Volumes, observed.id.arn(env.scope), format_args!("grow {spec}")))
-        }
+        _ => None,
     }
 }
 

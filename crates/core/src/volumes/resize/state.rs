@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::backoff::Backoff;
 use crate::ids::{ChangeId, InstanceId};
 use crate::record::{Lease, Record};
+use crate::retry::EC2_CONSISTENCY;
+use crate::retry::{MODIFY_VOLUME, Recovery};
 use crate::time;
 use crate::volumes::device::Device;
-use crate::volumes::model::{CONSISTENCY_WINDOW, Gib};
+use crate::volumes::model::Gib;
 
 /// The `action` of the history entry.
 pub const GROW_VOLUME: &str = "grow-volume";
@@ -112,7 +114,7 @@ impl ResizeState {
         let is_this_resize = |latest: &&Modification| {
             latest.to == Some(self.spec.to) && latest.started_at.is_none_or(|at| at >= self.requested_at - CLOCK_SKEW)
         };
-        let is_recent = now < self.requested_at + CONSISTENCY_WINDOW;
+        let is_recent = now < self.requested_at + EC2_CONSISTENCY;
         Progress::Reached(match (&self.stage, latest.filter(is_this_resize).map(|latest| &latest.state)) {
             (Stage::Deferred | Stage::Rejected { .. } | Stage::Failed { .. }, _) => return Progress::NotRunning,
             (Stage::Requesting { lease }, None | Some(Modifying)) if lease.is_held(now) => return Progress::Leased,
@@ -135,7 +137,7 @@ impl ResizeState {
 
     /// Whether a call with an unknown result may have taken effect, although EC2's reads do not show it yet.
     pub fn is_unconfirmed(&self, now: Timestamp) -> bool {
-        matches!(self.stage, Stage::Requesting { lease } if now < lease.until + CONSISTENCY_WINDOW)
+        matches!(self.stage, Stage::Requesting { lease } if MODIFY_VOLUME.recover(lease, false, now) != Recovery::NotMade)
     }
 
     #[must_use]

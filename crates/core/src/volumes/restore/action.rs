@@ -4,16 +4,21 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::attempt::Attempt;
+use crate::call::{AwsError, CallResult, ErrorKind};
 use crate::change::{Change, ChangeEvent, ChangeState};
+use crate::gate::Gate;
 use crate::ids::{ChangeId, SnapshotId, VolumeId};
-use crate::outcome::Outcome;
-use crate::plan::{Env, Next, Plan};
+use crate::plan::{Env, Next, Plan, Report};
+use crate::record::Lease;
+use crate::retry::AT_ONCE;
 use crate::scope::Job;
 use crate::text::digest;
-use crate::volumes::attempt::{AttemptResult, messages};
+use crate::volumes::messages::messages;
 use crate::volumes::model::Snapshot;
 use crate::volumes::retention::state::{DeletedVolume, RESTORE_VOLUME, RestoredVolume};
 use crate::volumes::spec::TOKEN_TAG;
+use crate::write::{Handling, Write, WriteSpec};
 
 /// A new volume that EC2's reads do not show for this long has been deleted. Only our own clock measures this.
 pub(super) const VISIBLE_WITHIN: SignedDuration = SignedDuration::from_mins(5);
@@ -139,54 +144,6 @@ impl Restore {
         }
     }
 
-    pub fn intent(&self, env: Env<'_>) -> Outcome {
-        messages(&self.deleted.volume, env).restore_intent(&self.deleted, &self.method)
-    }
-
-    /// Whether [`Restore::finish`] reports this refusal itself.
-    pub fn handles(&self, result: &AttemptResult) -> bool {
-        matches!(self.method, Method::RemoveCleanupTag(_))
-            || matches!(result, AttemptResult::Rejected(why) if why.starts_with(TOKEN_MISMATCH))
-            || (self.method == Method::FromRecycleBin && matches!(result, AttemptResult::NotFound(_)))
-    }
-
-    /// `created` is the reply of a successful `CreateVolume`.
-    pub fn finish(&self, result: AttemptResult, created: Option<&CreatedVolume>, env: Env<'_>) -> Plan<Change> {
-        let (messages, unchanged) = (messages(&self.deleted.volume, env), Plan::new(Some(self.entry.clone())));
-        if let Method::RemoveCleanupTag(keys) = &self.method {
-            let outcome = messages.restored(&self.deleted, &self.deleted.tags).with_change(self.entry.id.clone());
-            let plan = self.after(&[ChangeEvent::Succeeded]).update_change(&self.deletion, ChangeEvent::Undone);
-            let plan = plan.report(outcome);
-            return if result == AttemptResult::Succeeded {
-                plan
-            } else {
-                plan.report(messages.cleanup_tag_left(keys))
-            };
-        }
-        if let Some(created) = created {
-            return self.after_creation(created, env);
-        }
-        match (self.handles(&result), result) {
-            (_, AttemptResult::Succeeded) => unchanged.then(Next::Refresh),
-            (_, AttemptResult::Unknown) => unchanged,
-            // The token was used by another `undo`, or the volume has just left Recycle Bin.
-            (true, AttemptResult::NotFound(_)) => unchanged.report(messages.restore_pending()),
-            // EC2 also refuses a token whose volume has been deleted.
-            (true, _) if self.created.is_some() => self.failed(env),
-            (true, _) if env.now < self.entry.at + OTHER_UNDO_WAIT => unchanged.report(messages.restore_pending()),
-            (true, _) => self.with_next_token(),
-            _ if self.follows_unknown_result => unchanged,
-            (
-                _,
-                AttemptResult::Busy(why)
-                | AttemptResult::NotFound(why)
-                | AttemptResult::Denied(why)
-                | AttemptResult::Rejected(why),
-            ) => self.after(&[ChangeEvent::NotMade(why)]),
-            _ => self.after(&[ChangeEvent::NotMade("the call could not be made".to_owned())]),
-        }
-    }
-
     /// Another volume is created only in place of one that is not this restore's, so no failure can repeat the call.
     fn after_creation(&self, created: &CreatedVolume, env: Env<'_>) -> Plan<Change> {
         let is_ours = self.created.as_ref() == Some(&created.id);
@@ -214,5 +171,68 @@ impl Restore {
     fn after(&self, events: &[ChangeEvent]) -> Plan<Change> {
         let apply = |entry: Change, event| entry.after_event(event).unwrap_or(entry);
         Plan::new(Some(events.iter().fold(self.entry.clone(), apply)))
+    }
+}
+
+impl Write for Restore {
+    type State = Change;
+    /// The reply of `CreateVolume`.
+    type Output = Option<CreatedVolume>;
+
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        let operation = match self.method {
+            Method::FromSnapshot { .. } => "ec2:CreateVolume",
+            Method::FromRecycleBin => "ec2:RestoreVolumeFromRecycleBin",
+            Method::RemoveCleanupTag(_) => "ec2:DeleteTags",
+        };
+        WriteSpec::new(operation, "restore the volume", AT_ONCE)
+    }
+
+    fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
+        gate.blocked_report(messages(&self.deleted.volume, env).restore_intent(&self.deleted, &self.method), None, env)
+    }
+
+    /// No lease is stored, because a repeat of any of the calls has no further effect. So every lease has ended.
+    fn attempt(&self, entry: &Change) -> Option<Attempt> {
+        let lease = (entry.state == ChangeState::Started).then_some(Lease { until: Timestamp::UNIX_EPOCH });
+        Some(Attempt { first_at: entry.at, lease, backoff: None })
+    }
+
+    fn store(&self, _: Option<Change>, _: Attempt, _: Env<'_>) -> Change {
+        self.entry.clone()
+    }
+
+    fn handling(&self, rejection: &AwsError) -> Handling {
+        Handling::expected_if(
+            matches!(self.method, Method::RemoveCleanupTag(_))
+                || rejection.code == TOKEN_MISMATCH
+                || (self.method == Method::FromRecycleBin && rejection.kind == ErrorKind::NotFound),
+        )
+    }
+
+    fn finish(&self, entry: Change, result: &CallResult<Self::Output>, env: Env<'_>) -> Plan<Change> {
+        let (messages, unchanged) = (messages(&self.deleted.volume, env), Plan::new(Some(entry)));
+        if let Method::RemoveCleanupTag(keys) = &self.method {
+            let outcome = messages.restored(&self.deleted, &self.deleted.tags).with_change(self.entry.id.clone());
+            let plan = self.after(&[ChangeEvent::Succeeded]).update_change(&self.deletion, ChangeEvent::Undone);
+            let plan = plan.report(outcome);
+            return if let CallResult::Ok(_) = result { plan } else { plan.report(messages.cleanup_tag_left(keys)) };
+        }
+        match result {
+            CallResult::Ok(Some(created)) => self.after_creation(created, env),
+            CallResult::Ok(None) => unchanged.then(Next::Refresh),
+            CallResult::Rejected(error) if self.handling(error) == Handling::Expected => match error.kind {
+                // The volume has just left Recycle Bin.
+                ErrorKind::NotFound => unchanged.report(messages.restore_pending()),
+                // The token was used by another `undo`. EC2 also refuses a token whose volume has been deleted.
+                _ if self.created.is_some() => self.failed(env),
+                _ if env.now < self.entry.at + OTHER_UNDO_WAIT => unchanged.report(messages.restore_pending()),
+                _ => self.with_next_token(),
+            },
+            _ => match result.why_not_made().filter(|_| !self.follows_unknown_result) {
+                Some(why) => self.after(&[ChangeEvent::NotMade(why)]),
+                None => unchanged,
+            },
+        }
     }
 }

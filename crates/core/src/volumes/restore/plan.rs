@@ -10,7 +10,7 @@ use crate::ids::{ChangeId, SnapshotId, VolumeId};
 use crate::plan::{Env, Plan};
 use crate::scope::Job;
 use crate::tags::Tags;
-use crate::volumes::attempt::messages;
+use crate::volumes::messages::messages;
 use crate::volumes::model::{Snapshot, SnapshotState, Volume, VolumeState};
 use crate::volumes::recycle_bin::RecycledVolume;
 use crate::volumes::retention::state::{DELETE_VOLUME, DeletedVolume, SnapshotRecord, is_removed_by_undo};

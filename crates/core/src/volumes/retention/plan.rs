@@ -4,17 +4,19 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::state::{DELETE_SNAPSHOT, SnapshotRecord};
-use crate::backoff::Backoff;
+use crate::attempt::Attempt;
+use crate::call::{AwsError, CallResult, ErrorKind};
 use crate::change::{Change, ChangeEvent, HISTORY_RETENTION};
 use crate::event::CloudTrailEvent;
+use crate::gate::Gate;
 use crate::ids::{SnapshotId, VolumeId};
-use crate::outcome::Outcome;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
-use crate::record::Lease;
+use crate::retry::{self, Recovery};
 use crate::scope::Job;
 use crate::tags::{KEEP, Tags};
-use crate::volumes::attempt::{AttemptResult, messages};
-use crate::volumes::model::{CONSISTENCY_WINDOW, Snapshot};
+use crate::volumes::messages::messages;
+use crate::volumes::model::Snapshot;
+use crate::write::{Handling, Write, WriteSpec};
 
 const SUBJECT: &str = "expiry";
 
@@ -74,15 +76,20 @@ pub fn plan(
 
     if let (Some(id), Some((at, lease))) = (&record.snapshot, record.deleting) {
         let change = deletion(record, id, at, env).id;
-        if lease.is_held(env.now) {
-            return Ok(unchanged.report(messages.snapshot_leased(id)));
-        } else if find_snapshot()?.is_none() {
-            let plan = after_deletion(record, env).update_change(&change, ChangeEvent::Succeeded);
-            return Ok(plan.with_action_type());
-        } else if env.now >= lease.until + CONSISTENCY_WINDOW {
-            let next = SnapshotRecord { deleting: None, first_attempt: Some(at), ..record.clone() };
-            let not_made = ChangeEvent::NotMade("the snapshot still exists".to_owned());
-            return Ok(Plan::new(Some(next)).update_change(&change, not_made).then(Next::Replan));
+        let is_gone = !lease.is_held(env.now) && find_snapshot()?.is_none();
+        match retry::DELETE_SNAPSHOT.recover(lease, is_gone, env.now) {
+            Recovery::Leased => return Ok(unchanged.report(messages.snapshot_leased(id))),
+            Recovery::Succeeded => {
+                return Ok(after_deletion(record, env)
+                    .update_change(&change, ChangeEvent::Succeeded)
+                    .with_action_type());
+            }
+            Recovery::NotMade => {
+                let next = SnapshotRecord { deleting: None, first_attempt: Some(at), ..record.clone() };
+                let not_made = ChangeEvent::NotMade("the snapshot still exists".to_owned());
+                return Ok(Plan::new(Some(next)).update_change(&change, not_made).then(Next::Replan));
+            }
+            Recovery::Unconfirmed => {}
         }
     }
 
@@ -98,8 +105,9 @@ pub fn plan(
     if tags.keep() {
         return Ok(unchanged.report(Report::notice(messages.snapshot_kept(id), SUBJECT, "")));
     }
-    if let Some(backoff) = record.backoff.as_ref().filter(|backoff| backoff.is_waiting(env.now)) {
-        return Ok(unchanged.report(backoff.report(Job::Volumes, id.arn(env.scope), "delete the snapshot")));
+    let delete = DeleteSnapshot { id: id.clone(), record: record.clone() };
+    if let Some(report) = delete.reason_to_wait(Some(record), Job::Volumes, &id.arn(env.scope), env) {
+        return Ok(unchanged.report(report));
     }
     if let Some(image) = observed.image.as_ref().ok_or_else(|| Lookup::Image(id.clone()))? {
         return Ok(unchanged.report(Report::notice(messages.snapshot_in_use(id, image), SUBJECT, "")));
@@ -108,12 +116,9 @@ pub fn plan(
     if let Some(at) = wanted_at.filter(|at| env.now < *at + retention.retention) {
         return Ok(Plan::new(Some(record.used_at(at))));
     }
-    let at = record.deleting.map(|(at, _)| at).or(record.first_attempt).unwrap_or(env.now);
-    let previous = SnapshotRecord { snapshot: Some(id.clone()), ..record.clone() };
-    Ok(unchanged.execute(DeleteSnapshot { id: id.clone(), change: deletion(record, id, at, env), previous }))
+    Ok(unchanged.execute(delete))
 }
 
-/// All attempts use the time of the first one, so that they share a history entry.
 fn deletion(record: &SnapshotRecord, id: &SnapshotId, at: Timestamp, env: Env<'_>) -> Change {
     Change {
         summary: format!("Delete the snapshot of {}.", record.volume),
@@ -140,41 +145,55 @@ fn after_deletion(record: &SnapshotRecord, env: Env<'_>) -> Plan<SnapshotRecord>
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeleteSnapshot {
     pub id: SnapshotId,
-    pub change: Change,
-    previous: SnapshotRecord,
+    record: SnapshotRecord,
 }
 
-impl DeleteSnapshot {
-    pub fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        (messages(&self.previous.volume, env).snapshot_delete_intent(&self.id), Some(NoticeKey::new(SUBJECT, "")))
+impl Write for DeleteSnapshot {
+    type State = SnapshotRecord;
+    type Output = ();
+
+    fn spec(&self, _: Env<'_>) -> WriteSpec {
+        WriteSpec::new("ec2:DeleteSnapshot", "delete the snapshot", retry::DELETE_SNAPSHOT)
     }
 
-    pub fn follows_unknown_result(&self) -> bool {
-        self.previous.deleting.is_some()
+    fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
+        let outcome = messages(&self.record.volume, env).snapshot_delete_intent(&self.id);
+        gate.blocked_report(outcome, Some(NoticeKey::new(SUBJECT, "")), env)
     }
 
-    pub fn leased(&self, lease: Lease) -> SnapshotRecord {
-        SnapshotRecord { deleting: Some((self.change.at, lease)), ..self.previous.clone() }
+    fn change(&self, first_at: Timestamp, env: Env<'_>) -> Option<Change> {
+        Some(deletion(&self.record, &self.id, first_at, env))
     }
 
-    pub fn finish(&self, leased: SnapshotRecord, result: AttemptResult, env: Env<'_>) -> Plan<SnapshotRecord> {
-        let mut next =
-            SnapshotRecord { deleting: self.previous.deleting, first_attempt: Some(self.change.at), ..leased.clone() };
+    fn attempt(&self, record: &SnapshotRecord) -> Option<Attempt> {
+        let (at, lease) = record.deleting.unzip();
+        Some(Attempt { first_at: at.or(record.first_attempt)?, lease, backoff: record.backoff.clone() })
+    }
+
+    fn store(&self, record: Option<SnapshotRecord>, attempt: Attempt, _: Env<'_>) -> SnapshotRecord {
+        let Attempt { first_at, lease, backoff } = attempt;
+        let (deleting, first_attempt) = (lease.map(|lease| (first_at, lease)), lease.is_none().then_some(first_at));
+        let record = record.unwrap_or_else(|| self.record.clone());
+        SnapshotRecord { snapshot: Some(self.id.clone()), deleting, first_attempt, backoff, ..record }
+    }
+
+    fn handling(&self, rejection: &AwsError) -> Handling {
+        Handling::expected_if(rejection.kind == ErrorKind::NotFound)
+    }
+
+    fn finish(&self, record: SnapshotRecord, result: &CallResult<()>, env: Env<'_>) -> Plan<SnapshotRecord> {
         match result {
-            AttemptResult::Succeeded => return after_deletion(&leased, env),
-            // The lease stays, because the request may still reach AWS.
-            AttemptResult::Unknown => return Plan::new(Some(leased)),
-            AttemptResult::NotFound(_) if self.follows_unknown_result() => {
-                return after_deletion(&leased, env).update_change(&self.change.id, ChangeEvent::Succeeded);
+            CallResult::Ok(()) => after_deletion(&record, env),
+            // An earlier call with an unknown result has deleted it, if there was one.
+            _ if result.is_rejected_as(ErrorKind::NotFound) => {
+                let mut plan = after_deletion(&record, env);
+                let change = record.deleting.map(|(at, _)| deletion(&record, &self.id, at, env).id);
+                plan.history.extend(change.map(|id| (id, ChangeEvent::Succeeded)));
+                plan
             }
-            AttemptResult::NotFound(_) => return remove_record(&leased, env),
             // The new read shows the keep tag, or that the snapshot is gone.
-            AttemptResult::Stale(_) => return Plan::new(Some(next)).then(Next::Refresh),
-            AttemptResult::Busy(why) | AttemptResult::Denied(why) | AttemptResult::Rejected(why) => {
-                next.backoff = Some(Backoff::after_failure(next.backoff.as_ref(), why, env.now));
-            }
-            AttemptResult::Interrupted | AttemptResult::OverQuota => {}
+            CallResult::Stale(_) => Plan::new(Some(record)).then(Next::Refresh),
+            _ => Plan::new(Some(record)),
         }
-        Plan::new(Some(next))
     }
 }

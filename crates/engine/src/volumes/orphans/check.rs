@@ -1,17 +1,12 @@
 //! The reconciler that checks a deletion an hour later, and its action that restores the volume.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::rc::Rc;
 
 use futures_util::lock::Mutex;
-use remediator_core::change::Change;
 use remediator_core::ids::VolumeId;
 use remediator_core::kubernetes::inventory::Coverage;
-use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, Next, NoticeKey, Plan, Report};
-use remediator_core::record::Lease;
-use remediator_core::settings::Mode;
+use remediator_core::plan::Env;
 use remediator_core::volumes::orphans::check::{Lookup, Observed, RestoreVolume, plan};
 use remediator_core::volumes::orphans::state::OrphanState;
 
@@ -20,10 +15,8 @@ use super::observe::OrphanTarget;
 use crate::kubernetes::ClusterReader;
 use crate::runtime::store::decode_payload;
 use crate::volumes::api::VolumesApi;
-use crate::volumes::modify_api::attempt_result;
 use crate::volumes::recycle_bin_api::or_refusal;
-use crate::{Action, ActionResult, AwsError, Context, Error, ErrorKind, Gate, Permit, Planned, Reconciler, Target};
-use crate::{execute, reconcile_all};
+use crate::{Action, AwsError, Context, Error, Execution, Permit, Planned, Reconciler, Stale, Target, reconcile_all};
 
 /// Reads CloudTrail for all these deleted volumes, and reconciles them.
 pub(in crate::volumes) async fn check_deletions(
@@ -63,7 +56,7 @@ impl<C: VolumesApi> Reconciler<C> for DeletionChecks<'_> {
     type Observed = Observed;
     type State = OrphanState;
     type Lookup = Lookup;
-    type Action = RestoreVolume;
+    type Write = RestoreVolume;
 
     fn plan(&self, observed: &Observed, state: Option<&OrphanState>, env: Env<'_>) -> Planned<C, Self> {
         plan(observed, state, env)
@@ -97,64 +90,18 @@ impl<C: VolumesApi> Reconciler<C> for DeletionChecks<'_> {
         Err(Error::Conflict)
     }
 
-    async fn execute(
-        &self,
-        ctx: &Context<'_, C>,
-        target: &mut Target<Observed, OrphanState>,
-        state: Option<OrphanState>,
-        action: RestoreVolume,
-    ) -> Result<Next, Error> {
-        execute(ctx, &mut target.resource, state, &action).await
+    fn action(&self, write: RestoreVolume) -> Execution<'_, C, OrphanState> {
+        Execution::new(self, write)
     }
 }
 
-impl<C: VolumesApi> Action<C> for RestoreVolume {
-    type State = OrphanState;
-    type Output = ();
-    type Stale = Infallible;
-
-    fn operation(&self) -> &'static str {
-        "ec2:RestoreVolumeFromRecycleBin"
-    }
-
-    fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        self.intent(env)
-    }
-
-    fn blocked(&self, gate: &Gate, env: Env<'_>) -> Report {
-        match gate {
-            Gate::Paused(_) => self.blocked("The function is paused", env),
-            _ if env.settings.mode == Mode::Enforce => self.intent(env).0.planned().into(),
-            _ => self.blocked("The function is in observe mode", env),
-        }
-    }
-
-    fn change(&self) -> Option<Change> {
-        Some(self.change.clone())
-    }
-
-    fn leased(&self, planned: Option<OrphanState>, lease: Lease) -> OrphanState {
-        self.leased(planned.unwrap_or_default(), lease)
-    }
-
-    fn is_in_progress(&self, state: &OrphanState) -> bool {
-        state.deleted.as_ref().is_some_and(|deleted| deleted.restore.is_some())
-    }
-
+impl<C: VolumesApi> Action<C, RestoreVolume> for DeletionChecks<'_> {
     /// No tag stops a restore.
-    async fn verify(&self, _: &Context<'_, C>) -> Result<Option<Infallible>, Error> {
+    async fn verify(&self, _: &Context<'_, C>, _: &mut RestoreVolume, _: bool) -> Result<Option<Stale>, Error> {
         Ok(None)
     }
 
-    async fn call(&self, aws: &C, permit: Permit) -> Result<(), AwsError> {
-        aws.restore_from_recycle_bin(permit, &self.volume).await
-    }
-
-    fn reports_rejection(&self, error: &AwsError) -> bool {
-        error.kind == ErrorKind::NotFound
-    }
-
-    fn finish(&self, leased: OrphanState, result: &ActionResult<C, Self>, env: Env<'_>) -> Plan<OrphanState> {
-        self.finish(leased, attempt_result(result), env)
+    async fn call(&self, aws: &C, write: &RestoreVolume, permit: Permit) -> Result<(), AwsError> {
+        aws.restore_from_recycle_bin(permit, &write.volume).await
     }
 }

@@ -12,6 +12,7 @@ use remediator_core::volumes::orphans::schedule::GroupName;
 use remediator_core::volumes::reason;
 use remediator_core::volumes::retention::state::DeletedVolume;
 
+use super::cleanup::start_retention;
 use crate::kubernetes::{ClusterReader, KubernetesApi};
 use crate::runtime::store::decode_payload;
 use crate::{Caller, Context, Error, LookupAttribute, Platform};
@@ -40,7 +41,13 @@ impl LookupCache {
             }
             Lookup::SleepingGroup(names) => lookups.sleeping_group = Some(self.sleeping_group(ctx, &names).await?),
             Lookup::Clusters(coverage) => lookups.clusters = Some(clusters.for_plan(ctx, coverage).await),
-            Lookup::Deletion(change) => lookups.deletion = Some(own_deletion(ctx, id, &change).await?.map(Box::new)),
+            Lookup::Deletion { change, token } => {
+                let deleted = own_deletion(ctx, id, &change).await?;
+                if let Some(deleted) = &deleted {
+                    start_retention(ctx, &token, (id, deleted.snapshot.as_ref()), &change).await?;
+                }
+                lookups.deletion = Some(deleted.map(Box::new));
+            }
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Reads volumes and their instances for the orphan planner, always after their stored state.
 
+use std::borrow::BorrowMut;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 use remediator_core::ids::{InstanceId, VolumeId};
 use remediator_core::plan::Trigger;
 use remediator_core::volumes::model::Volume;
-use remediator_core::volumes::orphans::observed::{Lookups, Observed, Pass};
+use remediator_core::volumes::orphans::observed::{Lookups, Observed};
 use remediator_core::volumes::orphans::state::OrphanState;
 
 use crate::volumes::api::VolumesApi;
@@ -30,7 +31,8 @@ pub(in crate::volumes) fn new_target(
         at: ctx.now(),
         verified_at: None,
         audit_log: Rc::default(),
-        pass: Pass::BeforeBatch,
+        audit_window: None,
+        has_batch: true,
         is_quiet: false,
         lookups: Lookups::default(),
     };
@@ -45,12 +47,12 @@ pub(in crate::volumes) fn set_volume(observed: &mut Observed, volume: Option<Vol
 /// Reads the volumes by their ids.
 pub(in crate::volumes) async fn describe_volumes(
     ctx: &Context<'_, impl VolumesApi>,
-    targets: &mut [OrphanTarget],
+    targets: &mut [impl BorrowMut<OrphanTarget>],
 ) -> Result<(), Error> {
-    let (at, ids) = (ctx.now(), Vec::from_iter(targets.iter().map(|target| target.observed.id.clone())));
+    let (at, ids) = (ctx.now(), Vec::from_iter(targets.iter().map(|target| target.borrow().observed.id.clone())));
     let volumes = ctx.aws.volumes(&ids).await?;
     let mut volumes: BTreeMap<_, _> = volumes.into_iter().map(|volume| (volume.id.clone(), volume)).collect();
-    for Target { observed, .. } in targets {
+    for Target { observed, .. } in targets.iter_mut().map(BorrowMut::borrow_mut) {
         set_volume(observed, volumes.remove(&observed.id), at);
     }
     Ok(())
@@ -59,13 +61,26 @@ pub(in crate::volumes) async fn describe_volumes(
 /// Reads the volumes by their ids, and then their instances.
 pub(in crate::volumes) async fn observe(
     ctx: &Context<'_, impl VolumesApi>,
-    targets: &mut [OrphanTarget],
+    targets: &mut [impl BorrowMut<OrphanTarget>],
 ) -> Result<(), Error> {
     describe_volumes(ctx, targets).await?;
-    let instances = Rc::new(ctx.aws.instances(&referenced_instances(&*targets)).await?);
+    let instances = Rc::new(ctx.aws.instances(&referenced_instances(targets.iter().map(|it| it.borrow()))).await?);
     for target in targets {
-        target.observed.instances = Rc::clone(&instances);
+        target.borrow_mut().observed.instances = Rc::clone(&instances);
     }
+    Ok(())
+}
+
+/// Reads one volume after its state has changed. A reading of CloudTrail for the earlier state no longer counts.
+pub(super) async fn read_again(
+    ctx: &Context<'_, impl VolumesApi>,
+    observed: &mut Observed,
+    state: Option<&OrphanState>,
+) -> Result<(), Error> {
+    let at = ctx.now();
+    set_volume(observed, ctx.aws.volume(&observed.id).await?, at);
+    let instances = Vec::from_iter(observed.referenced_instances(state).cloned());
+    (observed.instances, observed.audit_window) = (Rc::new(ctx.aws.instances(&instances).await?), None);
     Ok(())
 }
 
@@ -75,9 +90,4 @@ pub(in crate::volumes) fn referenced_instances<'a>(
 ) -> Vec<InstanceId> {
     let ids = targets.into_iter().flat_map(|target| target.observed.referenced_instances(target.resource.state()));
     ids.collect::<BTreeSet<_>>().into_iter().cloned().collect()
-}
-
-/// The items of a concurrent loop, which reports each error under the item's ARN.
-pub(super) fn with_arns(targets: Vec<OrphanTarget>) -> Vec<(String, OrphanTarget)> {
-    targets.into_iter().map(|target| (target.resource.arn.clone(), target)).collect()
 }

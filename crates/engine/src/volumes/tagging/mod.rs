@@ -1,31 +1,25 @@
 //! `opt-in` and `keep`: an operator's commands that tag many volumes.
 
 mod api;
-mod unset;
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use remediator_core::change::Change;
 use remediator_core::ids::VolumeId;
 use remediator_core::kubernetes::inventory::Coverage;
 use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Env, NoticeKey, Plan, Report, Trigger};
-use remediator_core::record::Lease;
-use remediator_core::scope::Job;
-use remediator_core::text;
-use remediator_core::volumes::messages::Messages;
+use remediator_core::plan::Trigger;
+use remediator_core::volumes::command_write::{CommandWrite, KEEP_CAUSE};
+use remediator_core::volumes::delete_on_termination::{AttachmentId, is_requested};
 use remediator_core::volumes::model::Volume;
 use remediator_core::volumes::orphans::state::OrphanState;
-use remediator_core::volumes::reason::{ALREADY_TAGGED, NOT_TAGGED, VOLUME_TAGGED};
-use remediator_core::volumes::tagging::{Clusters, NewTag, Request, TagBatch, choose_tag};
+use remediator_core::volumes::reason::{ALREADY_TAGGED, NOT_TAGGED};
+use remediator_core::volumes::tagging::{Clusters, NewTag, Request, choose_tag};
 
 pub use self::api::TagApi;
 use self::api::describe;
-use self::unset::unset_delete_on_termination;
 use super::observe::messages;
 use crate::kubernetes::ClusterReader;
-use crate::{Action, ActionResult, AwsError, CallResult, Context, Error, ErrorKind, Permit, Resource, execute};
+use crate::{Action, AwsError, Context, Error, ErrorKind, Permit, Resource, Stale, execute};
 
 /// As many volumes as the last read before the call can describe in one request.
 const BATCH_SIZE: usize = 200;
@@ -33,6 +27,8 @@ const BATCH_SIZE: usize = 200;
 const MAX_ATTEMPTS: usize = 5;
 /// If this many calls are denied and none succeeds, the caller lacks the permission for every volume.
 const MAX_DENIALS: usize = 32;
+/// Terraform replaces an instance if the setting of an inline device differs from the code.
+const NOT_OURS: &str = "remediator did not set it (if the instance's code sets it, change it there)";
 
 /// What a command would do in one account and region.
 pub struct TagPlan {
@@ -84,21 +80,45 @@ impl TagPlan {
             self.add_tag(ctx, tag, &Vec::from_iter(with_tag.map(|(volume, _)| volume.id.clone()))).await;
         }
         // The tag comes first, so that the function does not set it again.
-        let is_new = |id: &VolumeId| self.to_tag.binary_search_by_key(&id, |(volume, _)| &volume.id).is_ok();
-        unset_delete_on_termination(ctx, &self.attached, is_new).await;
+        match describe(ctx, &self.attached).await {
+            Ok(volumes) => {
+                for volume in volumes.values() {
+                    self.unset_delete_on_termination(ctx, volume).await;
+                }
+            }
+            Err(error) => self.attached.iter().for_each(|id| ctx.report(error.outcome(ctx.job, &id.arn(&ctx.scope)))),
+        }
+    }
+
+    /// `keep` does this itself, because the function may be paused or not deployed. A volume that EC2 would still
+    /// delete with its instance gets an outcome that needs a person.
+    async fn unset_delete_on_termination(&self, ctx: &Context<'_, impl TagApi>, volume: &Volume) {
+        let is_newly_kept = self.to_tag.binary_search_by_key(&&volume.id, |(volume, _)| &volume.id).is_ok();
+        // A read can miss that the function set it a moment before the volume was kept.
+        let may_be_set = is_requested(volume) && is_newly_kept && !volume.spec.multi_attach;
+        let attachments = volume.attachments.iter().filter(|it| it.delete_on_termination || may_be_set);
+        for attachment in attachments.filter_map(AttachmentId::of) {
+            let write = CommandWrite::UnsetDeleteOnTermination(&volume.id, &attachment);
+            let obstacle = match is_requested(volume) {
+                true => self.run(ctx, write).await.err().map(|error| format!("the call failed ({error})")),
+                false => Some(NOT_OURS.to_owned()),
+            };
+            if let Some(obstacle) = obstacle {
+                ctx.report(messages(ctx, &volume.id).unset_blocked(&attachment, KEEP_CAUSE, &obstacle));
+            }
+        }
     }
 
     /// EC2 refuses a whole call because of one volume, so a refused batch is split until that volume is alone.
     async fn add_tag(&self, ctx: &Context<'_, impl TagApi>, tag: &NewTag, ids: &[VolumeId]) {
         let mut batches = Vec::from_iter(ids.chunks(BATCH_SIZE).rev().map(<[_]>::to_vec));
         let (mut denials, mut has_succeeded) = (0, false);
-        while let Some(batch) = batches.pop() {
-            let action = CreateTags { plan: self, tag, ids: RefCell::new(batch) };
-            let Err(error) = action.run(ctx).await else {
+        while let Some(mut ids) = batches.pop() {
+            let Err(error) = self.run(ctx, CommandWrite::CreateTags(tag, &mut ids)).await else {
                 has_succeeded = true;
                 continue;
             };
-            let (mut ids, refusal) = (action.ids.take(), if let Error::Aws(it) = &error { Some(it) } else { None });
+            let refusal = if let Error::Aws(it) = &error { Some(it) } else { None };
             denials += usize::from(refusal.is_some_and(|it| it.kind == ErrorKind::AccessDenied));
             let may_be_one = refusal.is_some_and(|it| !it.is_retryable()) && (has_succeeded || denials < MAX_DENIALS);
             if may_be_one && ids.len() > 1 {
@@ -114,22 +134,13 @@ impl TagPlan {
             }
         }
     }
-}
 
-struct CreateTags<'a> {
-    plan: &'a TagPlan,
-    tag: &'a NewTag,
-    /// The last read removes each volume for which the tag is no longer right.
-    ids: RefCell<Vec<VolumeId>>,
-}
-
-impl CreateTags<'_> {
     /// EC2 rejects the whole call if one volume was deleted after the last read, so that error is tried again.
-    async fn run(&self, ctx: &Context<'_, impl TagApi>) -> Result<(), Error> {
+    async fn run(&self, ctx: &Context<'_, impl TagApi>, mut write: CommandWrite<'_>) -> Result<(), Error> {
         let mut attempts = 1;
         loop {
-            let mut resource = Resource::new(ctx.scope.account_arn(), self.tag.key, Trigger::Event, None);
-            match execute(ctx, &mut resource, None, self).await {
+            let mut resource = Resource::new(ctx.scope.account_arn(), "command", Trigger::Event, None);
+            match execute(ctx, &mut resource, None, self, &mut write).await {
                 Err(Error::Aws(error)) if error.kind == ErrorKind::NotFound && attempts < MAX_ATTEMPTS => attempts += 1,
                 other => return other.map(drop),
             }
@@ -137,62 +148,37 @@ impl CreateTags<'_> {
     }
 }
 
-impl<C: TagApi> Action<C> for CreateTags<'_> {
-    type State = TagBatch;
-    type Output = ();
-    type Stale = &'static str;
-
-    const IS_IDEMPOTENT: bool = true;
-
-    fn operation(&self) -> &'static str {
-        "ec2:CreateTags"
-    }
-
-    fn intent(&self, env: Env<'_>) -> (Outcome, Option<NoticeKey>) {
-        let message = format!("Would tag {}.", text::pluralize(self.ids.borrow().len(), "volume"));
-        (Outcome::new(Job::Volumes, env.scope.account_arn(), VOLUME_TAGGED, message), None)
-    }
-
-    fn change(&self) -> Option<Change> {
-        None
-    }
-
-    fn leased(&self, _planned: Option<TagBatch>, lease: Lease) -> TagBatch {
-        TagBatch(lease)
-    }
-
-    fn is_in_progress(&self, _state: &TagBatch) -> bool {
-        true
-    }
-
-    async fn verify(&self, ctx: &Context<'_, C>) -> Result<Option<&'static str>, Error> {
-        let mut ids = self.ids.borrow().clone();
-        let volumes = describe(ctx, &ids).await?;
+impl<'w, C: TagApi> Action<C, CommandWrite<'w>> for TagPlan {
+    async fn verify(
+        &self,
+        ctx: &Context<'_, C>,
+        write: &mut CommandWrite<'w>,
+        _: bool,
+    ) -> Result<Option<Stale>, Error> {
+        // The other call names the volume, so EC2 rejects it if the attachment has ended. A stale read must not cancel it.
+        let CommandWrite::CreateTags(tag, ids) = write else { return Ok(None) };
+        let volumes = describe(ctx, ids).await?;
         ids.retain(|id| {
-            let skipped = match choose_tag(self.plan.request, volumes.get(id), &self.plan.clusters, messages(ctx, id)) {
-                Ok(tag) if tag == *self.tag => return true,
+            let skipped = match choose_tag(self.request, volumes.get(id), &self.clusters, messages(ctx, id)) {
+                Ok(chosen) if chosen == **tag => return true,
                 // An earlier request with an unknown result can have added the tag.
-                Err(outcome) if outcome.reason == ALREADY_TAGGED && has_tag(volumes.get(id), self.tag) => return true,
+                Err(outcome) if outcome.reason == ALREADY_TAGGED && has_tag(volumes.get(id), tag) => return true,
                 Ok(_) => messages(ctx, id).outcome(NOT_TAGGED, "The volume's tags changed while the command ran."),
                 Err(outcome) => *outcome,
             };
             ctx.report(skipped);
             false
         });
-        let stale = ids.is_empty().then_some("every volume has changed");
-        self.ids.replace(ids);
-        Ok(stale)
+        Ok(ids.is_empty().then_some(Stale("every volume has changed")))
     }
 
-    async fn call(&self, aws: &C, permit: Permit) -> Result<(), AwsError> {
-        let ids = self.ids.borrow().clone();
-        aws.tag_volumes(permit, &ids, self.tag).await
-    }
-
-    fn finish(&self, _leased: TagBatch, result: &ActionResult<C, Self>, env: Env<'_>) -> Plan<TagBatch> {
-        let tagged = if matches!(result, CallResult::Ok(())) { self.ids.take() } else { Vec::new() };
-        let report = |id| Report::from(self.tag.added(Messages { scope: env.scope, settings: env.settings, id }));
-        Plan { reports: tagged.iter().map(report).collect(), ..Plan::new(None) }
+    async fn call(&self, aws: &C, write: &CommandWrite<'w>, permit: Permit) -> Result<(), AwsError> {
+        match write {
+            CommandWrite::CreateTags(tag, ids) => aws.tag_volumes(permit, ids, tag).await,
+            CommandWrite::UnsetDeleteOnTermination(id, attachment) => {
+                aws.set_delete_on_termination(permit, id, attachment, false).await
+            }
+        }
     }
 }
 

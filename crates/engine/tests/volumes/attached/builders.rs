@@ -14,10 +14,10 @@ use remediator_core::volumes::retention::state::{DELETE_VOLUME, DeletedVolume, S
 use remediator_engine::{Caller, Context, Store, volumes};
 use serde_json::json;
 
+use crate::ec2::Recycled;
 use crate::ec2::{Disk, Ec2};
 use crate::fixture::{CLEANUP, Fixture};
 use crate::modify::Write;
-use crate::recycle_bin::fake::Recycled;
 use crate::support::{FakeAws, scope, settings};
 
 pub const SIZE: &str = "remediator:size:sdf";
@@ -68,7 +68,6 @@ pub fn deleted(fixture: &Fixture, id: &VolumeId, into_recycle_bin: bool) -> (Sna
     if into_recycle_bin {
         fixture
             .ec2()
-            .modify
             .recycle_bin
             .insert(id.clone(), Recycled { disk: Disk { volume: volume.clone(), truth: disk.truth }, entered_at: now });
     }

@@ -97,7 +97,7 @@ fn a_volume_that_recycle_bin_did_not_keep_needs_a_person() {
     for (fixture, reason) in
         [(fixture, "no-recycle-bin-rule"), (wrongly_deleted(Fixture::use_briefly).0, "restore-needed")]
     {
-        fixture.ec2().modify.recycle_bin.clear();
+        fixture.ec2().recycle_bin.clear();
         assert_eq!(reasons(&fixture.sweep()), [reason]);
         assert_eq!((fixture.count_notices(reason), has_record(&fixture)), (1, false));
     }
@@ -122,7 +122,7 @@ fn a_failed_read_does_not_end_the_check() {
 fn a_volume_that_a_person_restored_in_the_console_is_not_deleted_again() {
     let (fixture, volume) = snapshotted();
     fixture.sweep();
-    let recycled = fixture.ec2().modify.recycle_bin.remove(&volume).expect("it is in Recycle Bin");
+    let recycled = fixture.ec2().recycle_bin.remove(&volume).expect("it is in Recycle Bin");
     fixture.ec2().disks.insert(volume.clone(), recycled.disk);
     fixture.wait(HOUR);
     assert!(fixture.survives(&volume));

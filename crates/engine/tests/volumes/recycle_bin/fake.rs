@@ -8,7 +8,7 @@ use remediator_core::volumes::recycle_bin::{RecycledVolume, RetentionRule};
 use remediator_engine::volumes::RecycleBinApi;
 use remediator_engine::{AwsError, Permit, Platform};
 
-use crate::ec2::{Disk, Ec2, gone};
+use crate::ec2::{Disk, Ec2, Recycled, gone};
 use crate::ledger::Guard;
 use crate::modify::Write;
 use crate::support::FakeClient;
@@ -19,11 +19,6 @@ const DAYS: u32 = 7;
 /// The rule that a deployment creates.
 pub fn deployed_rule() -> RetentionRule {
     RetentionRule { days: DAYS, tags: vec![(RECYCLE.0.into(), RECYCLE.1.into())], excluded_tags: vec![] }
-}
-
-pub struct Recycled {
-    pub disk: Disk,
-    pub entered_at: Timestamp,
 }
 
 impl Recycled {
@@ -37,7 +32,7 @@ impl Ec2 {
     pub fn recycle(&mut self, disk: Disk, now: Timestamp) {
         let is_kept = !self.modify.rules.is_empty() && self.ledger.without != Some(Guard::RecycleBin);
         if is_kept && disk.volume.tags.exact(RECYCLE.0) == Some(RECYCLE.1) {
-            self.modify.recycle_bin.insert(disk.volume.id.clone(), Recycled { disk, entered_at: now });
+            self.recycle_bin.insert(disk.volume.id.clone(), Recycled { disk, entered_at: now });
         }
     }
 
@@ -63,7 +58,7 @@ impl RecycleBinApi for FakeClient<'_, Ec2> {
     /// A volume is still listed after its time has ended.
     async fn recycled_volumes(&self, wanted: Option<&VolumeId>) -> Result<Vec<RecycledVolume>, AwsError> {
         self.ec2("ec2:ListVolumesInRecycleBin", |ec2| {
-            let listed = ec2.modify.recycle_bin.iter().filter(|(id, _)| wanted.is_none_or(|wanted| wanted == *id));
+            let listed = ec2.recycle_bin.iter().filter(|(id, _)| wanted.is_none_or(|wanted| wanted == *id));
             let describe = |(id, recycled): (&VolumeId, &Recycled)| RecycledVolume {
                 id: id.clone(),
                 spec: recycled.disk.volume.spec.clone(),
@@ -94,8 +89,8 @@ impl RecycleBinApi for FakeClient<'_, Ec2> {
     async fn restore_from_recycle_bin(&self, _: Permit, id: &VolumeId) -> Result<(), AwsError> {
         const OPERATION: &str = "ec2:RestoreVolumeFromRecycleBin";
         self.write(OPERATION, id.as_str(), |ec2| {
-            ec2.modify.recycle_bin.get(id).filter(|it| self.now() < it.exit_at()).ok_or_else(|| gone(OPERATION))?;
-            ec2.disks.extend(ec2.modify.recycle_bin.remove(id).map(|recycled| (id.clone(), recycled.disk)));
+            ec2.recycle_bin.get(id).filter(|it| self.now() < it.exit_at()).ok_or_else(|| gone(OPERATION))?;
+            ec2.disks.extend(ec2.recycle_bin.remove(id).map(|recycled| (id.clone(), recycled.disk)));
             ec2.ledger.record_restore(id);
             Ok(((), Some(Write::RestoreFromRecycleBin(id.clone()))))
         })

@@ -23,7 +23,7 @@ fn a_volume_that_its_instance_opted_in_goes_to_recycle_bin() {
     fixture.sweep();
     fixture.terminate(&instance);
     assert!(!fixture.survives(&volume));
-    assert!(fixture.ec2().modify.recycle_bin.contains_key(&volume));
+    assert!(fixture.ec2().recycle_bin.contains_key(&volume));
 }
 
 #[test]

@@ -83,7 +83,7 @@ pub fn follow_notices(fixture: &Fixture) {
         let asks = |(at, message): &(Timestamp, Message)| {
             *at > change.at && message.body.contains(&format!("{id}: needs-person (restore-needed)"))
         };
-        if fixture.ec2().modify.recycle_bin.contains_key(&id) && fixture.aws.published.borrow().iter().any(asks) {
+        if fixture.ec2().recycle_bin.contains_key(&id) && fixture.aws.published.borrow().iter().any(asks) {
             block_on(undo_steps(&fixture.aws, settings(), change, 30));
             // The undo ends the opt-in.
             if let Some(Disk { truth, .. }) = fixture.ec2().disks.get_mut(&id) {

@@ -1,3 +1,0 @@
-mod differential;
-mod examples;
-mod generator;
