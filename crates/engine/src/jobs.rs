@@ -19,7 +19,7 @@ use crate::volumes::{self, ModifyApi, Unattached};
 pub enum Command<'a> {
     Handle(Input),
     /// Plans a sweep, and adds what it read to the inventory.
-    Scan(&'a mut Inventory),
+    Scan(&'a mut ScannedResources),
     /// Says what will happen to the resource with this name, id or ARN.
     Explain(&'a str),
     Undo(&'a Change),
@@ -27,7 +27,7 @@ pub enum Command<'a> {
 
 /// The resources that `scan` lists, besides its outcomes.
 #[derive(Default)]
-pub struct Inventory {
+pub struct ScannedResources {
     /// An input: the clusters whose PersistentVolumes the user has supplied.
     pub cluster_files: Vec<Rc<Cluster>>,
     pub scheduled: Vec<ScheduledGroup>,

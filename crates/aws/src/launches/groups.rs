@@ -3,7 +3,7 @@
 use aws_sdk_autoscaling::types::{Activity, AutoScalingGroup, Instance, ScalingActivityStatusCode as Code};
 use jiff::Timestamp;
 use remediator_core::ids::AsgName;
-use remediator_core::launches::{ActivityStatus, Asg, AsgInstance, ScalingActivity, Suspension};
+use remediator_core::launches::{ActivityStatus, AsgInstance, LaunchGroup, ScalingActivity, Suspension};
 use remediator_engine::AwsError;
 use serde_json::Value;
 
@@ -17,7 +17,7 @@ const ACTIVITIES: &str = "autoscaling:DescribeScalingActivities";
 /// No more pages are read after this many activities.
 const MAX_ACTIVITIES: usize = 1000;
 
-pub(super) async fn read(aws: &Aws, name: Option<&AsgName>) -> Result<Vec<Asg>, AwsError> {
+pub(super) async fn read(aws: &Aws, name: Option<&AsgName>) -> Result<Vec<LaunchGroup>, AwsError> {
     let request = aws.autoscaling().describe_auto_scaling_groups().max_records(100);
     let request = request.set_auto_scaling_group_names(name.map(|name| vec![name.to_string()]));
     let mut groups = Vec::new();
@@ -33,14 +33,14 @@ pub(super) async fn read(aws: &Aws, name: Option<&AsgName>) -> Result<Vec<Asg>, 
     Ok(groups)
 }
 
-fn group(group: &AutoScalingGroup) -> Result<Asg, AwsError> {
+fn group(group: &AutoScalingGroup) -> Result<LaunchGroup, AwsError> {
     let suspensions = group.suspended_processes().iter().map(|each| Suspension {
         process: each.process_name().unwrap_or_default().to_owned(),
         reason: each.suspension_reason().unwrap_or_default().to_owned(),
     });
     let mut zones: Vec<_> = group.availability_zones().iter().map(|zone| zone.as_str().into()).collect();
     zones.sort();
-    Ok(Asg {
+    Ok(LaunchGroup {
         name: required(group.auto_scaling_group_name(), GROUPS, "AutoScalingGroupName")?.into(),
         arn: required(group.auto_scaling_group_arn.clone(), GROUPS, "AutoScalingGroupARN")?,
         tags: group.tags().iter().filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default()))).collect(),

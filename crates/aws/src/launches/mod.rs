@@ -9,7 +9,7 @@ mod templates;
 use jiff::Timestamp;
 use remediator_core::ids::AsgName;
 use remediator_core::launches::{
-    Asg, Catalog, Image, LaunchSource, LaunchTemplateData, LaunchTemplateRef, NodegroupSettings, Offerings,
+    Catalog, Image, LaunchGroup, LaunchSource, LaunchTemplateData, LaunchTemplateRef, NodegroupSettings, Offerings,
     ResumeProcesses, ScalingActivity, Taint, Zone,
 };
 use remediator_engine::launches::{LaunchesApi, TemplateVersion};
@@ -19,7 +19,7 @@ use crate::Aws;
 use crate::convert::required;
 
 impl LaunchesApi for Aws {
-    async fn launch_groups(&self, name: Option<&AsgName>) -> Result<Vec<Asg>, AwsError> {
+    async fn launch_groups(&self, name: Option<&AsgName>) -> Result<Vec<LaunchGroup>, AwsError> {
         groups::read(self, name).await
     }
 

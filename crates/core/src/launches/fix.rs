@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::model::catalog::{TypeName, Zone};
 use super::model::source::{LaunchSource, LaunchTemplateRef, Override, types_of};
 use crate::iac::{self, Taggable, Tool};
@@ -60,13 +60,13 @@ pub fn control_plane_size(min: u32, max: u32) -> Option<String> {
 }
 
 /// How to allow repairs of the group.
-pub fn opt_in(region: &str, group: &Asg) -> String {
+pub fn opt_in(region: &str, group: &LaunchGroup) -> String {
     let edit = iac::set_tag(region, Taggable::Asg(group.name.as_str()), &group.tags, tags::LAUNCH.key, "repair");
     format!("To let remediator repair the group, tag it. {edit}")
 }
 
 /// The edit that gives the group these overrides in place of `original`, which is what the user wrote.
-pub(super) fn permanent(region: &str, group: &Asg, original: &LaunchSource, overrides: &[Override]) -> String {
+pub(super) fn permanent(region: &str, group: &LaunchGroup, original: &LaunchSource, overrides: &[Override]) -> String {
     let (types, is_mixed) = (types_of(overrides), !original.overrides().is_empty());
     match Tool::of(&group.tags) {
         Tool::Terraform => terraform(group, original, overrides),
@@ -84,7 +84,7 @@ pub(super) fn permanent(region: &str, group: &Asg, original: &LaunchSource, over
 }
 
 /// What the next run of the owning tool does to a repair.
-pub(super) fn revert_warning(group: &Asg) -> &'static str {
+pub(super) fn revert_warning(group: &LaunchGroup) -> &'static str {
     match Tool::of(&group.tags) {
         Tool::Terraform => {
             "Without this edit, the next `terraform apply` reverts the repair. \
@@ -97,7 +97,7 @@ pub(super) fn revert_warning(group: &Asg) -> &'static str {
     }
 }
 
-fn terraform(group: &Asg, original: &LaunchSource, overrides: &[Override]) -> String {
+fn terraform(group: &LaunchGroup, original: &LaunchSource, overrides: &[Override]) -> String {
     let (types, name) = (types_of(overrides), hcl_quote(group.name.as_str()));
     let blocks = || indent(&overrides.iter().map(override_block).collect::<Vec<_>>().join("\n"));
     match (original, &types[..]) {

@@ -1,6 +1,6 @@
 //! Ends an update whose invocation crashed, or whose call had an unknown result.
 
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::reason;
 use super::report::outcome;
 use super::state::LaunchState;
@@ -14,7 +14,7 @@ use crate::retry::{Recovery, SET_TYPES};
 use crate::scope::Job;
 
 /// `None` if no write is in flight.
-pub(super) fn plan_in_flight(group: &Asg, state: &LaunchState, env: Env<'_>) -> Option<Plan<LaunchState>> {
+pub(super) fn plan_in_flight(group: &LaunchGroup, state: &LaunchState, env: Env<'_>) -> Option<Plan<LaunchState>> {
     let wait = |outcome: Outcome| Some(Plan::new(Some(state.clone())).report(outcome));
     if state.is_leased(env.now) {
         return wait(claimed(&group.arn));

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::model::activity::ScalingActivity;
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::model::catalog::{Catalog, Image, Offerings, TypeName};
 use super::model::source::{LaunchTemplateData, Override};
 use super::nodegroup::NodegroupSettings;
@@ -31,7 +31,7 @@ pub enum Lookup {
 /// What AWS said about one group.
 #[derive(Clone, Debug)]
 pub struct Observation {
-    pub group: Asg,
+    pub group: LaunchGroup,
     /// The failed launch that the event reported. The list of activities may not have it yet.
     pub event_activity: Option<ScalingActivity>,
     /// The types that the group names, and the region's offerings. A group with instance requirements names none.
@@ -49,7 +49,7 @@ impl Observation {
     /// How far back to read activities: twice [`RECENT`], so that the start of a shortage is included.
     pub const ACTIVITY_WINDOW: SignedDuration = SignedDuration::from_hours(2);
 
-    pub fn new(group: Asg, event_activity: Option<ScalingActivity>) -> Self {
+    pub fn new(group: LaunchGroup, event_activity: Option<ScalingActivity>) -> Self {
         Self {
             group,
             event_activity,
@@ -90,7 +90,7 @@ pub struct SubstitutionInput {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct PlanInput<'a> {
-    pub group: &'a Asg,
+    pub group: &'a LaunchGroup,
     pub types: &'a [TypeName],
     pub offerings: &'a Offerings,
     /// Newest first.

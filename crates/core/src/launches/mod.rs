@@ -26,7 +26,7 @@ mod write;
 pub use event::{LaunchFailure, is_asg_name};
 pub use input::{LaunchSpec, Lookup, Observation, SubstitutionInput};
 pub use model::activity::{ActivityStatus, ScalingActivity};
-pub use model::asg::{Asg, AsgInstance, Suspension};
+pub use model::asg::{AsgInstance, LaunchGroup, Suspension};
 pub use model::catalog::{Accelerator, Catalog, Feature, Image, InstanceType, Offerings, TypeName, Zone};
 pub use model::source::{
     Distribution, LaunchSource, LaunchTemplateData, LaunchTemplateRef, MixedInstancesPolicy, Override,

@@ -4,7 +4,7 @@ use super::diagnose::{Diagnosis, Problem, diagnose};
 use super::in_flight::{plan_deleted, plan_in_flight};
 use super::input::{Lookup, Observation, PlanInput};
 use super::model::activity::ScalingActivity;
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::policy::OptIn;
 use super::progress::check_repair;
 use super::reason;
@@ -164,7 +164,7 @@ fn plan_problem(observed: &Observation, input: &PlanInput<'_>, problem: &Problem
 }
 
 /// A plan that reports the outcome and writes nothing to AWS.
-fn report(group: &Asg, mut state: LaunchState, outcome: Outcome, env: Env<'_>) -> LaunchPlan {
+fn report(group: &LaunchGroup, mut state: LaunchState, outcome: Outcome, env: Env<'_>) -> LaunchPlan {
     // The write makes later sweeps read the activities of a group that is at its desired size. It also fails if
     // another invocation has repaired the group meanwhile, in which case this diagnosis is wrong.
     let must_save = [reason::LAUNCH_BLOCKED, reason::CAPACITY_SHORT].contains(&outcome.reason);
@@ -176,7 +176,7 @@ fn report(group: &Asg, mut state: LaunchState, outcome: Outcome, env: Env<'_>) -
     Plan::new(Some(state)).report(if must_save { report.after_save() } else { report })
 }
 
-fn with_note(group: &Asg, outcome: Outcome) -> Outcome {
+fn with_note(group: &LaunchGroup, outcome: Outcome) -> Outcome {
     Outcome { message: outcome.message + &control_plane_note(group), ..outcome }
 }
 

@@ -1,6 +1,6 @@
 //! What a group's tags allow.
 
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
 use crate::tags::{self, TagError, Tags};
 
@@ -14,7 +14,7 @@ pub enum OptIn {
     Invalid(TagError),
 }
 
-impl Asg {
+impl LaunchGroup {
     pub fn opt_in(&self) -> OptIn {
         if self.tags.keep() {
             return OptIn::Kept;

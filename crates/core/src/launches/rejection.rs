@@ -1,7 +1,7 @@
 //! What it means when Auto Scaling denies or rejects an update of the launch settings.
 
 use super::model::activity::{FailureKind, names_type};
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
 use super::reason;
 use super::report::outcome;
@@ -55,7 +55,7 @@ impl Rejection {
     /// `edit` makes the same change by hand. An undo runs with the operator's rights, and not the function's.
     pub(super) fn outcome(
         &self,
-        (group, roles): (&Asg, &[String]),
+        (group, roles): (&LaunchGroup, &[String]),
         change: &Change,
         edit: Option<&str>,
         is_undo: bool,

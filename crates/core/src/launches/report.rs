@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::fix;
 use super::input::PlanInput;
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
 use super::policy::OptIn;
 use super::state::{AppliedRepair, LaunchState};
@@ -21,17 +21,17 @@ pub(super) const HAS_KEEP: &str = "The group has remediator:keep, or a misspelli
 /// A launch, a shortage or an update should end within this time. The hold after an undo ends before it is overdue.
 const EXPECTED_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
-pub(super) fn outcome(group: &Asg, reason: Reason, message: impl AsRef<str>) -> Outcome {
+pub(super) fn outcome(group: &LaunchGroup, reason: Reason, message: impl AsRef<str>) -> Outcome {
     Outcome::new(Job::Launches, &group.arn, reason, message)
 }
 
 /// `The group has 2 of its desired 4.`
-pub(super) fn size(group: &Asg) -> String {
+pub(super) fn size(group: &LaunchGroup) -> String {
     format!("The group has {} of its desired {}.", group.capacity(), group.desired)
 }
 
 /// A sentence with a leading space, or nothing.
-pub(super) fn control_plane_note(group: &Asg) -> String {
+pub(super) fn control_plane_note(group: &LaunchGroup) -> String {
     let note = fix::control_plane_size(group.min, group.max).filter(|_| iac::is_kops_control_plane(&group.tags));
     note.map(|note| format!(" {note}")).unwrap_or_default()
 }
@@ -75,7 +75,7 @@ pub(super) fn deliver(outcome: Outcome, state: &mut LaunchState, now: Timestamp)
 }
 
 /// Why the function ignores the group, if it does.
-pub fn skip_outcome(group: &Asg, region: &str) -> Option<Outcome> {
+pub fn skip_outcome(group: &LaunchGroup, region: &str) -> Option<Outcome> {
     (!group.is_opted_in()).then(|| match group.opt_in() {
         OptIn::Kept => outcome(group, KEPT, format!("{HAS_KEEP} Its types are never changed.")),
         OptIn::Refused => outcome(group, NOT_OPTED_IN, "The tag remediator:launch refuses a repair."),

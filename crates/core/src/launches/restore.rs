@@ -7,7 +7,7 @@ use super::diagnose::{Diagnosis, Problem, ProblemKind};
 use super::in_flight::plan_in_flight;
 use super::input::PlanInput;
 use super::model::activity::FailureKind;
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
 use super::model::source::LaunchSource;
 use super::policy::OptIn;
@@ -38,7 +38,7 @@ pub struct UndoRequest<'a> {
 /// `group` is `None` if it no longer exists.
 pub fn plan_undo(
     request: &UndoRequest<'_>,
-    group: Option<&Asg>,
+    group: Option<&LaunchGroup>,
     stored: Option<&LaunchState>,
     env: Env<'_>,
 ) -> Plan<LaunchState, LaunchWrite> {
@@ -187,12 +187,12 @@ fn pending_restore(
     PendingRestore { lease: None, change, target, undoes, rollback: None, message: String::new(), fix: None }
 }
 
-fn set_types(group: &Asg, restore: PendingRestore, intent: Outcome, env: Env<'_>) -> SetInstanceTypes {
+fn set_types(group: &LaunchGroup, restore: PendingRestore, intent: Outcome, env: Env<'_>) -> SetInstanceTypes {
     let update = Update::Restore(Box::new(restore));
     SetInstanceTypes { success: update.outcome(group, env), update, intent, group: group.clone(), roles: Vec::new() }
 }
 
-fn restored_source(group: &Asg, repair: &AppliedRepair) -> Option<LaunchSource> {
+fn restored_source(group: &LaunchGroup, repair: &AppliedRepair) -> Option<LaunchSource> {
     repair.original.with_purchase_options_of(group.source.as_ref()?)
 }
 

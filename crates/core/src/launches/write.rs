@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::model::asg::Asg;
+use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
 use super::model::source::LaunchSource;
 use super::policy::OptIn;
@@ -43,7 +43,7 @@ impl Update {
     }
 
     /// The outcome of a successful update.
-    pub fn outcome(&self, group: &Asg, env: Env<'_>) -> Outcome {
+    pub fn outcome(&self, group: &LaunchGroup, env: Env<'_>) -> Outcome {
         match self {
             Self::Repair(pending) => {
                 let PendingRepair { repair, message, .. } = &**pending;
@@ -83,7 +83,13 @@ impl Update {
         rejection.refused_types(&pending.repair.own_substitutes())
     }
 
-    pub fn complete(&self, group: &Asg, state: LaunchState, success: Outcome, env: Env<'_>) -> Plan<LaunchState> {
+    pub fn complete(
+        &self,
+        group: &LaunchGroup,
+        state: LaunchState,
+        success: Outcome,
+        env: Env<'_>,
+    ) -> Plan<LaunchState> {
         let mut state =
             LaunchState { pending: None, restore: None, resume: None, backoff: None, waiting_since: None, ..state };
         state.updated_at = env.now;
@@ -114,7 +120,7 @@ impl Update {
 #[derive(Clone, Debug, PartialEq)]
 pub struct SetInstanceTypes {
     /// The group as it was planned.
-    pub group: Asg,
+    pub group: LaunchGroup,
     /// The roles of the group's instances. They are read only after [`Rejection::is_template_denial`].
     pub roles: Vec<String>,
     pub(super) update: Update,
@@ -154,7 +160,7 @@ impl SetInstanceTypes {
     }
 
     /// Whether the update is still right for the group as it is `now`.
-    pub fn is_valid_for(&self, now: &Asg) -> bool {
+    pub fn is_valid_for(&self, now: &LaunchGroup) -> bool {
         let planned = &self.group;
         // After a call with an unknown result, the group may already have the new settings.
         let is_written = now.source.as_ref().is_some_and(|live| live.is_result_of(self.source()));
@@ -236,7 +242,7 @@ pub struct ResumeProcesses {
 
 impl ResumeProcesses {
     /// `None` if the group has no such process, or its tags do not allow a write.
-    pub fn of(group: &Asg) -> Option<Self> {
+    pub fn of(group: &LaunchGroup) -> Option<Self> {
         let processes = group.resumable_processes();
         (!processes.is_empty() && matches!(group.opt_in(), OptIn::Repair(_))).then_some(Self { processes })
     }
@@ -249,7 +255,7 @@ impl ResumeProcesses {
 /// It follows a repair, whose history entry covers it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResumeGroup {
-    pub group: Asg,
+    pub group: LaunchGroup,
     pub processes: ResumeProcesses,
 }
 

@@ -1,7 +1,9 @@
 //! What a sweep does for a whole cluster after its node groups: a repeated sleep, and the `Karpenter` reconciler.
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
-use remediator_core::capacity::karpenter::{self, Cluster, ClusterLookup, KarpenterState, Member, TerminateNodes};
+use remediator_core::capacity::karpenter::{
+    self, ClusterLookup, KarpenterState, Member, ObservedCluster, TerminateNodes,
+};
 use remediator_core::capacity::{GroupId, PlanInput, SCALING_CALLS, Step, is_restarted_by_autoscaler, restarted_after};
 use remediator_core::plan::{Env, Trigger};
 use remediator_core::scope::short_name;
@@ -32,7 +34,7 @@ pub(super) async fn reconcile_whole_cluster(
     }
     let arn = cluster_arn(&ctx.scope, name);
     let resource = Resource::new(&arn, &arn, Trigger::Sweep, ctx.store.get(&arn).await?);
-    let observed = Cluster { arn, tags, members, nodes: None, fargate_profiles: None };
+    let observed = ObservedCluster { arn, tags, members, nodes: None, fargate_profiles: None };
     reconcile(ctx, &Karpenter, &mut Target { resource, observed }).await
 }
 
@@ -67,16 +69,21 @@ async fn repeat_sleeps(ctx: &Context<'_, impl CapacityApi>, groups: &mut [GroupT
 struct Karpenter;
 
 impl<C: CapacityApi> Reconciler<C> for Karpenter {
-    type Observed = Cluster;
+    type Observed = ObservedCluster;
     type State = KarpenterState;
     type Lookup = ClusterLookup;
     type Write = TerminateNodes;
 
-    fn plan(&self, cluster: &Cluster, state: Option<&KarpenterState>, env: Env<'_>) -> Planned<C, Self> {
+    fn plan(&self, cluster: &ObservedCluster, state: Option<&KarpenterState>, env: Env<'_>) -> Planned<C, Self> {
         karpenter::plan(cluster, state, env)
     }
 
-    async fn lookup(&self, ctx: &Context<'_, C>, cluster: &mut Cluster, what: ClusterLookup) -> Result<(), Error> {
+    async fn lookup(
+        &self,
+        ctx: &Context<'_, C>,
+        cluster: &mut ObservedCluster,
+        what: ClusterLookup,
+    ) -> Result<(), Error> {
         let name = short_name(&cluster.arn);
         match what {
             ClusterLookup::Nodes => cluster.nodes = Some(cluster_nodes(ctx.aws, name).await?),
@@ -89,7 +96,7 @@ impl<C: CapacityApi> Reconciler<C> for Karpenter {
     async fn refresh(
         &self,
         _: &Context<'_, C>,
-        cluster: &mut Cluster,
+        cluster: &mut ObservedCluster,
         _: Option<&KarpenterState>,
     ) -> Result<(), Error> {
         cluster.nodes = None;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use remediator_core::ids::AsgName;
 use remediator_core::launches::{
-    Asg, Catalog, Image, LaunchSource, LaunchTemplateData, LaunchTemplateRef, NodegroupSettings, Offerings,
+    Catalog, Image, LaunchGroup, LaunchSource, LaunchTemplateData, LaunchTemplateRef, NodegroupSettings, Offerings,
     ResumeProcesses, ScalingActivity, Zone,
 };
 
@@ -14,9 +14,9 @@ pub type TemplateVersion = (Vec<LaunchTemplateRef>, LaunchTemplateData);
 
 pub trait LaunchesApi: Platform {
     /// One group, or all of them. A group that is being deleted is left out.
-    async fn launch_groups(&self, name: Option<&AsgName>) -> Result<Vec<Asg>, AwsError>;
+    async fn launch_groups(&self, name: Option<&AsgName>) -> Result<Vec<LaunchGroup>, AwsError>;
 
-    async fn launch_group(&self, name: &AsgName) -> Result<Option<Asg>, AwsError> {
+    async fn launch_group(&self, name: &AsgName) -> Result<Option<LaunchGroup>, AwsError> {
         Ok(self.launch_groups(Some(name)).await?.into_iter().find(|group| group.name == *name))
     }
 

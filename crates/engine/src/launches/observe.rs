@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use futures_util::lock::Mutex;
 use remediator_core::launches::{
-    Asg, Catalog, Image, LaunchSource, LaunchSpec, LaunchTemplateData, LaunchTemplateRef, Offerings, Override,
+    Catalog, Image, LaunchGroup, LaunchSource, LaunchSpec, LaunchTemplateData, LaunchTemplateRef, Offerings, Override,
     SubstitutionInput, TypeName,
 };
 
@@ -91,7 +91,7 @@ impl<'a, A: LaunchesApi> Ec2Cache<'a, A> {
     }
 
     /// Lists the templates and launch configurations of many groups. One that the listing lacks is read later by name.
-    pub(super) async fn prefetch(&self, groups: impl Iterator<Item = &Asg>) {
+    pub(super) async fn prefetch(&self, groups: impl Iterator<Item = &LaunchGroup>) {
         let plain = groups.filter_map(|group| group.source.as_ref()).filter(|source| source.overrides().is_empty());
         let (templates, configurations): (Vec<_>, Vec<_>) = plain.partition(|source| source.template().is_some());
         if templates.len() > MAX_SINGLE_READS {
@@ -107,7 +107,7 @@ impl<'a, A: LaunchesApi> Ec2Cache<'a, A> {
     }
 
     /// The types that a group names. This needs no read if its overrides name them.
-    pub(super) async fn types(&self, group: &Asg) -> Result<Vec<TypeName>, AwsError> {
+    pub(super) async fn types(&self, group: &LaunchGroup) -> Result<Vec<TypeName>, AwsError> {
         match &group.source {
             Some(source) if source.overrides().is_empty() => {
                 let data = self.template_data(source, source.template()).await?;
@@ -117,7 +117,7 @@ impl<'a, A: LaunchesApi> Ec2Cache<'a, A> {
         }
     }
 
-    pub(super) async fn substitution_input(&self, group: &Asg) -> Result<SubstitutionInput, AwsError> {
+    pub(super) async fn substitution_input(&self, group: &LaunchGroup) -> Result<SubstitutionInput, AwsError> {
         let (catalog, specs) = futures_util::try_join!(self.catalog(), self.specs(group))?;
         let nodegroup = match group.nodegroup() {
             Some((cluster, name)) => match self.aws.nodegroup_settings(cluster, name).await {
@@ -131,7 +131,7 @@ impl<'a, A: LaunchesApi> Ec2Cache<'a, A> {
     }
 
     /// The roles of the group's instances, for a message. A role that cannot be read is named by its profile.
-    pub(super) async fn roles(&self, group: &Asg) -> Vec<String> {
+    pub(super) async fn roles(&self, group: &LaunchGroup) -> Vec<String> {
         let specs = self.specs(group).await.unwrap_or_default();
         let mut roles = Vec::new();
         for profile in specs.into_iter().filter_map(|spec| spec.template.profile).collect::<BTreeSet<_>>() {
@@ -142,7 +142,7 @@ impl<'a, A: LaunchesApi> Ec2Cache<'a, A> {
     }
 
     /// Each type that a group names, with its template and image.
-    async fn specs(&self, group: &Asg) -> Result<Vec<LaunchSpec>, AwsError> {
+    async fn specs(&self, group: &LaunchGroup) -> Result<Vec<LaunchSpec>, AwsError> {
         let Some(source) = &group.source else { return Ok(Vec::new()) };
         let mut entries = source.overrides().to_vec();
         if entries.is_empty() {

@@ -1,13 +1,16 @@
 //! Reconciles every group of the region, and deletes the records of groups that no longer exist.
 
-use remediator_core::launches::{Asg, LaunchState, Observation};
+use remediator_core::launches::{LaunchGroup, LaunchState, Observation};
 use remediator_core::plan::Trigger;
 
 use super::api::LaunchesApi;
 use super::reconciler::{Groups, target};
 use crate::{Context, Error, Resource, Target, reconcile_all};
 
-pub(super) async fn sweep(ctx: &Context<'_, impl LaunchesApi>, is_wanted: fn(&Asg) -> bool) -> Result<(), Error> {
+pub(super) async fn sweep(
+    ctx: &Context<'_, impl LaunchesApi>,
+    is_wanted: fn(&LaunchGroup) -> bool,
+) -> Result<(), Error> {
     let mut records = ctx.store.list::<LaunchState>().await?;
     let mut targets = Vec::new();
     for group in ctx.aws.launch_groups(None).await? {

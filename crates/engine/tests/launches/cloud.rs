@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use remediator_core::ids::AsgName;
 use remediator_core::launches::{
-    Asg, Catalog, Image, LaunchSource, LaunchTemplateData, LaunchTemplateRef, NodegroupSettings, Offerings,
+    Catalog, Image, LaunchGroup, LaunchSource, LaunchTemplateData, LaunchTemplateRef, NodegroupSettings, Offerings,
     ResumeProcesses, ScalingActivity, Zone,
 };
 use remediator_core::tags::Tags;
@@ -21,7 +21,7 @@ pub const ROLE: &str = "arn:aws:iam::123456789012:role/masters";
 
 #[derive(Default)]
 pub struct Cloud {
-    pub groups: Vec<Asg>,
+    pub groups: Vec<LaunchGroup>,
     /// What every template and launch configuration holds.
     pub template: LaunchTemplateData,
     pub image: Option<Image>,
@@ -46,8 +46,8 @@ pub struct Cloud {
 
 pub struct AppliedWrite {
     pub operation: &'static str,
-    pub before: Asg,
-    pub after: Asg,
+    pub before: LaunchGroup,
+    pub after: LaunchGroup,
     pub was_paused: bool,
 }
 
@@ -60,7 +60,12 @@ impl FakeClient<'_, Cloud> {
         self.call(operation, || Ok(read(&self.aws.cloud.borrow()))).await
     }
 
-    async fn edit(&self, operation: &'static str, name: &AsgName, edit: impl FnOnce(&mut Asg)) -> Result<(), AwsError> {
+    async fn edit(
+        &self,
+        operation: &'static str,
+        name: &AsgName,
+        edit: impl FnOnce(&mut LaunchGroup),
+    ) -> Result<(), AwsError> {
         self.call(operation, || {
             let mut cloud = self.aws.cloud.borrow_mut();
             cloud.verified.remove(name);
@@ -86,8 +91,8 @@ impl FakeClient<'_, Cloud> {
 }
 
 impl LaunchesApi for FakeClient<'_, Cloud> {
-    async fn launch_groups(&self, name: Option<&AsgName>) -> Result<Vec<Asg>, AwsError> {
-        let named = |group: &&Asg| name.is_none_or(|name| group.name == *name);
+    async fn launch_groups(&self, name: Option<&AsgName>) -> Result<Vec<LaunchGroup>, AwsError> {
+        let named = |group: &&LaunchGroup| name.is_none_or(|name| group.name == *name);
         self.call("autoscaling:DescribeAutoScalingGroups", || {
             let (mut cloud, table) = (self.aws.cloud.borrow_mut(), self.aws.table.borrow());
             let has_lease = |data: &str| data.contains(r#""claim":""#) || data.contains(r#""lease":""#);
@@ -170,7 +175,7 @@ impl LaunchesApi for FakeClient<'_, Cloud> {
 
     async fn resume_processes(&self, _: Permit, name: &AsgName, write: &ResumeProcesses) -> Result<(), AwsError> {
         let processes = write.processes();
-        let resume = |group: &mut Asg| group.suspensions.retain(|each| !processes.contains(&each.process));
+        let resume = |group: &mut LaunchGroup| group.suspensions.retain(|each| !processes.contains(&each.process));
         self.edit(RESUME, name, resume).await
     }
 }

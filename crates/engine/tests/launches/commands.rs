@@ -1,7 +1,7 @@
 //! `undo`, `scan`, `explain`, and the offerings report for `check`.
 
 use futures_executor::block_on;
-use remediator_core::launches::{Asg, LaunchSource};
+use remediator_core::launches::{LaunchGroup, LaunchSource};
 use remediator_core::outcome::Outcome;
 use remediator_engine::launches::{self, Ec2Cache, OfferingQuery};
 use remediator_engine::{Caller, ErrorKind};
@@ -148,8 +148,8 @@ fn an_undo_that_fails_at_any_call_is_finished_by_running_it_again() {
 fn scan_lists_tagged_and_untagged_groups_with_no_table_and_writes_nothing() {
     let mut fixture = Fixture::lacking("m3.medium");
     fixture.settings.table = None;
-    let healthy = Asg { zones: vec!["a".into()], ..group("healthy") };
-    fixture.cloud().groups.extend([healthy, Asg { tags: Default::default(), desired: 0, ..group("untagged") }]);
+    let healthy = LaunchGroup { zones: vec!["a".into()], ..group("healthy") };
+    fixture.cloud().groups.extend([healthy, LaunchGroup { tags: Default::default(), desired: 0, ..group("untagged") }]);
     let mut found = fixture.command(Caller::DryRun, async |ctx| launches::scan(ctx).await);
     found.sort_by(|a, b| a.resource.cmp(&b.resource));
     assert_eq!(found.len(), 2);

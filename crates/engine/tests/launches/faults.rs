@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use futures_executor::block_on;
-use remediator_core::launches::{ActivityStatus, Asg};
+use remediator_core::launches::{ActivityStatus, LaunchGroup};
 use remediator_engine::{AwsError, ErrorKind};
 use serde_json::json;
 
@@ -96,7 +96,7 @@ fn an_interrupted_repair_is_dropped_if_the_tag_or_the_group_is_gone() {
 fn a_new_group_of_the_same_name_does_not_inherit_the_record() {
     let fixture = Fixture::lacking("m3.medium");
     for number in 0..5 {
-        *fixture.group() = Asg { arn: group("web").arn.replace(":1:", &format!(":{number}:")), ..group("web") };
+        *fixture.group() = LaunchGroup { arn: group("web").arn.replace(":1:", &format!(":{number}:")), ..group("web") };
         fixture.minutes(1);
         expect(&fixture.fail(NOT_OFFERED), "done type-replaced", &[]);
     }
@@ -118,7 +118,8 @@ fn an_unreadable_record_stops_only_its_own_group() {
 #[test]
 fn a_sweep_of_healthy_groups_makes_no_call_for_each() {
     let fixture = Fixture::offering("m5.large");
-    fixture.cloud().groups = (0..500).map(|number| Asg { desired: 0, ..group(&format!("web-{number}")) }).collect();
+    fixture.cloud().groups =
+        (0..500).map(|number| LaunchGroup { desired: 0, ..group(&format!("web-{number}")) }).collect();
     assert_eq!(fixture.invoke(json!({"action": "sweep"})), []);
     assert!(fixture.aws.calls.borrow().len() <= 8, "{:?}", fixture.aws.calls.borrow());
 }

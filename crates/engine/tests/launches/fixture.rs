@@ -6,8 +6,8 @@ use futures_executor::block_on;
 use jiff::{SignedDuration, Timestamp};
 use remediator_core::change::Change;
 use remediator_core::launches::{
-    ActivityStatus, Asg, AsgInstance, Distribution, LaunchSource, LaunchTemplateData, MixedInstancesPolicy, Override,
-    ScalingActivity, Suspension,
+    ActivityStatus, AsgInstance, Distribution, LaunchGroup, LaunchSource, LaunchTemplateData, MixedInstancesPolicy,
+    Override, ScalingActivity, Suspension,
 };
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
@@ -29,8 +29,8 @@ pub struct Fixture {
     pub settings: Settings,
 }
 
-pub fn group(name: &str) -> Asg {
-    Asg {
+pub fn group(name: &str) -> LaunchGroup {
+    LaunchGroup {
         name: name.into(),
         arn: scope().arn("autoscaling", format!("autoScalingGroup:1:autoScalingGroupName/{name}")),
         tags: [("remediator:launch", "repair")].into_iter().collect(),
@@ -111,7 +111,7 @@ impl Fixture {
         self.aws.cloud.borrow_mut()
     }
 
-    pub fn group(&self) -> RefMut<'_, Asg> {
+    pub fn group(&self) -> RefMut<'_, LaunchGroup> {
         RefMut::map(self.cloud(), |cloud| &mut cloud.groups[0])
     }
 

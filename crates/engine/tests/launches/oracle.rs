@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use remediator_core::ids::AsgName;
-use remediator_core::launches::{Asg, Distribution, LaunchSource, TypeName};
+use remediator_core::launches::{Distribution, LaunchGroup, LaunchSource, TypeName};
 
 use crate::cloud::{AppliedWrite, Cloud, RESUME};
 
@@ -91,10 +91,10 @@ impl Oracle {
     }
 }
 
-fn source(group: &Asg) -> &LaunchSource {
+fn source(group: &LaunchGroup) -> &LaunchSource {
     group.source.as_ref().expect("launch settings")
 }
 
-fn uses_spot(group: &Asg) -> bool {
+fn uses_spot(group: &LaunchGroup) -> bool {
     matches!(source(group), LaunchSource::Mixed(policy) if Distribution::uses_spot(&policy.distribution))
 }

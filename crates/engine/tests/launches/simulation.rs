@@ -11,7 +11,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 use jiff::SignedDuration;
 use remediator_core::change::ChangeState;
-use remediator_core::launches::{Asg, LaunchSource, Suspension};
+use remediator_core::launches::{LaunchGroup, LaunchSource, Suspension};
 use remediator_core::scope::{Job, short_name};
 use remediator_core::settings::Mode;
 use remediator_engine::{Caller, Context, launches};
@@ -112,7 +112,7 @@ impl History {
         let zones: [&[&str]; 4] = [&["d"], &["a", "d"], &["a", "d"], &["a"]];
         let new_group = |number| {
             let zones = pick(&mut rng, &zones).iter().map(|zone| (*zone).into()).collect();
-            Asg { zones, desired: 3, ..group(&format!("web-{number}")) }
+            LaunchGroup { zones, desired: 3, ..group(&format!("web-{number}")) }
         };
         cloud.groups = (0..GROUPS).map(new_group).collect();
         // In some histories, more groups are always denied than a sweep can try before its deadline.

@@ -7,7 +7,7 @@ use remediator_core::volumes::model::SnapshotState::Completed;
 use remediator_engine::kubernetes::GroupSummary;
 
 use crate::fixture::{CLEANUP, Fixture, reasons};
-use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::cluster::FakeCluster;
 use crate::support::InjectedFault;
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -45,7 +45,7 @@ fn a_data_volume_outlasts_a_holiday_sleep_and_the_wake_with_no_notice() {
         [(ASG, &[CLEANUP, IN_ASG][..], &[][..]), (ASG, &[IN_ASG], &[CLEANUP]), (NODEGROUP, &in_nodegroup, &[])]
     {
         let (fixture, instance, volume) = member(on_instance, on_volume);
-        fixture.ec2().clusters.insert("prod".into(), Cluster::default());
+        fixture.ec2().clusters.insert("prod".into(), FakeCluster::default());
         set_asleep(&fixture, group, true);
         if !on_volume.is_empty() {
             // A shutdown script detaches the volume first.

@@ -9,7 +9,7 @@ use remediator_core::reason;
 use remediator_core::scope::{Job, Scope};
 use remediator_core::settings::Settings;
 use remediator_core::volumes::owner::tagged_owner;
-use remediator_engine::jobs::{Command, Inventory, dispatch};
+use remediator_engine::jobs::{Command, ScannedResources, dispatch};
 use remediator_engine::volumes::Unattached;
 use remediator_engine::{Caller, Context, Error, ErrorKind};
 
@@ -86,7 +86,7 @@ async fn scan_job(
     files: &[Rc<Cluster>],
 ) -> (Vec<Outcome>, Vec<Volume>, Vec<Scheduled>) {
     let (arn, mut outcomes) = (session.scope.account_arn(), Vec::new());
-    let mut inventory = Inventory { cluster_files: files.to_vec(), ..Inventory::default() };
+    let mut inventory = ScannedResources { cluster_files: files.to_vec(), ..ScannedResources::default() };
     let settings = session.settings(job).await.unwrap_or_else(|error| {
         outcomes.push(match error.downcast_ref::<Error>() {
             Some(error) => error.outcome(job, &arn),

@@ -5,5 +5,5 @@ mod plan;
 mod state;
 
 pub use action::{TERMINATE_ACTION, TerminateNodes, refuse_undo};
-pub use plan::{Cluster, ClusterLookup, Member, nodes_report, plan};
+pub use plan::{ClusterLookup, Member, ObservedCluster, nodes_report, plan};
 pub use state::KarpenterState;

@@ -65,7 +65,7 @@ impl Member {
 
 /// What was read about a cluster. Each `Option` is `None` until the planner asks for that [`ClusterLookup`].
 #[derive(Clone, Debug)]
-pub struct Cluster {
+pub struct ObservedCluster {
     pub arn: String,
     pub tags: Tags,
     /// Every node group.
@@ -82,7 +82,7 @@ pub enum ClusterLookup {
 
 type Planned = Result<Plan<KarpenterState, TerminateNodes>, ClusterLookup>;
 
-impl Cluster {
+impl ObservedCluster {
     fn outcome(&self, reason: Reason, message: impl AsRef<str>) -> Outcome {
         Outcome::new(Job::Capacity, &self.arn, reason, message)
     }
@@ -92,7 +92,7 @@ impl Cluster {
     }
 }
 
-pub fn plan(cluster: &Cluster, stored: Option<&KarpenterState>, env: Env<'_>) -> Planned {
+pub fn plan(cluster: &ObservedCluster, stored: Option<&KarpenterState>, env: Env<'_>) -> Planned {
     if let Some((state, pending)) = stored.and_then(|state| Some((state, state.pending.as_ref()?))) {
         return plan_progress(cluster, state, pending, env);
     }
@@ -129,7 +129,7 @@ pub fn plan(cluster: &Cluster, stored: Option<&KarpenterState>, env: Env<'_>) ->
 
 /// If the controller may still run, it would replace the nodes, so they stay up.
 fn check_preconditions(
-    cluster: &Cluster,
+    cluster: &ObservedCluster,
     state: &KarpenterState,
     env: Env<'_>,
 ) -> Result<Option<Report>, ClusterLookup> {
@@ -178,7 +178,12 @@ fn check_preconditions(
 }
 
 /// Learns the result of a call whose invocation crashed or got no reply.
-fn plan_progress(cluster: &Cluster, state: &KarpenterState, pending: &PendingTermination, env: Env<'_>) -> Planned {
+fn plan_progress(
+    cluster: &ObservedCluster,
+    state: &KarpenterState,
+    pending: &PendingTermination,
+    env: Env<'_>,
+) -> Planned {
     let write = TerminateNodes { arn: cluster.arn.clone(), instances: pending.instances.clone(), at: pending.at };
     let change = write.entry(state.attempted_at.unwrap_or(pending.at)).id;
     let are_gone = !cluster.nodes()?.karpenter.iter().any(|node| pending.instances.contains(&node.id));

@@ -40,7 +40,7 @@ impl Suspension {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Asg {
+pub struct LaunchGroup {
     pub name: AsgName,
     pub arn: String,
     pub tags: Tags,
@@ -57,7 +57,7 @@ pub struct Asg {
     pub operator: Option<String>,
 }
 
-impl Asg {
+impl LaunchGroup {
     pub fn capacity(&self) -> u32 {
         self.instances.iter().map(|instance| instance.weight).sum()
     }

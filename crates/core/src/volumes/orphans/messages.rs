@@ -16,7 +16,7 @@ use crate::volumes::messages::Messages;
 use crate::volumes::model::{Instance, Volume};
 use crate::volumes::orphans::eligibility::{Cleanup, OptIn, SkipReason};
 use crate::volumes::orphans::refusal::Refusal;
-use crate::volumes::orphans::schedule::{Hold, SleepingGroup};
+use crate::volumes::orphans::schedule::{GroupDelay, SleepingGroup};
 use crate::volumes::orphans::state::ResetReason;
 use crate::volumes::reason;
 use crate::volumes::retention::state::DeletedVolume;
@@ -156,14 +156,14 @@ impl Messages<'_> {
         self.outcome(reason::VOLUME_IN_USE, message)
     }
 
-    pub(super) fn held_by_schedule(&self, hold: &Hold) -> Outcome {
+    pub(super) fn held_by_schedule(&self, hold: &GroupDelay) -> Outcome {
         let message = match hold {
-            Hold::Asleep(SleepingGroup { name, since }) => format!(
+            GroupDelay::Asleep(SleepingGroup { name, since }) => format!(
                 "The volume was last attached to an instance of {name}, which has had no instance in service since \
                  {} or earlier. The volume is not deleted until the group runs again or is deleted.",
                 format_time(*since)
             ),
-            Hold::Waking { until } => format!(
+            GroupDelay::Waking { until } => format!(
                 "The volume's group has woken. If no instance attaches the volume, its cleanup continues after {}.",
                 format_time(*until)
             ),

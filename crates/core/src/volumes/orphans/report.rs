@@ -16,7 +16,7 @@ use crate::volumes::orphans::clusters::Note;
 use crate::volumes::orphans::eligibility::SkipReason;
 use crate::volumes::orphans::grace::{GRACE_SUBJECT, PROGRESS_SUBJECT, REFUSAL_SUBJECT, REMINDER_SUBJECT, TAG_SUBJECT};
 use crate::volumes::orphans::observed::Observed;
-use crate::volumes::orphans::schedule::Hold;
+use crate::volumes::orphans::schedule::GroupDelay;
 use crate::volumes::orphans::state::{OrphanState, ResetReason};
 use crate::volumes::orphans::status::{Evaluation, OrphanStatus};
 
@@ -110,7 +110,9 @@ pub(super) fn status_report(
             }
         }
         (OrphanStatus::DryRun(_), _) => Report::notice(announcement(VolumeEvent::DeletionPlanned), GRACE_SUBJECT, ""),
-        (OrphanStatus::Held(Hold::Asleep(group)), _) => Report::from(outcome()).expected_by(group.since + LONG_WAIT),
+        (OrphanStatus::Held(GroupDelay::Asleep(group)), _) => {
+            Report::from(outcome()).expected_by(group.since + LONG_WAIT)
+        }
         (OrphanStatus::InGracePeriod { opt_in, end, .. }, _) if env.is_dry_run && old_grace.is_none() => {
             with_note(messages.would_start_grace_period(volume, opt_in, *end)).into()
         }

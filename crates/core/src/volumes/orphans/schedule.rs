@@ -51,7 +51,7 @@ pub struct SleepingGroup {
 
 /// Why the volume is not deleted now.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Hold {
+pub enum GroupDelay {
     Asleep(SleepingGroup),
     /// The group has woken, and may attach the volume until this time.
     Waking {
@@ -101,10 +101,10 @@ impl LastGroups {
         sleeping: Option<&GroupName>,
         first_seen: Option<Timestamp>,
         now: Timestamp,
-    ) -> Option<Hold> {
+    ) -> Option<GroupDelay> {
         if let Some(name) = sleeping {
             self.phase = Phase::Asleep;
-            return Some(Hold::Asleep(SleepingGroup {
+            return Some(GroupDelay::Asleep(SleepingGroup {
                 name: name.clone(),
                 since: *self.asleep_since.get_or_insert(now),
             }));
@@ -114,6 +114,6 @@ impl LastGroups {
         }
         let woke_at = if let Phase::WokeAt(at) = self.phase { Some(at) } else { None };
         self.ran_without_volume |= woke_at.or(first_seen).is_some_and(|since| now >= since + REATTACH_TIME);
-        woke_at.map(|at| at + REATTACH_TIME).filter(|until| now < *until).map(|until| Hold::Waking { until })
+        woke_at.map(|at| at + REATTACH_TIME).filter(|until| now < *until).map(|until| GroupDelay::Waking { until })
     }
 }

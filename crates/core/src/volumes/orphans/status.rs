@@ -16,7 +16,7 @@ use crate::volumes::orphans::eligibility::{Cleanup, OptIn, SkipReason};
 use crate::volumes::orphans::grace::{GracePeriod, Stage};
 use crate::volumes::orphans::observed::{Lookup, Observed};
 use crate::volumes::orphans::refusal::{Refusal, RefusedBy};
-use crate::volumes::orphans::schedule::Hold;
+use crate::volumes::orphans::schedule::GroupDelay;
 use crate::volumes::orphans::state::{OrphanState, ResetReason};
 
 /// A state that waits this long is updated, before the CloudTrail records or the notice record that it needs expire.
@@ -48,7 +48,7 @@ pub enum OrphanStatus {
     Interrupted,
     /// CloudTrail must be read before the grace period starts.
     NeedsAudit,
-    Held(Hold),
+    Held(GroupDelay),
     /// The tags allow the deletion, but not because a person ended this refusal.
     Refused(Refusal),
     /// In enforce mode the grace period would start.

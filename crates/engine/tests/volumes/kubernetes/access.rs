@@ -6,7 +6,7 @@ use remediator_core::ids::VolumeId;
 use remediator_core::time::days;
 use remediator_core::volumes::model::SnapshotState::Completed;
 
-use super::cluster::{Answer, Cluster, Kind};
+use super::cluster::{Answer, FakeCluster, Kind};
 use crate::fixture::{CLEANUP, Fixture, reasons};
 use crate::support::InjectedFault;
 
@@ -15,11 +15,11 @@ const NODE: (&str, &str) = ("kubernetes.io/cluster/green", "owned");
 
 fn with_green(answer: Answer) -> Rc<Fixture> {
     let fixture = Rc::new(Fixture::new());
-    fixture.ec2().clusters.insert("green".into(), Cluster { answer, ..Cluster::default() });
+    fixture.ec2().clusters.insert("green".into(), FakeCluster { answer, ..FakeCluster::default() });
     fixture
 }
 
-fn edit_green(fixture: &Fixture, edit: impl FnOnce(&mut Cluster)) {
+fn edit_green(fixture: &Fixture, edit: impl FnOnce(&mut FakeCluster)) {
     edit(fixture.ec2().clusters.get_mut("green").expect("the cluster"));
 }
 
@@ -54,7 +54,7 @@ fn volumes_of_a_deleted_cluster_wait_for_another_and_one_notice_has_its_commands
 #[test]
 fn a_volume_that_was_on_a_node_waits_until_the_cluster_is_listed_skipped_or_gone() {
     let remedies: [fn(&Fixture); 3] = [
-        |fixture| edit_green(fixture, |green| *green = Cluster::default()),
+        |fixture| edit_green(fixture, |green| *green = FakeCluster::default()),
         |fixture| fixture.settings.borrow_mut().skip_clusters.push("green".into()),
         |fixture| fixture.ec2().clusters.clear(),
     ];

@@ -8,7 +8,7 @@ use remediator_core::scope::Job;
 use remediator_core::time::days;
 use remediator_core::volumes::model::SnapshotState;
 
-use super::cluster::{Cluster, Kind};
+use super::cluster::{FakeCluster, Kind};
 use super::fake::LIST;
 use crate::fixture::{CLEANUP, Fixture, reasons};
 use crate::support::{InjectedFault, RATE_LIMIT_WAIT};
@@ -18,7 +18,7 @@ const CLUSTER_GONE: [(&str, &str); 2] = [("KubernetesCluster", "old"), ("remedia
 /// An account with the cluster `prod`, and volumes whose grace period is over.
 fn due(tags: &[(&str, &str)], count: usize) -> (Rc<Fixture>, Vec<VolumeId>) {
     let fixture = Rc::new(Fixture::new());
-    fixture.ec2().clusters.insert("prod".into(), Cluster::default());
+    fixture.ec2().clusters.insert("prod".into(), FakeCluster::default());
     let volumes = (0..count).map(|_| fixture.volume(tags)).collect();
     fixture.sweep();
     fixture.wait(days(7));
@@ -38,7 +38,7 @@ fn a_cluster_that_returns_during_the_rate_limit_wait_cancels_the_deletion() {
         let (fixture, volumes) = with_completed_snapshots(&CLUSTER_GONE, 1);
         fixture.aws.set_hook(move |aws, operation| {
             if operation == RATE_LIMIT_WAIT {
-                aws.cloud.borrow_mut().clusters.insert("old".into(), Cluster { kind, ..Cluster::default() });
+                aws.cloud.borrow_mut().clusters.insert("old".into(), FakeCluster { kind, ..FakeCluster::default() });
             }
         });
         assert!(reasons(&fixture.sweep()).contains(&"cleanup-cancelled"), "{kind:?}");
@@ -119,7 +119,7 @@ fn a_persistent_volume_that_was_created_after_the_last_listing_restores_the_volu
     let (fixture, volumes) = with_completed_snapshots(&[CLEANUP], 1);
     assert_eq!(reasons(&fixture.sweep()), ["volume-deleted"]);
     let persistent_volumes = [(volumes[0].clone(), false)].into();
-    fixture.ec2().clusters.insert("prod".into(), Cluster { persistent_volumes, ..Cluster::default() });
+    fixture.ec2().clusters.insert("prod".into(), FakeCluster { persistent_volumes, ..FakeCluster::default() });
     fixture.wait(SignedDuration::from_hours(1));
     assert_eq!(reasons(&fixture.sweep()), ["volume-restored"]);
     assert!(fixture.survives(&volumes[0]));

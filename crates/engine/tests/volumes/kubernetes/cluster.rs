@@ -25,7 +25,7 @@ pub enum Answer {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Cluster {
+pub struct FakeCluster {
     pub kind: Kind,
     pub answer: Answer,
     pub is_private: bool,
@@ -33,10 +33,10 @@ pub struct Cluster {
     pub persistent_volumes: BTreeMap<VolumeId, bool>,
 }
 
-impl Cluster {
+impl FakeCluster {
     pub fn can_be_asked(&self) -> bool {
         self.kind == Kind::Eks && self.answer == Answer::Lists
     }
 }
 
-pub type Clusters = BTreeMap<String, Cluster>;
+pub type Clusters = BTreeMap<String, FakeCluster>;

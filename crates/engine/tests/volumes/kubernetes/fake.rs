@@ -7,7 +7,7 @@ use remediator_core::kubernetes::persistent_volume::{Reference, References};
 use remediator_engine::kubernetes::{EksCluster, Endpoint, GroupSummary, KubernetesApi};
 use remediator_engine::{AwsError, ErrorKind};
 
-use super::cluster::{Answer, Cluster, Kind};
+use super::cluster::{Answer, FakeCluster, Kind};
 use crate::ec2::Ec2;
 use crate::support::{FakeClient, error};
 
@@ -33,7 +33,7 @@ impl KubernetesApi for FakeClient<'_, Ec2> {
         let endpoint =
             |is_public| Some(Endpoint { url: name.to_owned(), certificate_authority: String::new(), is_public });
         self.ec2(OPERATION, |ec2| match ec2.clusters.get(name) {
-            Some(Cluster { kind: Kind::Eks, is_private, .. }) => {
+            Some(FakeCluster { kind: Kind::Eks, is_private, .. }) => {
                 Ok(EksCluster { status: "ACTIVE".to_owned(), endpoint: endpoint(!is_private) })
             }
             _ => Err(error(OPERATION, ErrorKind::NotFound, "ResourceNotFoundException")),

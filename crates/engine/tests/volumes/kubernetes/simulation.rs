@@ -17,7 +17,7 @@ use remediator_core::time::days;
 use remediator_core::volumes::model::SnapshotState;
 use serde_json::{Value, json};
 
-use super::cluster::{Answer, Cluster, Clusters, Kind};
+use super::cluster::{Answer, Clusters, FakeCluster, Kind};
 use super::fake::LIST;
 use crate::fixture::Fixture;
 use crate::oracle::announces_deletion;
@@ -91,9 +91,9 @@ fn edit_clusters(fixture: &Fixture, rng: &mut Rng) {
     match (clusters.get_mut(name), rng.u8(..8), volume) {
         (None, ..3, _) if name == "kops" => {
             let kind = if rng.bool() { Kind::InstanceTags } else { Kind::AsgTags };
-            clusters.insert(name.to_owned(), Cluster { kind, ..Cluster::default() });
+            clusters.insert(name.to_owned(), FakeCluster { kind, ..FakeCluster::default() });
         }
-        (None, ..) if name != "kops" => drop(clusters.insert(name.to_owned(), Cluster::default())),
+        (None, ..) if name != "kops" => drop(clusters.insert(name.to_owned(), FakeCluster::default())),
         (Some(_), ..2, _) => drop(clusters.remove(name)),
         (Some(cluster), 2..4, _) if cluster.answer != Answer::Lists => cluster.answer = Answer::Lists,
         (Some(cluster), 2, _) => cluster.answer = Answer::NoAccessEntry,
