@@ -281,7 +281,7 @@ variable "zip_bucket" {
 }
 
 variable "zip_prefix" {
-  description = "The prefix of the zips' keys in zip_bucket, such as remediator/v0.1.0/. Change it to upgrade."
+  description = "The prefix of the zips' keys in zip_bucket, such as remediator/v0.2.0/. Change it to upgrade."
   type        = string
   default     = ""
   nullable    = false

@@ -17,7 +17,7 @@ module "staging" {
   providers = { aws = aws.staging }
 
   zip_bucket = "example-artifacts-us-east-1"
-  zip_prefix = "remediator/v0.1.0/"
+  zip_prefix = "remediator/v0.2.0/"
 
   capacity_mode      = "enforce"
   volumes_mode       = "enforce"
@@ -30,7 +30,7 @@ module "production" {
   providers = { aws = aws.production }
 
   zip_bucket = "example-artifacts-us-east-1"
-  zip_prefix = "remediator/v0.1.0/"
+  zip_prefix = "remediator/v0.2.0/"
 
   capacity_mode = "off"
   grace         = "14d"
