@@ -28,10 +28,10 @@ demo: debug ## Show each incident and its repair in a local sandbox, with no AWS
 test: test-rust test-python ## Run every test
 
 test-fast: ## Run the tests that need no AWS SDK, except the simulations
-	$(CARGO) test --locked --package remediator-core --package remediator-engine --package remediator-check -- --skip simulation
+	$(WITH) terraform scripts/cargo-here test --locked --package remediator-core --package remediator-engine --package remediator-check -- --skip simulation
 
 test-rust: debug ## Run the unit, property and simulation tests
-	$(CARGO) test --workspace --locked
+	$(WITH) terraform scripts/cargo-here test --workspace --locked
 
 test-python: debug ## Run the end-to-end tests and the tests of the templates
 	$(WITH) $(SANDBOX),sam,kubernetes-provider,iam-simulate,awscli,ministack,oldest-aws-provider scripts/test-python

@@ -1675,7 +1675,7 @@ Resources:
           Resource: '*'
         - Sid: ReadForCommands
           Effect: Allow
-          Action: ['ec2:DescribeRegions']
+          Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions']
           Resource: '*'
         - Sid: ReadRecords
           Effect: Allow

@@ -51,3 +51,11 @@ def plan_modules(sandbox: Sandbox, terraform: Terraform) -> Path:
     ec2.create_tags(Resources=[kept["VolumeId"]], Tags=[{"Key": "remediator:keep", "Value": "1"}])
     terraform.plan(**EDITS)
     return terraform.show()
+
+
+def plan_edits(sandbox: Sandbox, terraform: Terraform) -> Path:
+    """Applies `edits`, grows the node group as an autoscaler would, and plans the edits."""
+    terraform.apply()
+    sandbox.make.existing_nodegroup("study", "grown").resize_asg(1, 6, 9)
+    terraform.plan(edited=True)
+    return terraform.show()

@@ -1,15 +1,16 @@
 //! A desired size in the code that Terraform does not apply, because `ignore_changes` covers it.
 
-use crate::eval::Config;
-use crate::group_sizes::{self, ASG, NODE_GROUP, sizes};
-use crate::options::Options;
-use crate::reason::DESIRED_SIZE_IGNORED;
-use crate::tfplan::Resource;
-use crate::wording::{guess_note, shown};
 use remediator_core::capacity::Sizes;
+use remediator_core::check::reason::DESIRED_SIZE_IGNORED;
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::tags::SCHEDULE;
+
+use crate::eval::Config;
+use crate::group_sizes::{self, ASG, NODE_GROUP, sizes};
+use crate::options::Options;
+use crate::tfplan::Resource;
+use crate::wording::{guess_note, shown};
 
 pub fn check(config: &Config, options: Options) -> Vec<Outcome> {
     let groups = config.plan.resources(NODE_GROUP).chain(config.plan.resources(ASG));

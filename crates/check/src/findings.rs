@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use remediator_core::outcome::Outcome;
+
 use crate::group::Group;
 use crate::ignore::Reasons;
 use crate::node_group::Rejection;
 use crate::source::Location;
-use remediator_core::outcome::Outcome;
 
 #[derive(Default)]
 pub struct Findings {

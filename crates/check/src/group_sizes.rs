@@ -1,9 +1,10 @@
 //! The sizes and the name of a node group or an Auto Scaling group in a plan.
 
+use remediator_core::capacity::{GroupId, PartialSizes, Sizes, fix};
+
 use crate::eval::{Config, Value};
 use crate::options::Options;
 use crate::tfplan::{Attribute, Resource};
-use remediator_core::capacity::{GroupId, PartialSizes, Sizes, fix};
 
 pub const NODE_GROUP: &str = "aws_eks_node_group";
 pub const ASG: &str = "aws_autoscaling_group";

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::reason;
+use remediator_core::check::reason;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::Status;
 

@@ -1,10 +1,9 @@
 //! Whether a finding fails the gate.
 
-use serde::Serialize;
-
-use crate::reason::{CANNOT_TELL, DESIRED_SIZE_IGNORED, OFFLINE};
+use remediator_core::check::reason::{CANNOT_TELL, DESIRED_SIZE_IGNORED, OFFLINE};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::Status;
+use serde::Serialize;
 
 /// The names are those of SARIF.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

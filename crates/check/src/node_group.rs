@@ -1,15 +1,16 @@
 //! Node group sizes that EKS will reject.
 
-use crate::eval::{Config, Value};
-use crate::group_sizes::{self, NODE_GROUP, sizes};
-use crate::options::Options;
-use crate::reason::UPDATE_WILL_BE_REJECTED;
-use crate::tfplan::Resource;
-use crate::wording::{guess_note, shown, unknown_outcome};
 use remediator_core::capacity::{GroupId, OrderError, Sizes, order};
+use remediator_core::check::reason::UPDATE_WILL_BE_REJECTED;
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::{Job, Scope};
 use remediator_core::text;
+
+use crate::eval::{Config, Value};
+use crate::group_sizes::{self, NODE_GROUP, sizes};
+use crate::options::Options;
+use crate::tfplan::Resource;
+use crate::wording::{guess_note, shown, unknown_outcome};
 
 /// An update that fails only because the live desired size is outside the new bounds.
 pub struct Rejection {

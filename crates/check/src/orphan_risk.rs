@@ -1,23 +1,26 @@
 //! Volumes that will remain after their instance is terminated.
 
-use crate::block_devices::Attached;
-use crate::eval::Config;
-use crate::reason::OUTLIVES_INSTANCE;
-use crate::tfplan::{Attribute, PlannedTags, Resource};
-use crate::wording::{shown, unknown_outcome};
+use remediator_core::check::reason::OUTLIVES_INSTANCE;
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::tags::{self, CLEANUP};
 use remediator_core::volumes::device::Device;
 use remediator_core::volumes::owner::ManagedBy;
 
-pub fn check(config: &Config, attached: &Attached) -> Vec<Outcome> {
+use crate::block_devices::{Attached, TagResources};
+use crate::eval::Config;
+use crate::tfplan::{Attribute, PlannedTags, Resource};
+use crate::wording::{shown, unknown_outcome};
+
+pub fn check(config: &Config, attached: &Attached, tag_resources: &TagResources) -> Vec<Outcome> {
     let attachments = config.plan.resources("aws_volume_attachment").filter_map(|each| attachment(config, each));
-    attachments.chain(config.plan.resources("aws_instance").flat_map(|each| inline(each, attached))).collect()
+    attachments
+        .chain(config.plan.resources("aws_instance").flat_map(|each| inline(each, attached, tag_resources)))
+        .collect()
 }
 
 /// The volumes of an instance's own blocks.
-fn inline(instance: &Resource, attached: &Attached) -> Vec<Outcome> {
+fn inline(instance: &Resource, attached: &Attached, tag_resources: &TagResources) -> Vec<Outcome> {
     let after = instance.after();
     let check_device = |device: Attribute, unnamed: &str| {
         if *device.get("delete_on_termination").value != false || attached.contains(device) {
@@ -27,8 +30,7 @@ fn inline(instance: &Resource, attached: &Attached) -> Vec<Outcome> {
         let name = name
             .text()
             .map_or(unnamed.to_owned(), |text| format!("The volume at {}", shown(text, name.is_sensitive())));
-        // With `volume_tags` on the instance, the provider shows no tags on its devices.
-        let volume = device.tags().and(after.get("volume_tags"));
+        let volume = tag_resources.tags_of(after, device);
         // Terraform ignores an edit to the tags in an `ebs_block_device`, so the instance is the narrowest place.
         let fix = choices("the instance", " The tag applies to all the instance's volumes.");
         Some(check_volume(&instance.address, &name, Some(volume), Some(after.tags()))?.with_fix(fix))
@@ -70,8 +72,12 @@ fn choices(resource: &str, note: &str) -> String {
     )
 }
 
-/// Any cleanup tag settles the question, and an invalid one has its own finding. `None` is a volume or an instance
-/// that cannot be found in the plan.
+/// Any cleanup tag settles the question, and an invalid one has its own finding.
+pub fn is_decided(tags: &PlannedTags) -> bool {
+    tags.known.keep() || tags.known.has(CLEANUP)
+}
+
+/// `None` is a volume or an instance that cannot be found in the plan.
 fn check_volume(
     address: &str,
     name: &str,
@@ -80,7 +86,6 @@ fn check_volume(
 ) -> Option<Outcome> {
     let (has_volume, has_instance) = (volume.is_some(), instance.is_some());
     let (volume, instance) = (volume.unwrap_or_default(), instance.unwrap_or_default());
-    let is_decided = |tags: &PlannedTags| tags.known.keep() || tags.known.has(CLEANUP);
     if is_decided(&volume) || is_decided(&instance) || ManagedBy::from_tags(&volume.known).is_some() {
         return None;
     }

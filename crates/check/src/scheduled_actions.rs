@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 
-use crate::eval::Config;
-use crate::group_sizes::{ASG, NODE_GROUP, has_sensitive_sizes, sizes};
-use crate::tfplan::Resource;
-use crate::wording::{shown, unknown_outcome};
 use remediator_core::capacity::PartialSizes;
 use remediator_core::capacity::reason::{ACTION_BREAKS_APPLY, STOP_WITHOUT_START};
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::{Reason, Status};
 use remediator_core::scope::Job;
+
+use crate::eval::Config;
+use crate::group_sizes::{ASG, NODE_GROUP, has_sensitive_sizes, sizes};
+use crate::tfplan::Resource;
+use crate::wording::{shown, unknown_outcome};
 
 const GROUP_NAME: &str = "autoscaling_group_name";
 

@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
-use crate::reason::TAG_REMOVED;
-use crate::tfplan::{Attribute, PlannedTags, Resource, TerraformPlan};
-use crate::wording::redacted;
+use remediator_core::check::reason::TAG_REMOVED;
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::tags::{AWAKE_UNTIL, KEEP, Tag, Tags};
 use remediator_core::volumes::device::{sized_devices, tagged_size};
 use remediator_core::volumes::orphans::eligibility::{Cleanup, InstancePolicy};
 use remediator_core::{capacity, launches, text};
+
+use crate::tfplan::{Attribute, PlannedTags, Resource, TerraformPlan};
+use crate::wording::redacted;
 
 pub fn check(plan: &TerraformPlan) -> Vec<Outcome> {
     let (mut outcomes, mut reported_defaults) = (Vec::new(), HashSet::new());

@@ -8,13 +8,17 @@ use crate::node_group::DesiredOutOfBounds;
 use crate::options::Options;
 use crate::source::Source;
 use crate::tfplan::{Resource, TerraformPlan};
-use crate::{block_devices, desired_size, group, node_group, orphan_risk, scheduled_actions, tag_lint};
+use crate::{
+    block_devices, desired_size, group, node_group, orphan_risk, replaced_group, scheduled_actions, tag_lint,
+    template_volumes,
+};
 
-const EXAMINED_TYPES: [&str; 5] = [
+const EXAMINED_TYPES: [&str; 6] = [
     "aws_autoscaling_group",
     "aws_autoscaling_schedule",
     "aws_eks_node_group",
     "aws_instance",
+    "aws_spot_instance_request",
     "aws_volume_attachment",
 ];
 
@@ -34,13 +38,16 @@ pub fn terraform(plan: &TerraformPlan, source: &Source, options: Options) -> Res
     }
     let config = Config::new(plan, source);
     let attached = block_devices::Attached::find(plan);
+    let tag_resources = block_devices::TagResources::find(plan);
     let (mut outcomes, rejections) = node_group::check(&config, options)?;
     let (groups, unchecked) = group::collect(&config);
     outcomes.extend(unchecked);
     outcomes.extend(desired_size::check(&config, options));
     outcomes.extend(scheduled_actions::check(&config));
-    outcomes.extend(block_devices::check(&config, &attached, options));
-    outcomes.extend(orphan_risk::check(&config, &attached));
+    outcomes.extend(block_devices::check(&config, &attached, &tag_resources, options));
+    outcomes.extend(orphan_risk::check(&config, &attached, &tag_resources));
+    outcomes.extend(template_volumes::check(&config));
+    outcomes.extend(replaced_group::check(&config));
     outcomes.extend(tag_lint::check(plan));
     if let Some(error) = config.error() {
         return Err(error.clone().into());

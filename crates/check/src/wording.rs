@@ -1,10 +1,11 @@
 //! Sentences that several checks use.
 
-use crate::eval::Marks;
-use crate::reason::CANNOT_TELL;
+use remediator_core::check::reason::CANNOT_TELL;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::ACCESS_DENIED;
 use remediator_core::scope::Job;
+
+use crate::eval::Marks;
 
 pub const CONFIRM_GUESS: &str =
     "Confirm this first: check the binary plan, or pass --source with a directory in which `terraform init` has run.";

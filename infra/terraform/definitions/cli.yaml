@@ -11,5 +11,7 @@ account:
   - Sid: ReadForCommands
     Effect: Allow
     Action:
+      - ec2:DescribeAvailabilityZones
+      - ec2:DescribeNetworkInterfaces
       - ec2:DescribeRegions
     Resource: "*"

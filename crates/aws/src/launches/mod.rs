@@ -3,6 +3,7 @@
 mod catalog;
 mod groups;
 mod numbers;
+mod placement;
 mod source;
 mod templates;
 

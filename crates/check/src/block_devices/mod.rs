@@ -8,6 +8,10 @@ mod inline;
 mod replacement;
 mod settings;
 mod size;
+mod tag_resources;
+mod tags;
+mod unmatched;
 
 pub use attached::Attached;
 pub use configured::check;
+pub use tag_resources::TagResources;

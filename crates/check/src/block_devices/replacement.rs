@@ -1,13 +1,14 @@
 //! An instance that the plan replaces because an `ebs_block_device` was added or removed.
 
-use super::attached::Attached;
-use crate::reason::INSTANCE_REPLACED;
-use crate::tfplan::{Attribute, Resource};
-use crate::wording::shown;
+use remediator_core::check::reason::INSTANCE_REPLACED;
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::text;
 use remediator_core::volumes::device::Device;
+
+use super::attached::Attached;
+use crate::tfplan::{Attribute, Resource};
+use crate::wording::shown;
 
 const BLOCK: &str = "ebs_block_device";
 

@@ -1,20 +1,24 @@
-//! A type, IOPS, throughput or `delete_on_termination` in an `ebs_block_device` that differs from the live value.
+//! A type, IOPS, throughput, encryption or `delete_on_termination` in an `ebs_block_device` that differs from the live value.
 
+use remediator_core::check::reason::{SETTING_IGNORED, SIZE_TAGGED};
+use remediator_core::outcome::Outcome;
+use remediator_core::scope::Job;
+use remediator_core::tags::CLEANUP;
+use remediator_core::volumes::orphans::eligibility::InstancePolicy;
+use remediator_core::{command, text};
 use serde_json::json;
 
 use super::inline::InlineVolume;
 use crate::eval::{Marks, Value};
-use crate::reason::SETTING_IGNORED;
 use crate::wording::{CONFIRM_GUESS, guess_note, shown};
-use remediator_core::outcome::Outcome;
-use remediator_core::scope::Job;
-use remediator_core::{command, text};
 
 const TYPE: &str = "volume_type";
 const IOPS: &str = "iops";
 const THROUGHPUT: &str = "throughput";
 const DELETE_ON_TERMINATION: &str = "delete_on_termination";
-const SETTINGS: [&str; 4] = [TYPE, IOPS, THROUGHPUT, DELETE_ON_TERMINATION];
+const ENCRYPTED: &str = "encrypted";
+const KEY: &str = "kms_key_id";
+const SETTINGS: [&str; 6] = [TYPE, IOPS, THROUGHPUT, DELETE_ON_TERMINATION, ENCRYPTED, KEY];
 
 struct Difference {
     name: &'static str,
@@ -24,9 +28,10 @@ struct Difference {
 }
 
 /// The first setting whose value in the code is unknown, and why.
-pub fn first_unknown(block: &Value) -> Option<(&'static str, String)> {
+pub fn first_unknown(volume: &InlineVolume, block: &Value) -> Option<(&'static str, String)> {
     let unknown = |name| block.entry(name).filter(|value| !value.is_null() && value.to_text().is_none());
-    SETTINGS.into_iter().find_map(|name| Some((name, unknown(name)?.why_not("a valid setting"))))
+    let can_differ = |name: &&str| *name != ENCRYPTED || *volume.live.get(ENCRYPTED).value == false;
+    SETTINGS.into_iter().filter(can_differ).find_map(|name| Some((name, unknown(name)?.why_not("a valid setting"))))
 }
 
 pub fn check(volume: &InlineVolume, block: &Value) -> Option<Outcome> {
@@ -40,8 +45,22 @@ pub fn check(volume: &InlineVolume, block: &Value) -> Option<Outcome> {
     let note = guess_note("The value in the code", &marks);
     let message = format!("Terraform is ignoring a setting of {}: {described}.{note}", volume.name());
 
+    let flag = differences.iter().find(|difference| difference.name == DELETE_ON_TERMINATION);
+    let can_use_tag = flag.is_some_and(|flag| flag.wanted == "true")
+        && InstancePolicy::of_instance(&volume.tags.known).is_ok_and(|policy| policy != InstancePolicy::Keep)
+        && !volume.own_tags.known.keep();
+    if can_use_tag && differences.len() == 1 && volume.is_tagged_with_instance() {
+        let message = format!("{message} The volumes function sets it, because of the volume's cleanup tag.");
+        return Some(Outcome::new(Job::Volumes, &volume.instance.address, SIZE_TAGGED, message));
+    }
+
     let mut fix = Vec::from_iter(marks.guess.is_some().then(|| CONFIRM_GUESS.to_owned()));
     fix.push("Set the code to the values in AWS, or change the volume outside Terraform.".to_owned());
+    if differences.iter().any(|difference| matches!(difference.name, ENCRYPTED | KEY)) {
+        fix.push(
+            "EC2 cannot change a volume's encryption. Replace the volume with one made from its snapshot.".to_owned(),
+        );
+    }
     if !marks.sensitive {
         if let Some(command) = modify_volume(volume, block, &differences) {
             fix.extend([
@@ -49,7 +68,14 @@ pub fn check(volume: &InlineVolume, block: &Value) -> Option<Outcome> {
                 command,
             ]);
         }
-        let flag = differences.iter().find(|difference| difference.name == DELETE_ON_TERMINATION);
+        // A cleanup tag that the volume has is a decision, which this advice must not replace.
+        let is_untagged = !volume.own_tags.known.has(CLEANUP);
+        if let Some(tag) = volume.tag_resource(CLEANUP.key, "with-instance").filter(|_| can_use_tag && is_untagged) {
+            fix.push(format!(
+                "With this tag, the volumes function sets delete_on_termination. EC2 then deletes the volume with its \
+                 instance, with no snapshot:\n{tag}\nOr set it yourself."
+            ));
+        }
         fix.extend(flag.and_then(|flag| modify_attachment(volume, flag.wanted == "true")));
     }
     Some(Outcome::new(Job::Volumes, &volume.instance.address, SETTING_IGNORED, message).with_fix(fix.join("\n")))
@@ -64,7 +90,12 @@ fn wanted(volume: &InlineVolume, block: &Value, name: &str) -> Option<String> {
     match name {
         IOPS => number().filter(|_| volume_type.starts_with("gp3") || volume_type.starts_with("io")),
         THROUGHPUT => number().filter(|_| volume_type.starts_with("gp3")),
+        DELETE_ON_TERMINATION if value.is_null() && value.marks.guess.is_none() => Some(true.to_string()),
         DELETE_ON_TERMINATION => value.to_bool().map(|flag| flag.to_string()),
+        // The account's default or the snapshot can encrypt a volume for which the code says false.
+        ENCRYPTED => value.to_bool().filter(|flag| *flag).map(|flag| flag.to_string()),
+        // AWS gives the key's ARN, which cannot be compared with an alias.
+        KEY => value.to_text().filter(|arn| arn.contains(":key/") && volume.live.get(KEY).text().is_some()),
         _ => value.as_text().filter(|text| !text.is_empty()).map(str::to_lowercase),
     }
 }
@@ -80,8 +111,8 @@ fn difference(volume: &InlineVolume, block: &Value, name: &'static str) -> Optio
 
 /// One command with all three settings, because EC2 limits how often a volume can be modified.
 fn modify_volume(volume: &InlineVolume, block: &Value, differences: &[Difference]) -> Option<String> {
-    differences.iter().find(|difference| difference.name != DELETE_ON_TERMINATION)?;
     let names = [TYPE, IOPS, THROUGHPUT];
+    differences.iter().find(|difference| names.contains(&difference.name))?;
     if names.iter().any(|name| block.entry(name).is_some_and(|value| value.marks.sensitive)) {
         return None;
     }
@@ -91,7 +122,9 @@ fn modify_volume(volume: &InlineVolume, block: &Value, differences: &[Difference
 }
 
 fn modify_attachment(volume: &InlineVolume, delete: bool) -> Option<String> {
-    let id = text::shell_quote(volume.instance.after().get("id").text()?);
+    let id = text::shell_quote(
+        volume.instance.after().get(if volume.has_instance_tags() { "id" } else { "spot_instance_id" }).text()?,
+    );
     let device = volume.live.get("device_name").text().filter(|_| !volume.has_sensitive_name())?;
     let mappings =
         text::shell_quote(&json!([{"DeviceName": device, "Ebs": {"DeleteOnTermination": delete}}]).to_string());

@@ -1,13 +1,14 @@
 //! A size in an `ebs_block_device` that differs from the size of the live volume.
 
-use super::inline::InlineVolume;
-use crate::eval::Value;
-use crate::reason::{SIZE_IGNORED, SIZE_TAGGED};
-use crate::wording::{CONFIRM_GUESS, guess_note, shown};
+use remediator_core::check::reason::{SIZE_IGNORED, SIZE_TAGGED};
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::tags::{self, SIZE};
 use remediator_core::volumes::device::tagged_size;
+
+use super::inline::InlineVolume;
+use crate::eval::Value;
+use crate::wording::{CONFIRM_GUESS, guess_note, shown};
 
 /// The error says why the size in the code is unknown.
 pub fn check(volume: &InlineVolume, block: &Value) -> Result<Option<Outcome>, String> {
@@ -26,6 +27,7 @@ fn compare(volume: &InlineVolume, wanted: u32, configured: &Value) -> Option<Out
     let (is_guess, keep) = (configured.marks.guess.is_some(), volume.tags.known.keep());
     // An invalid tag has its own finding.
     let tagged = tagged_size(&volume.tags.known, &volume.device).ok().flatten().map(|size| size.0);
+    let tagged = tagged.filter(|_| volume.has_instance_tags());
     let is_larger_by_tag = live > wanted && tagged >= Some(live);
     if is_larger_by_tag || (is_guess && (keep || tagged == Some(live))) {
         return None;
@@ -53,6 +55,7 @@ fn compare(volume: &InlineVolume, wanted: u32, configured: &Value) -> Option<Out
     } else {
         let tag = tags::assignment(&key, &wants);
         fix.push(match tagged {
+            _ if !volume.has_instance_tags() => "Set the code to the size in AWS, or grow the volume.".to_owned(),
             _ if keep => {
                 "The instance has remediator:keep, so the volumes function does not grow the volume.".to_owned()
             }
@@ -65,6 +68,7 @@ fn compare(volume: &InlineVolume, wanted: u32, configured: &Value) -> Option<Out
         fix.push("Growing a volume cannot be undone. Afterwards, grow its file system.".to_owned());
     }
     let fix = match is_guess {
+        true if !volume.has_instance_tags() => format!("{CONFIRM_GUESS}\n{}", fix.join("\n")),
         true => format!(
             "{CONFIRM_GUESS}\nIf the code gives {has} GiB, this tag on the instance records that: {}\n\
              Only if the code gives {wants} GiB:\n  {}",

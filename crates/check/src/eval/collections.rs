@@ -1,60 +1,71 @@
-//! Reading, iterating over and building lists, sets and maps.
+//! Reading and iterating over collections.
 
-use super::value::{Data, Marks, Value};
+use super::types::Type;
+use super::value::{Data, Evaluated, Value};
+
+pub fn unknown_order() -> Value {
+    Value::unknown("the order of a list is not known")
+}
 
 /// An element of a list or a map.
 pub fn element(collection: &Value, key: &str) -> Value {
     let found = match &collection.data {
+        _ if collection.is_set() => None,
         Data::List(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
         Data::Map(entries) => entries.get(key),
-        Data::Set(_) => return Value::unknown("the order of a list is known only after the apply"),
-        Data::Computed(_) | Data::Unknown(_) => return collection.clone(),
+        Data::Unordered(_) => return unknown_order(),
+        Data::Computed(_) | Data::Unknown(_) | Data::Error => return collection.clone(),
         _ => None,
     };
-    found.cloned().unwrap_or_else(|| Data::Error.into()).marked(&collection.marks)
+    found.cloned().unwrap_or_else(|| Value::error().typed(Type::Dynamic)).marked(&collection.marks)
 }
 
 /// The element for any valid key, if all the elements are equal.
 pub fn only_value(collection: &Value) -> Option<Value> {
     let first = collection.children().next()?;
-    let is_same = collection.children().all(|other| other.data == first.data);
+    let is_same = collection.children().all(|other| other.data == first.data && other.declared == first.declared);
     is_same.then(|| first.clone().marked(&collection.all_marks()))
 }
 
-/// The keys and values that `for` and `for_each` iterate over. The error is the unknown result.
-pub fn pairs(collection: &Value) -> Result<Vec<(Value, Value)>, Value> {
-    let pair = |key: Value, value: &Value| (key.marked(&collection.marks), value.clone().marked(&collection.marks));
-    match &collection.data {
-        Data::List(items) => {
-            Ok(items.iter().zip(0..).map(|(item, n)| pair(Data::Number(n.into()).into(), item)).collect())
-        }
-        Data::Set(items) => Ok(items.iter().map(|item| pair(item.clone(), item)).collect()),
-        Data::Map(entries) => Ok(entries.iter().map(|(key, value)| pair(Value::text(key), value)).collect()),
+/// The keys and values that `for` and `for_each` iterate over.
+pub fn pairs(collection: &Value) -> Evaluated<Vec<(Value, Value)>> {
+    if let Some(entries) = collection.entries() {
+        return Ok(entries.into_iter().map(|(key, it)| (Value::text(key).marked(&collection.marks), it)).collect());
+    }
+    let key = |index, item: &Value| match () {
+        () if collection.is_set() => item.clone(),
+        () if collection.may_be_set() => Value::depends_on_type(),
+        () if collection.is_unordered() => unknown_order(),
+        () => Value::count(index).marked(&collection.marks),
+    };
+    let items = collection.items().ok_or_else(|| collection.unusable("a collection"))?;
+    Ok(items.into_iter().enumerate().map(|(index, item)| (key(index, &item), item)).collect())
+}
+
+/// The number of elements.
+pub fn length(collection: &Value) -> Evaluated<usize> {
+    let is_distinct = || collection.is_set() && fingerprint_of_each(collection).is_some();
+    match collection.data {
+        Data::Unordered(_) if !is_distinct() => Err(Value::unknown("the length of a list is not known")),
+        _ if collection.is_collection() => Ok(collection.children().count()),
         _ => Err(collection.unusable("a collection")),
     }
 }
 
-/// Whether the order of the collection's elements is not known before the apply.
-pub fn is_unordered(collection: &Value) -> bool {
-    matches!(collection.data, Data::Set(_)) && collection.children().any(|item| item.to_text().is_none())
+/// A text that is the same for two values of one type if and only if they are equal.
+pub fn fingerprint(value: &Value) -> Option<String> {
+    Some(match &value.data {
+        Data::Null => "null".to_owned(),
+        // Terraform takes 0 and -0 as equal in a list, and as different in a set.
+        Data::Number(number) if number.to_string() == "-0" => return None,
+        Data::List(_) => format!("[{}]", fingerprint_of_each(value)?.join(",")),
+        Data::Map(entries) => {
+            format!("{:?}({})", Vec::from_iter(entries.keys()), fingerprint_of_each(value)?.join(","))
+        }
+        _ => format!("{:?}", value.to_text()?),
+    })
 }
 
-/// A list, or a set in its place if the order of the elements is not known.
-pub fn sequence(items: Vec<Value>, is_unordered: bool) -> Value {
-    if is_unordered { Data::Set(items.into()).into() } else { Value::list(items) }
-}
-
-/// A set in Terraform's order, without duplicates.
-pub fn set(mut items: Vec<Value>) -> Value {
-    let mut marks = Marks::default();
-    if items.iter().all(|item| item.to_text().is_some()) {
-        // The position of each element depends on the values of the others.
-        items.iter().for_each(|item| marks.add(&item.marks));
-        items.sort_by(|a, b| match (&a.data, &b.data) {
-            (Data::Number(a), Data::Number(b)) => a.total_cmp(b),
-            _ => (a.as_text().is_some(), a.to_text()).cmp(&(b.as_text().is_some(), b.to_text())),
-        });
-    }
-    items.dedup_by(|a, b| a.data == b.data && !a.is_unknown());
-    Value::from(Data::Set(items.into())).marked(&marks)
+fn fingerprint_of_each(collection: &Value) -> Option<Vec<String>> {
+    collection.children().map(fingerprint).collect()
 }

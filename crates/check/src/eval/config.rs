@@ -1,17 +1,18 @@
 //! What the checks ask about a resource's configuration.
 
+use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
+use remediator_core::volumes::device::Device;
 use serde_json::Value as Json;
 
 use super::collections::pairs;
-use super::guess::{find_device, qualified};
+use super::guess::{Guesser, find_device, qualified};
 use super::limits::EvalError;
-use super::names::Resolver;
+use super::names::{Resolver, UNREADABLE};
 use super::scope::{Names, Scope};
 use super::value::{Data, Marks, Value};
 use crate::source::Source;
 use crate::tfplan::{Resource, TerraformPlan, path};
-use remediator_core::volumes::device::Device;
 
 const NO_DYNAMIC_BLOCKS: &str = "the plan does not show dynamic blocks";
 
@@ -42,6 +43,22 @@ impl<'p> Config<'p> {
         self.resolver.body(&resource.module, &resource.block).is_some()
     }
 
+    /// Whether no source was given for the resource's module.
+    pub fn may_guess(&self, resource: &Resource) -> bool {
+        self.resolver.may_guess(&resource.module)
+    }
+
+    /// Whether the source shows that `ignore_changes` covers all of this argument or nested block.
+    pub fn ignores_changes(&self, resource: &Resource, name: &str) -> bool {
+        let is = |expression: &Expression, name| expression.as_variable().is_some_and(|it| it.as_str() == name);
+        let lifecycles =
+            self.resolver.body(&resource.module, &resource.block).into_iter().flat_map(|it| it.get_blocks("lifecycle"));
+        lifecycles.filter_map(|it| it.body.get_attribute("ignore_changes")).any(|ignored| match &ignored.value {
+            Expression::Array(names) => names.iter().any(|it| is(it, name)),
+            other => is(other, "all"),
+        })
+    }
+
     /// An argument, which is null if it is not set. `path` has the names of the blocks around it, then its own name.
     pub fn argument(&self, resource: &Resource, path: &[&str]) -> Value {
         let Some((name, blocks)) = path.split_last() else { return Data::Null.into() };
@@ -50,6 +67,11 @@ impl<'p> Config<'p> {
             Some(blocks) => blocks.first().and_then(|block| block.entry(name)).unwrap_or_else(|| Data::Null.into()),
             None => arguments,
         }
+    }
+
+    /// Whether the code gives the argument a value. An argument that is left out may also be unknown in the plan.
+    pub fn is_set(&self, resource: &Resource, path: &[&str]) -> bool {
+        !self.argument(resource, path).is_null()
     }
 
     /// A list with a map of these arguments for each nested block at `path`, or an unknown value.
@@ -72,7 +94,9 @@ impl<'p> Config<'p> {
             parents.into_iter().flat_map(|parent| parent[*name].as_array().into_iter().flatten()).collect()
         };
         match path.iter().fold(vec![block.expressions.get()], children) {
-            blocks if blocks.is_empty() => Value::unknown(NO_DYNAMIC_BLOCKS),
+            blocks if blocks.is_empty() => {
+                Value::unknown(if self.may_guess(resource) { NO_DYNAMIC_BLOCKS } else { UNREADABLE })
+            }
             blocks => {
                 Value::list(blocks.iter().map(|it| map(&|name| Some(self.resolver.guess(&scope, it.get(name)?)))))
             }
@@ -95,7 +119,9 @@ impl<'p> Config<'p> {
                 };
                 let iterator = setting("iterator").and_then(|it| it.as_variable()).map_or(name, |it| it.as_str());
                 let collection = self.resolver.evaluate(&outer.scope, for_each).marked(&outer.marks);
-                for (key, value) in pairs(&collection)? {
+                for (key, value) in
+                    pairs(&collection).map_err(|_| Value::unknown(collection.why_not("a collection")))?
+                {
                     let item = Value::map([("key".to_owned(), key), ("value".to_owned(), value)]);
                     found.extend(nested(&content.body, outer.scope.clone().with(iterator, item), &collection.marks)?);
                 }
@@ -143,7 +169,7 @@ impl<'p> Config<'p> {
             return self.plan.with_id(kind, id).find(|it| self.region(it).0 == region).map(|it| (it, Marks::default()));
         }
         let value = self.argument(from, path);
-        if value.is_unknown() && !self.has_source(from) {
+        if value.is_unknown() && self.may_guess(from) {
             // A module usually passes its own new resource through a local or a dynamic block.
             let [&[only]] = self.plan.blocks_of_kind(&from.module, kind)[..] else { return None };
             let only = Some(&self.plan.all()[only]).filter(|only| only.is_new())?;
@@ -157,11 +183,14 @@ impl<'p> Config<'p> {
     pub fn region(&self, resource: &Resource) -> (Option<String>, bool) {
         let of_provider = self.plan.provider(resource).and_then(|provider| {
             let module = path::calls(provider["module_address"].as_str().unwrap_or_default())?;
-            Some(self.resolver.guess(&Scope::module(&module), provider["expressions"].get("region")?))
+            Some(
+                Guesser { names: &self.resolver, scope: &Scope::module(&module) }
+                    .evaluate(provider["expressions"].get("region")?),
+            )
         });
         let sensitive =
             resource.has_sensitive(&["region"]) || of_provider.as_ref().is_some_and(|it| it.marks.sensitive);
-        let after = resource.after();
+        let after = if resource.after().value.is_object() { resource.after() } else { resource.before() };
         let of_arn = || after.get("arn").text()?.split(':').nth(3).filter(|region| !region.is_empty());
         let region = after.get("region").text().or_else(of_arn).or_else(|| of_provider.as_ref()?.as_text());
         (region.map(str::to_owned), sensitive)

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::collections::only_value;
 use super::scope::{Names, Scope};
-use super::value::{Data, Value};
+use super::value::{Data, Marks, Value};
 use crate::tfplan::path::{self, Call, Step};
 
 type Reference = Vec<Step>;
@@ -23,6 +23,15 @@ impl Guesser<'_> {
             Some(constant) => Value::from_json(constant),
             None => self.combine(references(expression)),
         })
+    }
+
+    /// What needs no guess: a constant, or the id of the only resource that the expression refers to.
+    pub fn certain(&self, expression: &Json) -> Option<Value> {
+        let value = self.evaluate(expression);
+        let is_id = matches!(value.data, Data::Computed(_)) && references(expression).len() == 1;
+        let is_direct = is_id && references(expression)[0][0].text().starts_with("aws_");
+        let marks = Marks { guess: None, ..value.marks };
+        (is_direct || expression.get("constant_value").is_some()).then_some(Value { marks, ..value })
     }
 
     /// The collection that a `for_each` iterates over. Its other references are usually conditions.

@@ -9,7 +9,7 @@ const MAX_DEPTH: usize = 200;
 /// For one argument.
 const MAX_STEPS: usize = 2_000_000;
 /// Of one value: its elements and the bytes of its strings.
-const MAX_SIZE: usize = 4_000_000;
+pub const MAX_SIZE: usize = 4_000_000;
 /// An operation on a value counts as one more step for each this many elements or bytes.
 const SIZE_PER_STEP: usize = 256;
 

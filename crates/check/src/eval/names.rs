@@ -7,15 +7,18 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
 
 use super::collections::{element, pairs};
+use super::constraint::Constraint;
 use super::expression::Evaluator;
 use super::guess::{Guesser, not_shown, qualified};
 use super::limits::{EvalError, Limits};
 use super::scope::{Names, Scope};
-use super::types::convert;
-use super::value::{Data, Value};
+use super::types::Type;
+use super::value::{AFTER_APPLY, Data, Value};
 use crate::source::Source;
 use crate::tfplan::path::Call;
-use crate::tfplan::{Attribute, Block, TerraformPlan};
+use crate::tfplan::{Attribute, Block, Resource, TerraformPlan};
+
+pub const UNREADABLE: &str = "a block is missing from the source, is in JSON, is overridden or cannot be parsed";
 
 /// By module instance and name. `None` marks a name that is being evaluated.
 type Cache = HashMap<(Vec<Call>, String), Option<Value>>;
@@ -44,11 +47,21 @@ impl<'p> Resolver<'p> {
     }
 
     pub fn evaluate(&self, scope: &Scope, expression: &Expression) -> Value {
-        Evaluator { names: self, scope }.evaluate(expression)
+        Evaluator { names: self, scope, doubt: None }.evaluate(expression)
     }
 
+    /// Only in a module without source. Where the source was given, a part that cannot be read is unknown.
+    pub fn may_guess(&self, module: &[Call]) -> bool {
+        self.source.module(module).is_none()
+    }
+
+    /// Reads an expression from the plan, for a block whose source is not available.
     pub fn guess(&self, scope: &Scope, expression: &serde_json::Value) -> Value {
-        Guesser { names: self, scope }.evaluate(expression)
+        let guesser = Guesser { names: self, scope };
+        match self.may_guess(scope.module) {
+            true => guesser.evaluate(expression),
+            false => guesser.certain(expression).unwrap_or_else(|| Value::unknown(UNREADABLE)),
+        }
     }
 
     fn cached(&self, module: &[Call], name: String, evaluate: impl FnOnce() -> Option<Value>) -> Value {
@@ -59,7 +72,7 @@ impl<'p> Resolver<'p> {
         self.cache.borrow_mut().insert(key.clone(), None);
         let missing = || Value::unknown(not_shown(&qualified(module, &key.1)));
         // Planning succeeded, so an error here means that the source has changed since.
-        let value = self.limits.step(|| evaluate().filter(|value| value.data != Data::Error).unwrap_or_else(missing));
+        let value = self.limits.step(|| evaluate().filter(|value| !value.is_error()).unwrap_or_else(missing));
         self.cache.borrow_mut().insert(key, Some(value.clone()));
         value
     }
@@ -82,6 +95,10 @@ impl<'p> Resolver<'p> {
         let planned = self.plan.module(module).map_or(&serde_json::Value::Null, |it| &it.variables.get()[name]);
         let (input, sensitive) = (self.input(module, name), planned["sensitive"] == true);
         let Some(body) = self.body(module, &format!("variable.{name}")) else {
+            // Only the source has the type, which may convert the value and add to it.
+            if !self.may_guess(module) {
+                return Some(Value::unknown(UNREADABLE));
+            }
             // The plan leaves out a default that is null.
             let default = || planned.is_object().then(|| Value::from_json(&planned["default"]));
             return Some(input.or_else(default)?.sensitive_if(sensitive));
@@ -97,7 +114,7 @@ impl<'p> Resolver<'p> {
         let value = value.sensitive_if(sensitive || is("sensitive", true));
         self.limits.count(&value);
         Some(match body.get_attribute("type") {
-            Some(constraint) => convert(value, &constraint.value, &constant),
+            Some(constraint) => Constraint { names: self, constant: &constant }.apply(&value, &constraint.value),
             None => value,
         })
     }
@@ -115,6 +132,7 @@ impl<'p> Resolver<'p> {
         let scope = Scope::module(module);
         self.cached(module, format!("the for_each of {address}"), || match self.body(module, address) {
             Some(body) => Some(self.evaluate(&scope, &body.get_attribute("for_each")?.value)),
+            None if !self.may_guess(module) => Some(Value::unknown(UNREADABLE)),
             None => {
                 let expression = self.planned(module, address)?.for_each_expression.get();
                 Some(Guesser { names: self, scope: &scope }.for_each(expression))
@@ -126,8 +144,8 @@ impl<'p> Resolver<'p> {
         let collection = self.for_each(module, address);
         match collection.data {
             Data::Map(_) => collection.entry(key).unwrap_or_else(|| Value::unknown(not_shown("each.value"))),
-            Data::Set(_) => Value::text(key),
-            _ => collection.unusable("a map"),
+            Data::List(_) | Data::Unordered(_) if collection.marks.guess.is_none() => Value::text(key),
+            _ => Value::unknown(collection.why_not("a map")),
         }
     }
 
@@ -137,12 +155,28 @@ impl<'p> Resolver<'p> {
         let instances = indexes.iter().map(|index| (all[*index].key.clone(), Value::from(Data::Resource(*index))));
         match indexes.first().map(|index| &all[*index]) {
             Some(first) => Some(collect_instances(instances.collect(), first.uses_count)),
-            None => {
-                let block = self.planned(module, address).filter(|_| address.starts_with("aws_"))?;
-                let uses_count = block.count_expression.is_present();
-                (uses_count || block.for_each_expression.is_present()).then(|| collect_instances(vec![], uses_count))
-            }
+            None => self.no_instances(module, address),
         }
+    }
+
+    fn data_source(&self, module: &[Call], name: &str) -> Option<Value> {
+        let instances = self.plan.data_source(module, name);
+        let values = instances.iter().map(|it| (it.key.clone(), data_value(it)));
+        match instances.first() {
+            Some(first) => Some(collect_instances(values.collect(), first.uses_count)),
+            None => self.no_instances(module, &format!("data.{name}")),
+        }
+    }
+
+    /// An empty list or map. The plan is searched only for AWS resources, so any other block must show that it has none.
+    fn no_instances(&self, module: &[Call], address: &str) -> Option<Value> {
+        let block = self.planned(module, address)?;
+        let uses_count = block.count_expression.is_present();
+        let is_empty = match address.starts_with("aws_") {
+            true => uses_count || block.for_each_expression.is_present(),
+            false => self.evaluated_keys(module, address)?.is_empty(),
+        };
+        is_empty.then(|| collect_instances(vec![], uses_count))
     }
 
     fn modules(&self, caller: &[Call], name: &str) -> Option<Value> {
@@ -162,15 +196,17 @@ impl<'p> Resolver<'p> {
         Some(collect_instances(keys.into_iter().map(instance).collect(), uses_count))
     }
 
-    /// The instance keys of a module call, if its source gives them.
+    /// The instance keys of a block, if its source gives them.
     fn evaluated_keys(&self, caller: &[Call], address: &str) -> Option<Vec<String>> {
         const MAX_COUNT: u32 = 100_000;
+        // Only the key of a set whose type is not known is unknown.
+        let key = |(key, value): &(Value, Value)| if key.is_unknown() { value.to_text() } else { key.to_text() };
         match self.body(caller, address)?.get_attribute("count") {
             Some(count) => {
                 let count = self.evaluate(&Scope::module(caller), &count.value).to_whole_number()?;
                 (count <= MAX_COUNT).then(|| (0..count).map(|index| index.to_string()).collect())
             }
-            None => pairs(&self.for_each(caller, address)).ok()?.iter().map(|(key, _)| key.to_text()).collect(),
+            None => pairs(&self.for_each(caller, address)).ok()?.iter().map(key).collect(),
         }
     }
 }
@@ -191,30 +227,44 @@ fn collect_instances(mut instances: Vec<(Option<String>, Value)>, uses_count: bo
     }
 }
 
-/// The planned value of an attribute of the resource with this index.
-fn planned_value(after: Attribute, name: &str, resource: usize) -> Value {
+/// The planned value of an attribute. `resource` is the index of a managed resource.
+fn planned_value(after: Attribute, name: &str, resource: Option<usize>) -> Value {
     let attribute = after.get(name);
-    let value = match name {
-        _ if !attribute.is_unknown() => Value::from_json(attribute.value),
-        // `resources` has the name of a node group's one Auto Scaling group.
-        "id" | "arn" | "name" | "resources" => Data::Computed(resource).into(),
-        _ => Value::unknown("the value is known only after the apply"),
+    let value = match (name, resource) {
+        _ if !attribute.is_unknown() => match after.value.get(name) {
+            Some(json) => Value::from_provider(json),
+            None => Value::unknown("the plan does not show the attribute"),
+        },
+        ("id" | "arn" | "name", Some(index)) => Data::Computed(index).into(),
+        // It has the name of a node group's one Auto Scaling group.
+        ("resources", Some(index)) => Value::from(Data::Computed(index)).typed(Type::Unknown),
+        _ => Value::unknown(AFTER_APPLY),
     };
     value.sensitive_if(attribute.is_sensitive())
+}
+
+fn data_value(source: &Resource) -> Value {
+    let after = source.after();
+    // A state does not always mark the attributes that the provider's schema calls sensitive.
+    let is_secret = |name: &str| {
+        ["secret", "vault_", "sops_"].iter().any(|word| source.kind.contains(word))
+            || (source.kind.starts_with("aws_ssm_parameter") && name.starts_with("value"))
+    };
+    Value::map(after.names().map(|name| (name.clone(), planned_value(after, name, None).sensitive_if(is_secret(name)))))
 }
 
 impl Names for Resolver<'_> {
     fn lookup(&self, scope: &Scope, root: &str, name: &str) -> Value {
         let (module, address) = (scope.module, format!("{root}.{name}"));
         match (root, name, scope.instance) {
-            ("count", "index", Some((_, key))) => key.parse().map_or(Data::Error, Data::Number).into(),
+            ("count", "index", Some((_, key))) => key.parse().map_or_else(|_| Value::error(), Value::count),
             ("each", "key", Some((_, key))) => Value::text(key),
             ("each", "value", Some((block, key))) => self.each_value(module, block, key),
             ("terraform" | "tofu", "workspace", _) => self.source.workspace.as_ref().map_or_else(
                 || Value::unknown("the value depends on the workspace, and TF_WORKSPACE is not set"),
                 Value::text,
             ),
-            ("data", ..) => Value::unknown(format!("the value comes from a data source ({name})")),
+            ("data", ..) => self.cached(module, address, || self.data_source(module, name)),
             ("var", ..) => self.cached(module, address, || self.variable(module, name)),
             ("module", ..) => self.cached(module, address, || self.modules(module, name)),
             ("local", ..) => self.cached(module, address, || {
@@ -226,7 +276,7 @@ impl Names for Resolver<'_> {
 
     fn member(&self, value: &Value, key: &str) -> Value {
         match &value.data {
-            Data::Resource(index) => planned_value(self.plan.all()[*index].after(), key, *index),
+            Data::Resource(index) => planned_value(self.plan.all()[*index].after(), key, Some(*index)),
             Data::Module(module) => self.cached(module, format!("output.{key}"), || self.output(module, key)),
             _ => element(value, key),
         }
@@ -237,6 +287,10 @@ impl Names for Resolver<'_> {
         let call =
             module.split_last().and_then(|(call, caller)| self.plan.module(caller)?.module_calls.get(&call.name));
         call.is_some_and(|call| call.expressions.get().get(name).is_some())
+    }
+
+    fn fails_on_either_operand(&self) -> bool {
+        self.plan.predates_short_circuits()
     }
 
     fn limits(&self) -> &Limits {

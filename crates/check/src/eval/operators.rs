@@ -1,73 +1,65 @@
-//! Arithmetic, comparison and logic.
+//! Arithmetic and comparison.
 
 use hcl_edit::expr::{BinaryOperator as Op, UnaryOperator};
 
-use super::value::{Data, Value};
+use super::collections::length;
+use super::value::{Data, Evaluated, Value, no_error};
 
-pub fn unary(operator: UnaryOperator, operand: &Value) -> Value {
-    let (result, wanted) = match operator {
-        UnaryOperator::Neg => (operand.to_number().map(|number| Data::Number(0.0 - number)), "a number"),
-        UnaryOperator::Not => (operand.to_bool().map(|flag| Data::Bool(!flag)), "a boolean"),
-    };
-    result.map_or_else(|| operand.unusable(wanted), Value::from).marked(&operand.marks)
-}
-
-pub fn binary(operator: Op, left: &Value, right: &Value) -> Value {
+pub fn unary(operator: UnaryOperator, operand: &Value) -> Evaluated {
     let result = match operator {
-        Op::And | Op::Or => return logic(operator == Op::Or, left, right),
-        Op::Eq | Op::NotEq => equal(left, right).map(|same| Data::Bool(same == (operator == Op::Eq))),
-        _ => numeric(operator, left, right),
+        UnaryOperator::Neg => Value::from(operand.number()?.negated()),
+        UnaryOperator::Not => Value::from(!operand.flag()?),
     };
-    result.map_or_else(|unknown| unknown, Value::from).marked(&left.all_marks()).marked(&right.all_marks())
+    Ok(result.marked(&operand.marks))
 }
 
-/// One operand that equals `decisive` gives the result, even if the other is unknown.
-fn logic(decisive: bool, left: &Value, right: &Value) -> Value {
-    let result = |flag| Value::from(Data::Bool(flag));
-    match (left.to_bool(), right.to_bool()) {
-        (Some(flag), _) if flag == decisive => result(flag).marked(&left.marks),
-        (_, Some(flag)) if flag == decisive && left.data != Data::Error => result(flag).marked(&right.marks),
-        (Some(_), Some(_)) => result(!decisive).marked(&left.marks).marked(&right.marks),
-        (None, _) => left.unusable("a boolean"),
-        (_, None) => right.unusable("a boolean"),
-    }
-}
-
-fn numeric(operator: Op, left: &Value, right: &Value) -> Result<Data, Value> {
-    let number = |operand: &Value| operand.to_number().ok_or_else(|| operand.unusable("a number"));
-    let (a, b) = (number(left)?, number(right)?);
-    let finite = |result: f64| {
-        result.is_finite().then_some(Data::Number(result)).ok_or_else(|| Value::unknown("a number is out of range"))
+/// Any operator but `&&` and `||`.
+pub fn binary(operator: Op, left: &Value, right: &Value) -> Evaluated {
+    no_error([left, right])?;
+    let result = match operator {
+        Op::Eq | Op::NotEq => (equal(left, right)? == (operator == Op::Eq)).into(),
+        _ => numeric(operator, left, right)?,
     };
-    match operator {
-        Op::Plus => finite(a + b),
-        Op::Minus => finite(a - b),
-        Op::Mul => finite(a * b),
-        Op::Div => finite(a / b),
-        Op::Mod => finite(a % b),
-        Op::Less => Ok(Data::Bool(a < b)),
-        Op::LessEq => Ok(Data::Bool(a <= b)),
-        Op::Greater => Ok(Data::Bool(a > b)),
-        _ => Ok(Data::Bool(a >= b)),
-    }
+    Ok(result.marked(&left.all_marks()).marked(&right.all_marks()))
 }
 
-/// The error is the unknown result.
-pub fn equal(left: &Value, right: &Value) -> Result<bool, Value> {
-    let is_collection = |value: &Value| matches!(value.data, Data::List(_) | Data::Set(_) | Data::Map(_));
-    let is_empty = |value: &Value| value.is_null() || value.as_text() == Some("");
+fn numeric(operator: Op, left: &Value, right: &Value) -> Evaluated {
+    let (a, b) = (left.number()?, right.number()?);
+    let number = match operator {
+        Op::Plus => a.plus(&b),
+        Op::Minus => a.plus(&b.negated()),
+        Op::Mul => a.times(&b),
+        Op::Div => a.divided_by(&b),
+        Op::Mod => a.remainder(&b),
+        Op::Less => return Ok(a.compare(&b).is_lt().into()),
+        Op::Greater => return Ok(a.compare(&b).is_gt().into()),
+        Op::LessEq => return Ok((a.compare(&b).is_lt() || a == b).into()),
+        _ => return Ok((a.compare(&b).is_gt() || a == b).into()),
+    };
+    number.map(Value::from).ok_or_else(Value::out_of_range)
+}
+
+/// Values of different types are not equal, and are not converted.
+pub fn equal(left: &Value, right: &Value) -> Evaluated<bool> {
+    if let Some((opaque, other)) = [(left, right), (right, left)].into_iter().find(|(it, _)| it.is_opaque()) {
+        // A resource or a module is not null, and the id of a new resource is not empty.
+        let is_empty = other.is_null() || other.as_text() == Some("");
+        return if is_empty && !opaque.is_unknown() { Ok(false) } else { Err(opaque.unusable("a known value")) };
+    }
+    let is_exact = left.type_of().is_exact() && right.type_of().is_exact();
     match (&left.data, &right.data) {
-        _ if left.is_unknown() => Err(left.clone()),
-        _ if right.is_unknown() => Err(right.clone()),
-        // The id of a new resource is neither null nor empty.
-        (Data::Computed(_), _) | (_, Data::Computed(_)) if is_empty(left) || is_empty(right) => Ok(false),
-        (Data::Computed(_), _) | (_, Data::Computed(_)) => {
-            Err(Value::unknown("the value is known only after the apply"))
-        }
-        // The result depends on the exact types, such as list and tuple, which are not tracked.
-        _ if is_collection(left) && is_collection(right) && left.children().count() == right.children().count() => {
-            Err(Value::unknown("the expression compares two collections"))
-        }
-        (a, b) => Ok(a == b),
+        (Data::Null, _) | (_, Data::Null) => Ok(left.is_null() && right.is_null()),
+        _ if left.is_collection() != right.is_collection() || left.is_sequence() != right.is_sequence() => Ok(false),
+        (a, b) if !left.is_collection() => match is_exact {
+            true => Ok(a == b),
+            false if a != b && left.to_text() != right.to_text() => Ok(false),
+            false => Err(Value::depends_on_type()),
+        },
+        _ if left.children().next().is_some() != right.children().next().is_some() => Ok(false),
+        _ if length(left)? != length(right)? => Ok(false),
+        _ if !is_exact || left.is_unordered() || right.is_unordered() => Err(Value::depends_on_type()),
+        _ if left.type_of() != right.type_of() => Ok(false),
+        (Data::Map(a), Data::Map(b)) if !a.keys().eq(b.keys()) => Ok(false),
+        _ => left.children().zip(right.children()).try_fold(true, |same, (a, b)| Ok(same && equal(a, b)?)),
     }
 }

@@ -1,5 +1,7 @@
 //! Where an expression is evaluated, and how it reads the names that it refers to.
 
+use hcl_edit::{Decorated, Ident};
+
 use super::limits::Limits;
 use super::value::Value;
 use crate::tfplan::path::Call;
@@ -11,13 +13,11 @@ pub struct Scope<'s> {
     pub instance: Option<(&'s str, &'s str)>,
     /// The variables of enclosing `for` expressions and dynamic blocks, with the innermost last.
     pub bindings: Vec<(String, Value)>,
-    /// Inside `try` or `can`. Elsewhere an error is impossible, because planning succeeded.
-    pub may_fail: bool,
 }
 
 impl<'s> Scope<'s> {
     pub fn module(module: &'s [Call]) -> Self {
-        Self { module, instance: None, bindings: Vec::new(), may_fail: false }
+        Self { module, instance: None, bindings: Vec::new() }
     }
 
     pub fn block(module: &'s [Call], address: &'s str, key: Option<&'s str>) -> Self {
@@ -29,6 +29,12 @@ impl<'s> Scope<'s> {
         self
     }
 
+    /// With the variables of one turn of a `for`.
+    pub fn bound(&self, key_name: Option<&Decorated<Ident>>, name: &Ident, key: Value, value: Value) -> Self {
+        let keyed = key_name.into_iter().fold(self.clone(), |scope, name| scope.with(name.as_str(), key.clone()));
+        keyed.with(name.as_str(), value)
+    }
+
     pub fn binding(&self, name: &str) -> Option<&Value> {
         self.bindings.iter().rev().find(|(bound, _)| bound == name).map(|(_, value)| value)
     }
@@ -36,11 +42,13 @@ impl<'s> Scope<'s> {
 
 /// What an expression needs from the rest of the configuration.
 pub trait Names {
-    /// The value of `root.name`, such as `var.size` or `aws_subnet.private`.
+    /// The value of `root.name`, such as `var.size` or `aws_subnet.private`. A data source's name has its type.
     fn lookup(&self, scope: &Scope, root: &str, name: &str) -> Value;
     /// An attribute or an element of any value, including a resource and a module.
     fn member(&self, value: &Value, key: &str) -> Value;
     /// Whether the call of this module instance sets the variable.
     fn is_input_set(&self, module: &[Call], name: &str) -> bool;
+    /// Whether `false && x` and `true || x` are known to fail if `x` does.
+    fn fails_on_either_operand(&self) -> bool;
     fn limits(&self) -> &Limits;
 }

@@ -1,13 +1,14 @@
 //! What is needed to ask AWS whether a group's zones offer its instance types.
 
-use crate::eval::Marks;
-use crate::wording::{CONFIRM_GUESS, guess_note, unknown_outcome};
 use remediator_core::iac::Tool;
 use remediator_core::launches::{LaunchTemplateData, LaunchTemplateRef, TypeName, Zone, fix};
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::tags::Tags;
 use remediator_core::text;
+
+use crate::eval::Marks;
+use crate::wording::{CONFIRM_GUESS, guess_note, unknown_outcome};
 
 /// What defines a group.
 pub enum Kind {
@@ -24,8 +25,23 @@ pub enum Kind {
     Asg {
         has_mixed_policy: bool,
     },
-    /// A single `aws_instance`.
+    /// A single instance or Spot request.
     Instance,
+}
+
+/// How far the file shows the zones of a group.
+#[derive(PartialEq, Eq)]
+pub enum Placement {
+    /// By its zones, zone ids, subnets and network interfaces.
+    Listed,
+    /// An instance whose launch template is not in the file, and may name a zone.
+    ByTemplate,
+    /// EC2 chooses a zone that offers the type.
+    ChosenByEc2,
+    /// Some of the region's ordinary zones, which eksctl chooses or takes from the cluster.
+    Regional,
+    /// With the reason.
+    Unknown(String),
 }
 
 pub struct Group {
@@ -41,8 +57,11 @@ pub struct Group {
     pub(crate) type_source: Option<String>,
     /// The min and max sizes, if it is a kops control plane group.
     pub(crate) control_plane: Option<(u32, u32)>,
+    pub placement: Placement,
     pub zones: Vec<String>,
+    pub zone_ids: Vec<String>,
     pub subnets: Vec<String>,
+    pub interfaces: Vec<String>,
     pub template_data: LaunchTemplateData,
     /// A template version that is not in the file. It is read from AWS and replaces `template_data`.
     pub template: Option<LaunchTemplateRef>,
@@ -61,12 +80,33 @@ impl Group {
             default_type: None,
             type_source: None,
             control_plane: None,
+            placement: Placement::Listed,
             zones: Vec::new(),
+            zone_ids: Vec::new(),
             subnets: Vec::new(),
+            interfaces: Vec::new(),
             template_data: LaunchTemplateData::default(),
             template: None,
             tags: Tags::default(),
             marks: Marks::default(),
+        }
+    }
+
+    /// Runs a step that adds zones. If it fails, the types can still be checked against the whole region.
+    pub(crate) fn place(&mut self, add: impl FnOnce(&mut Self) -> Result<(), String>) {
+        let guess = self.marks.guess.clone();
+        if let Err(why) = add(self) {
+            [&mut self.zones, &mut self.zone_ids, &mut self.subnets].into_iter().for_each(Vec::clear);
+            (self.placement, self.marks.guess) = (Placement::Unknown(why), guess);
+        }
+    }
+
+    /// Says why the zones are unknown, if that matters.
+    pub fn unknown_zones(&self) -> Option<Outcome> {
+        match &self.placement {
+            Placement::Regional => Some(zones_unknown(&self.address, "the file names no zones or subnets for it")),
+            Placement::Unknown(why) => Some(zones_unknown(&self.address, why)),
+            _ => None,
         }
     }
 

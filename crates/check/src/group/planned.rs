@@ -1,13 +1,14 @@
 //! The Auto Scaling groups, node groups and instances of a plan. An error says why one cannot be checked.
 
+use remediator_core::iac::is_kops_control_plane;
+use remediator_core::outcome::Outcome;
+
 use super::model::{Group, Kind, region_of, zones_unknown};
-use super::subnets;
 use super::template::{TYPES_UNKNOWN, TemplateRef, apply_template};
+use super::{instance, subnets};
 use crate::eval::Config;
 use crate::group_sizes::{ASG, NODE_GROUP, has_sensitive_sizes, sizes};
 use crate::tfplan::Resource;
-use remediator_core::iac::is_kops_control_plane;
-use remediator_core::outcome::Outcome;
 
 const EKS_DEFAULT_TYPE: &str = "t3.medium";
 
@@ -18,7 +19,7 @@ pub fn collect(config: &Config) -> (Vec<Group>, Vec<Outcome>) {
         let group = match resource.kind.as_str() {
             ASG => asg(config, resource),
             NODE_GROUP => node_group(config, resource),
-            "aws_instance" if needs_check(config, resource) => instance(config, resource),
+            _ if resource.is_instance() && instance::needs_check(resource) => instance::read(config, resource),
             _ => continue,
         };
         match group {
@@ -62,7 +63,9 @@ fn asg(config: &Config, resource: &Resource) -> Result<Group, String> {
     } else if configuration.text().is_some() || configuration.is_unknown() {
         let found =
             config.target(resource, "aws_launch_configuration", configuration.text(), &["launch_configuration"]);
-        found.ok_or("its launch configuration is not in the plan").and_then(|it| apply_template(&mut group, it))
+        found
+            .ok_or("its launch configuration is not in the plan")
+            .and_then(|it| apply_template(&mut group, &it).map(|()| None))
     } else {
         TemplateRef::at_top(resource).resolve(config, &mut group)
     };
@@ -75,7 +78,7 @@ fn asg(config: &Config, resource: &Resource) -> Result<Group, String> {
         group.zones = after.get("availability_zones").texts();
         group.marks.sensitive |= resource.has_sensitive(&["availability_zones"]);
     } else {
-        subnets::add(config, resource, &mut group, "vpc_zone_identifier")?;
+        group.place(|group| subnets::add(config, resource, group, &["vpc_zone_identifier"]));
     }
     Ok(group)
 }
@@ -88,18 +91,13 @@ fn is_placed_by_zone(asg: &Resource) -> bool {
     !zones.is_empty() && (asg.is_new() || zones_change || !has_subnets)
 }
 
-/// Whether the code gives the argument a value. An argument that is left out may also be unknown in the plan.
-fn is_set(config: &Config, resource: &Resource, argument: &str) -> bool {
-    !config.argument(resource, &[argument]).is_null()
-}
-
 fn node_group(config: &Config, resource: &Resource) -> Result<Group, String> {
     let after = resource.after();
     let mut group = Group::new(&resource.address, Kind::NodeGroup);
     group.marks.sensitive = resource.has_sensitive(&["instance_types", "launch_template"]);
     group.types = after.get("instance_types").texts();
     group.default_type = Some(EKS_DEFAULT_TYPE);
-    if after.get("instance_types").is_unknown() && is_set(config, resource, "instance_types") {
+    if after.get("instance_types").is_unknown() && config.is_set(resource, &["instance_types"]) {
         return Err(TYPES_UNKNOWN.to_owned());
     }
     if after.block("launch_template").value.is_object() {
@@ -108,35 +106,6 @@ fn node_group(config: &Config, resource: &Resource) -> Result<Group, String> {
             source?;
         }
     }
-    subnets::add(config, resource, &mut group, "subnet_ids")?;
-    Ok(group)
-}
-
-/// A running instance shows that its zone offers its type. If the code names no zone, EC2 chooses one that does.
-fn needs_check(config: &Config, instance: &Resource) -> bool {
-    let (before, after) = (instance.before(), instance.after());
-    let is_placed = |argument| after.get(argument).text().is_some() || is_set(config, instance, argument);
-    (instance.is_new() || before.get("instance_type").value != after.get("instance_type").value)
-        && (is_placed("availability_zone") || is_placed("subnet_id"))
-}
-
-fn instance(config: &Config, resource: &Resource) -> Result<Group, String> {
-    let after = resource.after();
-    let mut group = Group::new(&resource.address, Kind::Instance);
-    group.marks.sensitive = resource.has_sensitive(&["instance_type", "availability_zone"]);
-    group.types.extend(after.get("instance_type").text().map(str::to_owned));
-    // An image id from an SSM parameter is always sensitive. The id is left out so that the finding can be shown.
-    group.template_data.image =
-        after.get("ami").text().filter(|_| !resource.has_sensitive(&["ami"])).map(str::to_owned);
-    if group.types.is_empty() {
-        if is_set(config, resource, "instance_type") {
-            return Err(TYPES_UNKNOWN.to_owned());
-        }
-        TemplateRef::at_top(resource).resolve(config, &mut group)?;
-    }
-    match after.get("availability_zone").text() {
-        Some(zone) => group.zones.push(zone.to_owned()),
-        None => subnets::add(config, resource, &mut group, "subnet_id")?,
-    }
+    group.place(|group| subnets::add(config, resource, group, &["subnet_ids"]));
     Ok(group)
 }

@@ -1,9 +1,10 @@
 //! The launch template or launch configuration that a group in a plan launches from.
 
+use remediator_core::launches::{Feature, LaunchTemplateData, LaunchTemplateRef};
+
 use super::model::Group;
 use crate::eval::{Config, Marks};
 use crate::tfplan::{Attribute, Resource};
-use remediator_core::launches::{Feature, LaunchTemplateData, LaunchTemplateRef};
 
 pub const TYPES_UNKNOWN: &str = "its instance types are known only after the apply";
 
@@ -12,6 +13,9 @@ const PRINTED: [&str; 4] = ["instance_type", "image_id", "cpu_options", "name"];
 
 /// What the provider plans as the id when the name changes.
 const NO_ID: &str = "unknown";
+
+/// A launch template or a launch configuration in the plan, and the marks of the reference to it.
+pub type Found<'p> = (&'p Resource, Marks);
 
 /// The block in which a group names its launch template.
 pub struct TemplateRef<'p> {
@@ -37,8 +41,8 @@ impl<'p> TemplateRef<'p> {
         Self { from, path, block: path.iter().copied().fold(from.after(), Attribute::block), id_key, name_key }
     }
 
-    /// Gives the group the template's settings, or else the template version to read from AWS.
-    pub fn resolve(&self, config: &Config, group: &mut Group) -> Result<(), &'static str> {
+    /// The id and the name that count, and the template in the plan that they name.
+    fn find(&self, config: &Config<'p>) -> (Option<&'p str>, Option<&'p str>, Option<Found<'p>>) {
         let id = self.block.get(self.id_key).text().filter(|id| *id != NO_ID);
         let name = self.block.get(self.name_key).text();
         let target = |key, value| config.target(self.from, "aws_launch_template", value, &[self.path, &[key]].concat());
@@ -50,9 +54,14 @@ impl<'p> TemplateRef<'p> {
             (None, Some(_)) if !uses_id => named(),
             _ => target(self.id_key, id).or_else(named),
         };
-        let name = name.filter(|_| !uses_id);
+        (id, name.filter(|_| !uses_id), planned)
+    }
+
+    /// Gives the group the settings of the template, which it returns, or else the template version to read from AWS.
+    pub fn resolve(&self, config: &Config<'p>, group: &mut Group) -> Result<Option<Found<'p>>, &'static str> {
+        let (id, name, planned) = self.find(config);
         if let Some(found) = planned.clone().filter(|(template, _)| self.takes_newest(template)) {
-            return apply_template(group, found);
+            return apply_template(group, &found).map(|()| Some(found));
         }
         if id.is_none() && name.is_none() {
             return Err("its launch template cannot be found in the plan");
@@ -67,7 +76,7 @@ impl<'p> TemplateRef<'p> {
         }
         group.marks.sensitive |= planned.is_some_and(|(template, _)| template.has_sensitive(&PRINTED));
         group.template = Some(template);
-        Ok(())
+        Ok(None)
     }
 
     fn version(&self) -> &str {
@@ -86,8 +95,18 @@ impl<'p> TemplateRef<'p> {
     }
 }
 
+/// What a group launches from, if the plan has that version.
+pub fn planned_template<'p>(config: &Config<'p>, group: &'p Resource) -> Option<Found<'p>> {
+    let in_block = [TemplateRef::in_mixed_policy(group), TemplateRef::at_top(group)];
+    let configuration = group.after().get("launch_configuration");
+    match in_block.into_iter().find(|it| it.block.value.is_object()) {
+        Some(it) => it.find(config).2.filter(|(template, _)| it.takes_newest(template)),
+        None => config.target(group, "aws_launch_configuration", configuration.text(), &["launch_configuration"]),
+    }
+}
+
 /// Gives the group the settings of a launch template or a launch configuration in the plan.
-pub fn apply_template(group: &mut Group, (source, marks): (&Resource, Marks)) -> Result<(), &'static str> {
+pub fn apply_template(group: &mut Group, (source, marks): &Found) -> Result<(), &'static str> {
     let after = source.after();
     // A template writes a boolean as a string.
     let is_on = |flag: Attribute| *flag.value == true || *flag.value == "true";
@@ -110,7 +129,7 @@ pub fn apply_template(group: &mut Group, (source, marks): (&Resource, Marks)) ->
     group.marks.sensitive |= source.has_sensitive(&PRINTED);
     // The group's own types take precedence over its template's.
     if group.types.is_empty() {
-        group.marks.add(&marks);
+        group.marks.add(marks);
         let instance_type = after.get("instance_type");
         if instance_type.is_unknown() {
             return Err(TYPES_UNKNOWN);

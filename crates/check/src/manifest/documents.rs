@@ -1,5 +1,8 @@
 //! Checks the documents of a YAML or JSON file, and refuses those that would otherwise be skipped by mistake.
 
+use std::collections::{HashMap, HashSet};
+
+use remediator_core::scope::Job;
 use serde_json::Value;
 use strsim::damerau_levenshtein;
 
@@ -8,7 +11,6 @@ use super::{eksctl, kops};
 use crate::findings::Findings;
 use crate::group::zones_unknown;
 use crate::tag_lint::lint;
-use remediator_core::scope::Job;
 
 const CHECKED_KINDS: [&str; 3] = ["InstanceGroup", "Cluster", "ClusterConfig"];
 
@@ -32,14 +34,12 @@ pub fn manifest(documents: &[Value]) -> Result<Findings, ManifestError> {
             return Err(ManifestError::Template);
         }
     }
-    let configs: Vec<_> = objects.iter().filter(|object| object["kind"] == "ClusterConfig").collect();
-    let entries: Vec<_> =
-        kops::groups(&objects).into_iter().chain(configs.iter().flat_map(|it| eksctl::groups(it))).collect();
-    if entries.is_empty() && configs.is_empty() {
+    let entries = entries(&objects);
+    if entries.is_empty() && !objects.iter().any(|object| object["kind"] == "ClusterConfig") {
         return Err(ManifestError::NoGroups);
     }
     let mut findings = Findings { examined: entries.len(), ..Findings::default() };
-    for Entry { address, tags, group } in entries {
+    for Entry { address, tags, group, .. } in entries {
         findings.outcomes.extend(lint(Job::Launches, &address, &tags, false));
         match group {
             Ok(group) => findings.groups.push(group),
@@ -47,6 +47,24 @@ pub fn manifest(documents: &[Value]) -> Result<Findings, ManifestError> {
         }
     }
     Ok(findings)
+}
+
+fn entries(objects: &[&Value]) -> Vec<Entry> {
+    let configs = objects.iter().filter(|object| object["kind"] == "ClusterConfig");
+    kops::groups(objects).into_iter().chain(configs.flat_map(|config| eksctl::groups(config))).collect()
+}
+
+/// The addresses of the groups that two versions of a file define in the same way.
+pub fn unchanged_groups(old: &[Value], new: &[Value]) -> HashSet<String> {
+    // Groups of different clusters can have one address.
+    let [old, new] = [old, new].map(|documents| {
+        let mut definitions = HashMap::<_, Vec<_>>::new();
+        for entry in entries(&Vec::from_iter(documents.iter().flat_map(objects))) {
+            definitions.entry(entry.address).or_default().extend(entry.definition);
+        }
+        definitions
+    });
+    new.into_iter().filter(|(address, it)| old.get(address) == Some(it)).map(|(address, _)| address).collect()
 }
 
 /// `kops get -o json` gives an array, and other tools give a `List`.

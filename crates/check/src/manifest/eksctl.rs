@@ -1,21 +1,27 @@
 //! The node groups of an eksctl `ClusterConfig`.
 
-use serde_json::Value;
-
-use super::yaml::{Entry, items, scalar, tags};
-use crate::group::{Group, Kind, region_of};
 use remediator_core::launches::LaunchTemplateRef;
 use remediator_core::text;
+use serde_json::{Value, json};
+
+use super::yaml::{Entry, items, scalar, tags};
+use crate::group::{Group, Kind, Placement, region_of};
 
 const DEFAULT_TYPE: &str = "m5.large";
 
 pub fn groups(cluster: &Value) -> Vec<Entry> {
+    let shared = json!(["metadata", "vpc", "availabilityZones"].map(|key| &cluster[key]));
     let entry = |list: &str, spec: &Value| {
         let name = scalar(&spec["name"]).unwrap_or_default();
         let address = format!("{list}/{name}");
         let mut group = Group::new(&address, Kind::Eksctl { name, managed: list == "managedNodeGroups" });
         group.tags = tags(&spec["tags"]).inheriting(&tags(&cluster["metadata"]["tags"]));
-        Entry { address, tags: group.tags.clone(), group: complete(group, cluster, spec) }
+        Entry {
+            address,
+            definition: vec![spec.clone(), shared.clone()],
+            tags: group.tags.clone(),
+            group: complete(group, cluster, spec),
+        }
     };
     let lists = ["nodeGroups", "managedNodeGroups"].into_iter();
     lists
@@ -41,14 +47,14 @@ fn complete(mut group: Group, cluster: &Value, spec: &Value) -> Result<Group, St
         None => group.default_type = Some(DEFAULT_TYPE),
     }
     group.template_data.image = scalar(&spec["ami"]).filter(|image| image.starts_with("ami-"));
-    place(&mut group, cluster, spec)?;
+    group.place(|group| place(group, cluster, spec));
     group.region = scalar(&cluster["metadata"]["region"]).or_else(|| region_of(group.zones.first()?));
     Ok(group)
 }
 
-/// Uses the node group's own zones or subnets, then the cluster's subnets, then the cluster's zones.
+/// Uses the node group's own zones, Local Zones or subnets, then the cluster's subnets, then the cluster's zones.
 fn place(group: &mut Group, cluster: &Value, spec: &Value) -> Result<(), String> {
-    group.zones = items(&spec["availabilityZones"]).filter_map(scalar).collect();
+    group.zones = items(&spec["localZones"]).chain(items(&spec["availabilityZones"])).filter_map(scalar).collect();
     if !group.zones.is_empty() {
         return Ok(());
     }
@@ -72,7 +78,7 @@ fn place(group: &mut Group, cluster: &Value, spec: &Value) -> Result<(), String>
         group.zones = items(&cluster["availabilityZones"]).filter_map(scalar).collect();
     }
     if group.zones.is_empty() && group.subnets.is_empty() {
-        return Err("the file names no zones or subnets for it".to_owned());
+        group.placement = Placement::Regional;
     }
     Ok(())
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use remediator_core::launches::{Feature, LaunchTemplateData};
+use remediator_core::text;
+use serde_json::{Value, json};
 
 use super::yaml::{Entry, items, scalar, tags};
 use crate::group::{Group, Kind, region_of};
-use remediator_core::launches::{Feature, LaunchTemplateData};
-use remediator_core::text;
 
 const CLUSTER_LABEL: &str = "kops.k8s.io/cluster";
 
@@ -28,7 +28,9 @@ pub fn groups(objects: &[&Value]) -> Vec<Entry> {
     let entry = |object: &Value| {
         let name = scalar(&object["metadata"]["name"]).unwrap_or_default();
         let address = format!("InstanceGroup/{name}");
-        Entry { group: group(&address, name, object, &zones), tags: tags(&object["spec"]["cloudLabels"]), address }
+        let group = group(&address, name, object, &zones);
+        let definition = vec![object.clone(), json!(group.as_ref().ok().map(|group| &group.zones))];
+        Entry { group, definition, tags: tags(&object["spec"]["cloudLabels"]), address }
     };
     of_kind("InstanceGroup").map(entry).collect()
 }

@@ -5,4 +5,4 @@ mod eksctl;
 mod kops;
 mod yaml;
 
-pub use documents::{ManifestError, manifest};
+pub use documents::{ManifestError, manifest, unchanged_groups};

@@ -1,13 +1,15 @@
 //! Reading values from YAML documents.
 
+use remediator_core::tags::Tags;
 use serde_json::Value;
 
 use crate::group::Group;
-use remediator_core::tags::Tags;
 
 /// One instance group or node group in a file.
 pub struct Entry {
     pub address: String,
+    /// The parts of the file that define it.
+    pub definition: Vec<Value>,
     pub tags: Tags,
     /// The error says why its types cannot be checked against its zones.
     pub group: Result<Group, String>,

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use hcl_edit::Span;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
+use remediator_core::text;
 use serde::Serialize;
 
 use super::comments::Comments;
+use super::syntax::{self, Parsed};
 use crate::ignore::Reasons;
-use remediator_core::text;
 
 pub struct SourceFile {
     /// The path to print, with `/` between its parts.
@@ -40,26 +41,28 @@ pub struct Declared {
 
 #[derive(Default)]
 pub struct ModuleSource {
-    /// By `TYPE.NAME`, `module.NAME`, `variable.NAME` or `output.NAME`.
+    /// By `TYPE.NAME`, `data.TYPE.NAME`, `module.NAME`, `variable.NAME` or `output.NAME`.
     blocks: HashMap<String, Declared>,
     locals: HashMap<String, Expression>,
-    /// Where the parser stopped in each file that was left out.
+    /// Whether blocks may have been left out.
+    pub(super) is_partial: bool,
+    /// Where the parser stopped in each expression or file that was left out.
     pub unparsed: Vec<Location>,
 }
 
 impl ModuleSource {
-    /// Leaves out anything that an override file changes, and any file that the parser does not accept. The checks
-    /// read those parts from the plan. The parser rejects a few valid expressions, so that is not an error.
+    /// Leaves out anything that an override file changes or may change, and what the parser does not accept.
     pub fn parse(files: &[SourceFile]) -> Result<Self, SourceError> {
         let (mut module, mut overrides) = (Self::default(), Self::default());
         for file in files {
-            let name = file.path.rsplit('/').next().and_then(|name| name.rsplit_once('.')).unwrap_or_default().0;
-            let is_override = name == "override" || name.ends_with("_override");
-            if is_override { &mut overrides } else { &mut module }.add(file)?;
+            let name = file.path.rsplit('/').next().unwrap_or_default();
+            let stem = name.trim_end_matches(".json").rsplit_once('.').unwrap_or_default().0;
+            let target = if stem == "override" || stem.ends_with("_override") { &mut overrides } else { &mut module };
+            if name.ends_with(".json") { target.is_partial = true } else { target.add(file)? }
         }
-        let is_kept = overrides.unparsed.is_empty();
-        module.blocks.retain(|address, _| is_kept && !overrides.blocks.contains_key(address));
-        module.locals.retain(|name, _| is_kept && !overrides.locals.contains_key(name));
+        module.is_partial |= overrides.is_partial || !overrides.blocks.is_empty();
+        module.blocks.retain(|address, _| !overrides.is_partial && !overrides.blocks.contains_key(address));
+        module.locals.retain(|name, _| !overrides.is_partial && !overrides.locals.contains_key(name));
         module.unparsed.extend(overrides.unparsed);
         Ok(module)
     }
@@ -68,17 +71,15 @@ impl ModuleSource {
         let line_starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
         let location =
             |offset: usize| Location { file: path.clone(), line: line_starts.partition_point(|at| *at <= offset) + 1 };
-        let body = match hcl_edit::parser::parse_body(text) {
-            Ok(body) => body,
-            // The parser's limits on nesting are reported as "expected at most ...".
-            Err(error) if error.message().contains("at most") => {
-                let message = text::escape_line(error.message()).into_owned();
-                return Err(SourceError { location: location(error.location().offset()), message });
-            }
-            Err(error) => {
-                self.unparsed.push(location(error.location().offset()));
-                return Ok(());
-            }
+        let over_limit = |(at, message): (usize, String)| SourceError {
+            location: location(at),
+            message: text::escape_line(&message).into_owned(),
+        };
+        let Parsed { body, faults } = syntax::parse(text).map_err(over_limit)?;
+        self.unparsed.extend(faults.into_iter().map(location));
+        let Some(body) = body else {
+            self.is_partial = true;
+            return Ok(());
         };
         let comments =
             Comments::find(text, &body).map_err(|(at, message)| SourceError { location: location(at), message })?;
@@ -107,6 +108,7 @@ impl ModuleSource {
 fn address(block: &Block) -> Option<String> {
     match (block.ident.as_str(), &block.labels[..]) {
         ("resource", [kind, name]) => Some(format!("{}.{}", kind.as_str(), name.as_str())),
+        ("data", [kind, name]) => Some(format!("data.{}.{}", kind.as_str(), name.as_str())),
         (keyword @ ("module" | "variable" | "output"), [name]) => Some(format!("{keyword}.{}", name.as_str())),
         _ => None,
     }

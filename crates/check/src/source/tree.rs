@@ -31,13 +31,15 @@ impl Source {
         let resources = planned.resources.iter().map(|block| block.address.clone());
         let calls = planned.module_calls.keys().map(|name| format!("module.{name}"));
         let addresses: Vec<_> = resources.filter(|address| !address.starts_with("data.")).chain(calls).collect();
-        addresses.is_empty()
-            || !source.unparsed.is_empty()
-            || addresses.iter().any(|address| source.block(address).is_some())
+        addresses.is_empty() || source.is_partial || addresses.iter().any(|address| source.block(address).is_some())
     }
 
     pub(crate) fn module(&self, calls: &[Call]) -> Option<&ModuleSource> {
         self.entry(calls).map(|entry| &*entry.module)
+    }
+
+    pub(crate) fn is_downloaded(&self, calls: &[Call]) -> bool {
+        self.entry(calls).is_some_and(|entry| entry.is_downloaded)
     }
 
     fn entry(&self, calls: &[Call]) -> Option<&Entry> {

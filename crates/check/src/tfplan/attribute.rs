@@ -1,8 +1,7 @@
 //! A value in a resource, with the plan's marks for sensitive and unknown values.
 
-use serde_json::Value;
-
 use remediator_core::tags::{self, Tag, Tags};
+use serde_json::Value;
 
 #[derive(Clone, Copy)]
 pub struct Attribute<'p> {
@@ -25,6 +24,11 @@ impl<'p> Attribute<'p> {
 
     pub fn items(self) -> impl Iterator<Item = Self> {
         (0..self.value.as_array().map_or(0, Vec::len)).map(move |index| self.get(index))
+    }
+
+    /// The names of an object's members, including those that are known only after the apply.
+    pub fn names(self) -> impl Iterator<Item = &'p String> {
+        [self.value, self.unknown].into_iter().filter_map(Value::as_object).flat_map(|members| members.keys())
     }
 
     /// The provider writes an unset string as an empty one.

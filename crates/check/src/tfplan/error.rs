@@ -11,8 +11,6 @@ pub enum PlanError {
     Truncated { line: usize, column: usize },
     #[error("the value that ends at line {line}, column {column} has the wrong type for a plan")]
     WrongType { line: usize, column: usize },
-    #[error("the change to {0} is not in the form that Terraform writes")]
-    Change(String),
     #[error("it holds more than one plan: check one plan at a time, or pass each plan as its own file")]
     SeveralPlans,
     #[error("it is Terraform's state, not a plan")]

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::fmt;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{self, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -19,14 +20,18 @@ pub struct LazyJson<'a> {
     parsed: OnceCell<Value>,
 }
 
-impl LazyJson<'_> {
+impl<'a> LazyJson<'a> {
     pub fn is_present(&self) -> bool {
         self.raw.is_some()
     }
 
+    pub fn parse<T: Deserialize<'a>>(&self) -> Option<T> {
+        serde_json::from_str(self.raw?.get()).ok()
+    }
+
     /// Null where it is absent or nested too deeply, which a check reports as "cannot tell".
     pub fn get(&self) -> &Value {
-        self.parsed.get_or_init(|| self.raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default())
+        self.parsed.get_or_init(|| self.parse().unwrap_or_default())
     }
 }
 
@@ -34,11 +39,15 @@ impl LazyJson<'_> {
 #[serde(default)]
 pub struct Document<'a> {
     pub format_version: Option<String>,
+    pub terraform_version: Option<String>,
     pub errored: bool,
+    /// Only Terraform writes this, from 1.8 on.
+    pub applyable: Option<IgnoredAny>,
+    #[serde(borrow)]
+    pub prior_state: LazyJson<'a>,
     #[serde(borrow)]
     pub variables: HashMap<String, Input<'a>>,
-    #[serde(borrow)]
-    pub resource_changes: Option<Vec<ResourceChange<'a>>>,
+    pub resource_changes: Option<Vec<ResourceChange>>,
     #[serde(borrow)]
     pub resource_drift: Option<Vec<Drift<'a>>>,
     #[serde(borrow)]
@@ -60,20 +69,62 @@ pub struct Input<'a> {
     pub value: LazyJson<'a>,
 }
 
-#[derive(Deserialize)]
-pub struct ResourceChange<'a> {
+#[derive(Default)]
+pub struct ResourceChange {
     pub address: String,
-    #[serde(default)]
     pub module_address: String,
-    #[serde(borrow)]
-    pub mode: Cow<'a, str>,
-    #[serde(rename = "type")]
+    pub mode: String,
     pub kind: String,
     pub name: String,
-    #[serde(default)]
     pub index: Value,
-    #[serde(borrow)]
-    pub change: &'a RawValue,
+    /// Only of a data source or an AWS resource.
+    pub change: Option<Change>,
+}
+
+impl ResourceChange {
+    fn is_needed(&self) -> bool {
+        self.mode == "data" || self.kind.starts_with("aws_")
+    }
+}
+
+/// The changes are a large part of a plan. This reads each one once, if its type comes first as Terraform writes it.
+impl<'de> Deserialize<'de> for ResourceChange {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for ResourceChange {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a resource change")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
+        let mut unparsed: Option<&RawValue> = None;
+        while let Some(key) = map.next_key::<String>()? {
+            match key.as_str() {
+                "address" => self.address = map.next_value()?,
+                "module_address" => self.module_address = map.next_value()?,
+                "mode" => self.mode = map.next_value()?,
+                "type" => self.kind = map.next_value()?,
+                "name" => self.name = map.next_value()?,
+                "index" => self.index = map.next_value()?,
+                "change" if self.is_needed() => self.change = Some(map.next_value()?),
+                "change" => unparsed = Some(map.next_value()?),
+                _ => map.next_value::<IgnoredAny>().map(|_| ())?,
+            }
+        }
+        if let Some(text) = unparsed.filter(|_| self.is_needed()) {
+            self.change = serde_json::from_str(text.get()).ok();
+        }
+        let is_whole = [&self.address, &self.mode, &self.kind, &self.name].iter().all(|text| !text.is_empty());
+        match is_whole && self.change.is_some() == self.is_needed() {
+            true => Ok(self),
+            false => Err(de::Error::custom("not a resource change")),
+        }
+    }
 }
 
 /// A change that was made outside Terraform since the last apply.
@@ -86,7 +137,7 @@ pub struct Drift<'a> {
     pub change: LazyJson<'a>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct Change {
     pub actions: Vec<String>,
     #[serde(default)]

@@ -1,6 +1,7 @@
 //! A Terraform or OpenTofu plan in JSON, as far as the checks need it.
 
 mod attribute;
+mod data;
 mod error;
 mod format;
 pub mod path;

@@ -1,22 +1,26 @@
 //! A plan's resources, indexed by block and by id, and its record of the configuration.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
 use super::attribute::Attribute;
+use super::data::{self, DataSources};
 use super::error::PlanError;
-use super::format::{Block, Change, Document, LazyJson, Module};
-use super::path::{self, Call};
+use super::format::{Block, Document, LazyJson, Module};
+use super::path::Call;
 use super::read;
 use super::resource::Resource;
-use remediator_core::text;
 
 pub struct TerraformPlan<'a> {
     document: Document<'a>,
     /// The managed resources that exist after the apply.
     resources: Vec<Resource>,
     destroyed: Vec<Resource>,
+    /// The data sources that are read during the apply.
+    deferred: Vec<Resource>,
+    data_sources: OnceCell<DataSources>,
     drift: HashMap<String, LazyJson<'a>>,
     /// Indexes into `resources`, by module instance.
     by_module: HashMap<Vec<Call>, HashMap<String, Vec<usize>>>,
@@ -36,20 +40,18 @@ impl<'a> TerraformPlan<'a> {
             document,
             resources: Vec::new(),
             destroyed: Vec::new(),
+            deferred: Vec::new(),
+            data_sources: OnceCell::new(),
             drift: drift.into_iter().map(|each| (each.address.into_owned(), each.change)).collect(),
             by_module: HashMap::new(),
             by_id: HashMap::new(),
             module_keys: HashMap::new(),
         };
-        for each in changes.into_iter().filter(|each| each.mode != "data" && each.kind.starts_with("aws_")) {
-            let unreadable = || PlanError::Change(text::escape_line(&each.address).into_owned());
-            let change: Change = serde_json::from_str(each.change.get()).map_err(|_| unreadable())?;
-            // An address with a key that cannot be parsed still gets the checks that need no configuration.
-            let module = path::calls(&each.module_address)
-                .unwrap_or_else(|| vec![Call { name: each.module_address, key: None }]);
-            let (key, uses_count) = (path::key(&each.index), each.index.is_number());
-            let block = format!("{}.{}", each.kind, each.name);
-            plan.add(Resource { address: each.address, kind: each.kind, block, module, key, uses_count, change });
+        for each in changes {
+            let Some(change) = each.change else { continue };
+            let resource =
+                Resource::new(each.address, &each.module_address, each.kind, &each.name, &each.index, change);
+            if each.mode == "data" { plan.deferred.push(resource) } else { plan.add(resource) }
         }
         Ok(plan)
     }
@@ -94,6 +96,19 @@ impl<'a> TerraformPlan<'a> {
     /// The instances of one `resource` block, as indexes into [`Self::all`].
     pub(crate) fn instances(&self, module: &[Call], block: &str) -> &[usize] {
         self.by_module.get(module).and_then(|blocks| blocks.get(block)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The instances of one `data` block, which is named as `TYPE.NAME`.
+    pub(crate) fn data_source(&self, module: &[Call], block: &str) -> &[Resource] {
+        let sources = self.data_sources.get_or_init(|| data::read(&self.document.prior_state, &self.deferred));
+        sources.get(&(module.to_vec(), block.to_owned())).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the plan is from before `&&` and `||` came to skip an error in the operand that does not matter, in
+    /// Terraform 1.12 and OpenTofu 1.10.
+    pub(crate) fn predates_short_circuits(&self) -> bool {
+        let minor = || self.document.terraform_version.as_ref()?.strip_prefix("1.")?.split('.').next()?.parse().ok();
+        minor().is_some_and(|minor: u32| minor < if self.document.applyable.is_some() { 12 } else { 10 })
     }
 
     /// The instances of each block of this type in one module instance.

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::attribute::{Attribute, PlannedTags};
 use super::format::Change;
-use super::path::Call;
+use super::path::{self, Call};
 
+#[derive(Clone)]
 pub struct Resource {
     pub address: String,
     pub kind: String,
@@ -19,13 +20,30 @@ pub struct Resource {
 }
 
 impl Resource {
+    pub(super) fn new(address: String, module: &str, kind: String, name: &str, index: &Value, change: Change) -> Self {
+        // An address with a key that cannot be parsed still gets the checks that need no configuration.
+        let module = path::calls(module).unwrap_or_else(|| vec![Call { name: module.to_owned(), key: None }]);
+        let block = format!("{kind}.{name}");
+        Self { address, kind, block, module, key: path::key(index), uses_count: index.is_number(), change }
+    }
+
+    /// Whether the plan does anything to it.
+    pub fn is_changed(&self) -> bool {
+        self.change.actions.iter().any(|action| action != "no-op")
+    }
+
     /// Whether the apply creates or replaces it.
     pub fn is_new(&self) -> bool {
         self.change.actions.iter().any(|action| action == "create")
     }
 
     pub fn is_replaced(&self) -> bool {
-        self.is_new() && self.change.actions.iter().any(|action| action == "delete")
+        self.is_new() && self.is_deleted()
+    }
+
+    /// Whether the apply destroys or replaces it. A resource that Terraform only forgets keeps running.
+    pub fn is_deleted(&self) -> bool {
+        self.change.actions.iter().any(|action| action == "delete")
     }
 
     /// The top-level arguments whose change forces the replacement, as far as the plan lists them.
@@ -52,6 +70,11 @@ impl Resource {
     pub fn tags<'p>(&self, side: Attribute<'p>) -> PlannedTags<'p> {
         let tags = side.get("tag").items().fold(side.tags(), PlannedTags::and_pair);
         if self.is_tag() { tags.and_pair(side) } else { tags }
+    }
+
+    /// Whether it is one EC2 instance.
+    pub fn is_instance(&self) -> bool {
+        matches!(self.kind.as_str(), "aws_instance" | "aws_spot_instance_request")
     }
 
     /// Whether it is one tag of another resource, as `aws_ec2_tag` is.

@@ -1,10 +1,12 @@
 //! What `check` asks AWS about a group. The edits are those that the provider plans for an existing group.
 
-use remediator_check::{Group, Options};
+use remediator_check::{Group, Options, Placement};
 use remediator_core::launches::LaunchTemplateData;
 use serde_json::{Value, json};
 
-use crate::{EKSCTL, FIRST_APPLY, INCIDENTS, KOPS, MODULES, Plan, assert_has, check_yaml, lines};
+use crate::{
+    EKSCTL, FIRST_APPLY, INCIDENTS, KOPS, MODULES, PLACEMENT, Plan, all_outcomes, assert_has, check_yaml, lines,
+};
 
 const MASTERS: &str = "aws_autoscaling_group.masters";
 const TEMPLATE: &str = "aws_launch_template.masters";
@@ -85,7 +87,12 @@ fn a_node_group_launches_the_default_type_unless_its_template_names_one() {
 fn placements(groups: Vec<Group>) -> Vec<String> {
     let describe = |group: Group| {
         let types = Vec::from_iter(group.launched(&group.template_data).iter().map(ToString::to_string));
-        format!("{}: {} in {}", group.address, types.join(" "), [group.zones, group.subnets].concat().join(" "))
+        format!(
+            "{}: {} in {}",
+            group.address,
+            types.join(" "),
+            [group.zones, group.zone_ids, group.subnets].concat().join(" ")
+        )
     };
     groups.into_iter().map(describe).collect()
 }
@@ -104,20 +111,44 @@ fn an_eksctl_group_uses_its_own_zones_or_else_the_clusters_subnets() {
         ]
     );
     assert_has(
-        &lines(&check_yaml("kind: ClusterConfig\nnodeGroups: [{name: a}]").outcomes),
+        &lines(&all_outcomes(check_yaml("kind: ClusterConfig\nnodeGroups: [{name: a}]"))),
         "names no zones or subnets",
     );
 }
 
 #[test]
-fn only_a_new_or_retyped_instance_with_a_zone_or_subnet_is_checked() {
+fn an_eksctl_group_in_a_local_zone_is_not_checked_in_the_clusters_zones() {
+    let file =
+        "kind: ClusterConfig\navailabilityZones: [us-west-2a]\nnodeGroups: [{name: a, localZones: [us-west-2-lax-1a]}]";
+    assert_eq!(placements(check_yaml(file).groups), ["nodeGroups/a: m5.large in us-west-2-lax-1a"]);
+}
+
+#[test]
+fn an_instance_gets_its_zone_from_an_interface_a_template_or_a_zone_id() {
+    let plan = Plan::with_source(PLACEMENT, "placement");
+    let subnet = |name: &str| plan.0["variables"][name]["value"].as_str().expect("an id").to_owned();
+    for (address, place) in [
+        (r#"aws_instance.primary["known"]"#, subnet("subnet_d")),
+        (r#"aws_instance.primary["new"]"#, "use1-az4".to_owned()),
+        ("aws_instance.template_subnet", subnet("subnet_d")),
+        ("aws_instance.template_zone", "us-east-1d".to_owned()),
+        ("aws_instance.own_subnet", subnet("subnet_b")),
+        ("aws_spot_instance_request.this", "use1-az4".to_owned()),
+    ] {
+        assert_eq!(placements(vec![group(&plan, address)]), [format!("{address}: m3.medium in {place}")]);
+    }
+    assert!(group(&plan, r#"aws_instance.anywhere["m5.lrage"]"#).placement == Placement::ChosenByEc2);
+}
+
+#[test]
+fn only_a_new_or_retyped_instance_is_checked() {
     let is_checked = |plan: &Plan, address: &str| groups(plan).iter().any(|group| group.address == address);
     let (mut plan, logger) = (Plan::new(INCIDENTS), "module.platform.aws_instance.logger");
     assert!(!is_checked(&plan, logger));
     plan.change(logger)["after"]["instance_type"] = json!("m3.medium");
     assert_eq!(placements(vec![group(&plan, logger)]), [format!("{logger}: m3.medium in us-east-1a")]);
     assert!(is_checked(&Plan::new(FIRST_APPLY), logger));
-    assert!(!is_checked(&Plan::new(MODULES), "aws_instance.replaced"));
+    assert!(is_checked(&Plan::new(MODULES), "aws_instance.replaced"));
 }
 
 #[test]

@@ -1,15 +1,18 @@
 //! The checks, on plans that Terraform wrote (`python -m plans` in tests/ writes them again).
 
+mod changes;
+mod edits;
 mod findings;
 mod groups;
 mod modules;
+mod source;
 mod tags;
 
 use std::path::Path;
 use std::rc::Rc;
 
 use remediator_check::{
-    CheckError, Findings, ModuleSource, Options, Source, SourceFile, TerraformPlan, manifest, terraform,
+    CheckError, Findings, Group, ModuleSource, Options, Source, SourceFile, TerraformPlan, manifest, terraform,
 };
 use remediator_core::outcome::Outcome;
 use serde_json::Value;
@@ -18,6 +21,8 @@ const INCIDENTS: &str = include_str!("../fixtures/incidents.plan.json");
 const FIRST_APPLY: &str = include_str!("../fixtures/first-apply.plan.json");
 const EXPRESSIONS: &str = include_str!("../fixtures/expressions.plan.json");
 const MODULES: &str = include_str!("../fixtures/modules.plan.json");
+const EDITS: &str = include_str!("../fixtures/edits.plan.json");
+const PLACEMENT: &str = include_str!("../fixtures/placement.plan.json");
 const EKSCTL: &str = include_str!("../fixtures/eksctl.yaml");
 const KOPS: &str = include_str!("../fixtures/instance-groups.yaml");
 
@@ -56,13 +61,26 @@ impl Plan {
         &mut blocks.find(|block| block["address"] == address).expect("the block")["expressions"]
     }
 
-    fn check(&self, options: Options) -> Result<Findings, CheckError> {
-        let (json, mut source) = (self.0.to_string(), Source::default());
+    /// Replaces the first occurrence in the source of the module with this key.
+    #[track_caller]
+    fn edited(mut self, key: &str, old: &str, new: &str) -> Self {
+        let (_, text) = self.1.iter_mut().find(|it| it.0 == key).expect("the module");
+        assert_has(text, old);
+        *text = text.replacen(old, new, 1);
+        self
+    }
+
+    fn source(&self) -> Source {
+        let mut source = Source::default();
         for (key, text) in &self.1 {
             let file = SourceFile { path: "main.tf".to_owned(), text: text.clone() };
             source.insert(key, Rc::new(ModuleSource::parse(&[file]).expect("within the limits")), false);
         }
-        terraform(&TerraformPlan::parse(&json).expect("a plan"), &source, options)
+        source
+    }
+
+    fn check(&self, options: Options) -> Result<Findings, CheckError> {
+        terraform(&TerraformPlan::parse(&self.0.to_string()).expect("a plan"), &self.source(), options)
     }
 
     fn outcomes(&self) -> Vec<Outcome> {
@@ -76,7 +94,9 @@ impl Plan {
 }
 
 fn all_outcomes(findings: Findings) -> Vec<Outcome> {
-    findings.outcomes.into_iter().chain(findings.rejections.into_iter().map(|it| it.outcome)).collect()
+    let (rejected, unplaced) =
+        (findings.rejections.into_iter().map(|it| it.outcome), findings.groups.iter().filter_map(Group::unknown_zones));
+    findings.outcomes.into_iter().chain(rejected).chain(unplaced).collect()
 }
 
 fn lines<'o>(outcomes: impl IntoIterator<Item = &'o Outcome>) -> String {

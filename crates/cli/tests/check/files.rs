@@ -50,7 +50,7 @@ fn a_subnet_that_is_not_named_for_its_zone_needs_the_cluster() {
 
 #[test]
 fn a_binary_plan_on_standard_input_gets_the_commands_that_read_it() {
-    assert_has(&refusal(b"PK\x03\x04\x14\0\x08\0"), "terraform show -json tfplan | remediator check -");
+    assert_has(&refusal(b"PK\x03\x04\x14\0\x08\0"), "remediator check tfplan");
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_state_a_log_or_a_printed_plan_gets_the_command_that_writes_a_plan() {
     ] {
         let error = refusal(input);
         assert_has(&error, what);
-        assert_has(&error, "terraform plan -out=tfplan && terraform show -json tfplan");
+        assert_has(&error, "terraform plan -out=tfplan && remediator check tfplan");
     }
 }
 

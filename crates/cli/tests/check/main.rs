@@ -1,6 +1,7 @@
 //! `remediator check --offline`, on plans that Terraform wrote (`python -m plans` in tests/ writes them again).
 
 mod arguments;
+mod changed;
 mod files;
 mod gate;
 mod output;
@@ -28,8 +29,12 @@ struct Ran {
 
 /// With no credentials, region or instance metadata, so that no account can be reached.
 fn remediator(args: &[&str], input: &[u8]) -> Ran {
+    remediator_with_path("/nonexistent", args, input)
+}
+
+fn remediator_with_path(path: &str, args: &[&str], input: &[u8]) -> Ran {
     let mut command = Command::new(env!("CARGO_BIN_EXE_remediator"));
-    command.args(args).env_clear().env("AWS_EC2_METADATA_DISABLED", "true").env("PATH", "/nonexistent");
+    command.args(args).env_clear().env("AWS_EC2_METADATA_DISABLED", "true").env("PATH", path);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().expect("the binary starts");
     // A command that refuses its arguments exits without reading.

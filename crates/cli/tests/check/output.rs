@@ -7,7 +7,7 @@ use crate::{EXPRESSIONS, FIRST_APPLY, INCIDENTS, KOPS, MODULES_SOURCE, Plan, ass
 
 #[test]
 fn the_incidents_fail_the_gate_in_every_format() {
-    for format in ["text", "json", "github"] {
+    for format in ["text", "json", "github", "markdown"] {
         let ran = check(INCIDENTS, format);
         assert_eq!((ran.code, &*ran.stderr), (1, ""));
         assert_snapshot!(format!("incidents_{format}"), ran.stdout);
@@ -37,7 +37,7 @@ fn offline_lists_the_unchecked_groups_of_a_kops_file() {
 fn sensitive_values_are_in_no_format() {
     for secret in ["hunter2", "4141", "4242", "77", "m3.medium"] {
         assert_has(EXPRESSIONS, secret);
-        for format in ["text", "json", "github", "sarif"] {
+        for format in ["text", "json", "github", "markdown", "sarif"] {
             for source in [&[][..], &["--source", &format!("{MODULES_SOURCE}/../expressions")]] {
                 let ran = Plan::new(EXPRESSIONS).run(&[&["--format", format], source].concat());
                 let printed = (ran.stdout + &ran.stderr).replace(env!("CARGO_MANIFEST_DIR"), "");
@@ -60,6 +60,27 @@ fn an_address_cannot_start_a_workflow_command_or_move_the_cursor() {
         assert!(!stdout.contains("\n::stop-commands") && !stdout.contains('\u{1b}'), "{stdout}");
     }
     assert_has(&check(plan.0.to_string(), "github").stdout, "::error title=g[\"a%2Cb%3A%3Ac%25\\n%3A%3Astop");
+}
+
+#[test]
+fn a_name_cannot_add_markup_or_a_mention_to_markdown() {
+    let mut plan = Plan::new(INCIDENTS);
+    let changes = plan.0["resource_changes"].as_array_mut().expect("changes");
+    let volume = changes.iter_mut().find(|change| change["type"] == "aws_ebs_volume").expect("a volume");
+    volume["address"] = json!("v[\"``` @team <img> #1\n# a\"]");
+    volume["change"]["after"]["tags"] = json!({"remediator:lanch": "repair"});
+    let markdown = check(plan.0.to_string(), "markdown").stdout;
+    assert_has(&markdown, "### Error: ```` v[\"``` @team <img> #1\\n# a\"] ````\n");
+    assert_has(&markdown, " `@team` `<img>` `#1\\n#` ");
+    assert_has(&markdown, "\n````text\nAdd one of these tags to v[");
+}
+
+#[test]
+fn markdown_fits_in_a_comment_and_says_what_it_left_out() {
+    let groups = format!("{}---\n", KOPS.replace("- us-east-1a", "- private")).repeat(400);
+    let markdown = check(groups, "markdown").stdout;
+    assert!(markdown.len() < 65_536);
+    assert_has(&markdown, "more findings did not fit");
 }
 
 #[test]

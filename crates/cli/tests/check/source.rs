@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::{INCIDENTS, MODULES, MODULES_SOURCE, Plan, Ran, assert_has, scratch};
+use crate::{INCIDENTS, MODULES, MODULES_SOURCE, Plan, Ran, assert_has, remediator, scratch};
 
 const LOCAL: &str = "aws_instance.local";
 const SERVER: &str = "module.server.aws_instance.this[0]";
@@ -97,7 +97,7 @@ fn a_downloaded_module_is_found_in_terraforms_manifest() {
 }
 
 #[test]
-fn an_overridden_or_unparsed_block_is_read_from_the_plan() {
+fn an_overridden_or_unparsed_block_is_never_guessed() {
     let directory = Directory::new("override", &["main.tf"]);
     directory.write("a_override.tf", "locals {\n  disk = { gib = 16 }\n}\n");
     assert_has(&directory.findings(LOCAL), "cannot-tell");
@@ -107,7 +107,24 @@ fn an_overridden_or_unparsed_block_is_read_from_the_plan() {
     let ran = directory.run();
     assert_has(&ran.stderr, "main.tf:2 cannot be parsed");
     assert!(!ran.stderr.contains("hunter2"));
-    assert_eq!(ran.stdout, Plan::new(MODULES).run(&[]).stdout);
+    assert_has(&directory.findings("aws_instance.conditional"), "cannot-tell");
+
+    let directory = Directory::new("json-override", &["main.tf"]);
+    directory.write("override.tf.json", "{}");
+    assert_has(&directory.findings("aws_instance.conditional"), "cannot-tell");
+}
+
+#[test]
+fn a_note_is_printed_once_for_several_plans() {
+    let directory = Directory::new("notes", &["main.tf"]);
+    directory.write("other.tf", "locals {\n  a = 1 +\n}\n");
+    directory.write("plan.json", MODULES);
+    let plan = directory.0.join("plan.json").to_string_lossy().into_owned();
+    let ignores = ["--ignore", "a.b", "--ignore", "a.b"];
+    let ran = remediator(&[&["check", "--offline", &plan, &plan], &ignores[..], &directory.options()].concat(), b"");
+    for note in ["no source for", "other.tf:2 cannot be parsed", "matches no finding"] {
+        assert_eq!(ran.stderr.matches(note).count(), 1, "{}", ran.stderr);
+    }
 }
 
 #[test]

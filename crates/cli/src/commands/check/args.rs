@@ -15,12 +15,13 @@ Examples:
   remediator check tfplan
   remediator check tfplan --fix && terraform apply
   remediator check plan.json --source infra/prod --strict --format sarif
-  remediator check dev.json prod.json --ignore aws_instance.db:size-ignored
+  remediator check tfplan --changed-only origin/main --format markdown
+  remediator check dev.tfplan prod.tfplan --ignore aws_instance.db:size-ignored
   kops get ig -o yaml | remediator check -
 
 Exit status: 0 to go ahead, 1 if a finding fails the gate, 2 for an error.")]
 pub struct Args {
-    /// A binary plan, the output of `terraform show -json PLAN` or `kops get ig -o yaml`, or an eksctl file. Up to
+    /// A binary plan, its JSON (with --source), the output of `kops get ig -o yaml`, or an eksctl file. Up to
     /// 256 MiB each; - is standard input
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
@@ -36,6 +37,9 @@ pub struct Args {
     /// Accept the findings of a resource or a module, or only those with one reason code. Can be repeated
     #[arg(long, value_name = "ADDRESS[:REASON]")]
     pub ignore: Vec<Ignore>,
+    /// Report only the resources that the plan changes, or whose source differs from this git revision
+    #[arg(long, value_name = "REVISION")]
+    pub changed_only: Option<String>,
     /// Also fail on `cannot-tell`, and on every warning except `desired-size-ignored`
     #[arg(long)]
     pub strict: bool,
@@ -44,6 +48,9 @@ pub struct Args {
     pub offline: bool,
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
+    /// Also append the report as Markdown to this file, such as a job summary
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
     /// The deployment's DynamoDB table, where --fix records its change for `history` and `undo`
     #[arg(long, value_name = "NAME", env = settings::TABLE)]
     pub table: Option<String>,
@@ -58,6 +65,8 @@ pub enum Format {
     Json,
     /// Annotations for GitHub Actions
     Github,
+    /// For a comment on a pull request
+    Markdown,
     /// SARIF 2.1.0, for code scanning
     Sarif,
 }

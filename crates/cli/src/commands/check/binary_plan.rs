@@ -78,7 +78,7 @@ pub fn show(plan: &Path, directory: &Path) -> anyhow::Result<Vec<u8>> {
     if failures.is_empty() {
         bail!(
             "it is a binary plan, and neither `terraform` nor `tofu` is on the PATH. Install the one that made it, \
-             or pass the output of `terraform show -json`"
+             or pass the plan's JSON with --source"
         );
     }
     bail!(

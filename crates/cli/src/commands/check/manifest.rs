@@ -1,19 +1,30 @@
 //! Reads a file that is not a plan as kops or eksctl YAML, or says what the file is.
 
+use std::collections::HashSet;
+
 use anyhow::{anyhow, bail};
 use remediator_check::{self as check, Findings, ManifestError};
 use serde_json::Value;
 
-pub const FROM_PLAN: &str = "terraform plan -out=tfplan && terraform show -json tfplan | remediator check -";
+pub const FROM_PLAN: &str = "terraform plan -out=tfplan && remediator check tfplan";
 const FROM_KOPS: &str = "kops get ig -o yaml | remediator check -";
 const MAX_DOCUMENTS: usize = 20_000;
 const MAX_NODES: usize = 2_000_000;
 
-pub fn findings(content: &str) -> anyhow::Result<Findings> {
+fn documents(content: &str) -> Result<Vec<Value>, Box<serde_saphyr::Error>> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_documents: MAX_DOCUMENTS, max_nodes: MAX_NODES, max_events: 2 * MAX_NODES, },
     };
-    let why = match serde_saphyr::from_multiple_with_options::<Value>(content, options) {
+    serde_saphyr::from_multiple_with_options(content, options).map_err(Box::new)
+}
+
+/// The addresses of the groups that an older version of the file defines in the same way.
+pub fn unchanged(old: &str, new: &str) -> HashSet<String> {
+    check::unchanged_groups(&documents(old).unwrap_or_default(), &documents(new).unwrap_or_default())
+}
+
+pub fn findings(content: &str) -> anyhow::Result<Findings> {
+    let why = match documents(content) {
         Ok(documents) => match check::manifest(&documents) {
             Ok(findings) => return Ok(findings),
             Err(error @ ManifestError::MisspeltKind { .. }) => return Err(error.into()),

@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::Write;
 
+use anyhow::Context as _;
 use remediator_check::{Level, reason};
 use remediator_core::reason::Status;
 use remediator_core::text::{self, pluralize};
@@ -10,7 +13,7 @@ use serde::Serialize;
 
 use super::args::{Args, Format};
 use super::finding::Finding;
-use super::{github, sarif};
+use super::{github, markdown, sarif};
 use crate::output::{self, BOLD, DIM, Exit};
 
 #[derive(Default, Serialize)]
@@ -25,10 +28,16 @@ pub struct Report {
     /// The number of files.
     #[serde(skip)]
     pub unreadable: usize,
+    /// The number of findings that `--changed-only` left out, among those that need no call to AWS.
+    #[serde(skip)]
+    pub left_out: usize,
+    /// Whether a plan without source has a value that is unknown.
+    #[serde(skip)]
+    pub needs_source: bool,
 }
 
 impl Report {
-    pub fn print(mut self, args: &Args) -> anyhow::Result<Exit> {
+    pub fn print(mut self, args: &Args, summary: Option<File>) -> anyhow::Result<Exit> {
         fn order(it: &Finding) -> impl Ord {
             (Reverse(it.outcome.status), Reverse(it.level), &it.input, &it.outcome.resource)
         }
@@ -37,17 +46,23 @@ impl Report {
         let lines = |line: fn(&Finding, bool) -> String| {
             self.findings.iter().map(|it| line(it, names_input)).chain([self.summary(args)]).collect::<String>()
         };
-        match args.format {
-            Format::Text => output::print(&lines(render))?,
-            Format::Github => output::print(&lines(github::annotation))?,
-            Format::Json => output::print_json(&self)?,
-            Format::Sarif => output::print_json(&sarif::log(&self.findings, self.unreadable == 0, names_input))?,
-        }
-        Ok(match Exit::of(self.findings.iter().map(|finding| &finding.outcome)) {
+        let exit = match Exit::of(self.findings.iter().map(|finding| &finding.outcome)) {
             _ if self.unreadable > 0 => Exit::Error,
             Exit::Clean if self.findings.iter().any(|finding| finding.level == Level::Error) => Exit::Attention,
             exit => exit,
-        })
+        };
+        let markdown = || markdown::document(&self.findings, &self.summary(args), exit == Exit::Clean, names_input);
+        match args.format {
+            Format::Text => output::print(&lines(render))?,
+            Format::Github => output::print(&lines(github::annotation))?,
+            Format::Markdown => output::print(&markdown())?,
+            Format::Json => output::print_json(&self)?,
+            Format::Sarif => output::print_json(&sarif::log(&self.findings, self.unreadable == 0, names_input))?,
+        }
+        if let Some(mut file) = summary {
+            file.write_all(markdown().as_bytes()).context("cannot write --summary")?;
+        }
+        Ok(exit)
     }
 
     fn summary(&self, args: &Args) -> String {
@@ -67,6 +82,13 @@ impl Report {
             self.findings.iter().filter(is_unchecked).map(|it| (&it.input, &it.outcome.resource)).collect();
         if !unchecked.is_empty() {
             summary += &format!(" {} could not be checked completely.", pluralize(unchecked.len(), "resource"));
+        }
+        if self.needs_source {
+            summary += " For exact results, check the binary plan or pass --source.";
+        }
+        if args.changed_only.is_some() {
+            summary +=
+                &format!(" Left out {} in unchanged resources (--changed-only).", pluralize(self.left_out, "finding"));
         }
         if self.unreadable > 0 {
             summary += &format!(" {} could not be read.", pluralize(self.unreadable, "file"));

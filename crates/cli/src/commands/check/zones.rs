@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use remediator_aws::Aws;
-use remediator_check::{Group, Kind, reason, redacted, zones_unknown};
+use remediator_check::{Group, Kind, Placement, reason, redacted, zones_unknown};
 use remediator_core::launches::reason::TYPE_GAP_COVERED;
 use remediator_core::launches::{TypeName, allowed_types};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::ACCESS_DENIED;
 use remediator_core::scope::Job;
 use remediator_core::text::join_and;
-use remediator_engine::launches::{Ec2Cache, LaunchesApi, OfferingQuery, OfferingReport, UnavailableType};
+use remediator_engine::launches::{LaunchesApi, OfferingQuery, OfferingReport, UnavailableType};
 use remediator_engine::{AwsError, CONCURRENCY, Error};
 
+use super::region::{Coverage, Places, Region};
 use crate::account::AwsArgs;
 
 const SUBSTITUTES_SHOWN: usize = 3;
@@ -22,7 +22,8 @@ const OR_OFFLINE: &str = "To skip this check, pass --offline.";
 
 pub fn skipped_offline(groups: &[Group]) -> Vec<Outcome> {
     let message = "Not checked, because of --offline: whether its zones offer its instance types.";
-    groups.iter().map(|group| Outcome::new(Job::Launches, &group.address, reason::OFFLINE, message)).collect()
+    let skipped = |group: &Group| Outcome::new(Job::Launches, &group.address, reason::OFFLINE, message);
+    groups.iter().map(|group| group.unknown_zones().unwrap_or_else(|| skipped(group))).collect()
 }
 
 pub async fn check(args: &AwsArgs, groups: &[Group]) -> Vec<Outcome> {
@@ -35,13 +36,13 @@ pub async fn check(args: &AwsArgs, groups: &[Group]) -> Vec<Outcome> {
 }
 
 async fn check_region(args: AwsArgs, groups: Vec<&Group>) -> Vec<Outcome> {
-    let account = match args.connect(None).await {
-        Ok(account) => account,
+    let session = match args.connect(None).await {
+        Ok(session) => session,
         // One outcome for the region's groups. The checks that need no AWS are still shown.
         Err(error) => {
-            let (instances, groups): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| is_instance(group));
+            let (optional, groups): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| is_optional(group));
             let mut outcomes = Vec::from_iter(
-                instances.into_iter().map(|it| unchecked_instance(it, "AWS cannot be reached with these credentials")),
+                optional.into_iter().map(|it| unchecked(it, "AWS cannot be reached with these credentials")),
             );
             let Some(first) = groups.first() else { return outcomes };
             let others = if groups.len() > 1 { " or of the other groups in its region" } else { "" };
@@ -52,11 +53,11 @@ async fn check_region(args: AwsArgs, groups: Vec<&Group>) -> Vec<Outcome> {
             return outcomes;
         }
     };
-    let cache = Ec2Cache::new(&account.aws);
+    let region = Region::new(&session.aws);
     let check = async |group: &Group| {
-        let outcomes = match check_group(&account.aws, &cache, group).await {
+        let outcomes = match check_group(&region, group).await {
             Ok(outcomes) => outcomes,
-            Err(error) if is_instance(group) => vec![unchecked_instance(group, &error.to_string())],
+            Err(error) if is_optional(group) => vec![unchecked(group, &error.to_string())],
             Err(error) => vec![Error::from(error).outcome(Job::Launches, &group.address)],
         };
         if group.is_sensitive() { outcomes.iter().map(redacted).collect() } else { outcomes }
@@ -64,16 +65,18 @@ async fn check_region(args: AwsArgs, groups: Vec<&Group>) -> Vec<Outcome> {
     stream::iter(groups).map(check).buffered(CONCURRENCY).concat().await
 }
 
-fn is_instance(group: &Group) -> bool {
-    matches!(group.kind, Kind::Instance)
+/// A file that has only single instances, and groups whose zones it does not show, needs no access to AWS to pass.
+fn is_optional(group: &Group) -> bool {
+    matches!(group.kind, Kind::Instance) || group.placement != Placement::Listed
 }
 
-/// A plan that has single instances and no groups does not need access to AWS to pass the gate.
-fn unchecked_instance(instance: &Group, why: &str) -> Outcome {
-    zones_unknown(&instance.address, why.trim_end_matches('.')).with_fix(OR_OFFLINE)
+fn unchecked(group: &Group, why: &str) -> Outcome {
+    let without_aws = || zones_unknown(&group.address, why.trim_end_matches('.')).with_fix(OR_OFFLINE);
+    group.unknown_zones().unwrap_or_else(without_aws)
 }
 
-async fn check_group(aws: &Aws, cache: &Ec2Cache<'_, Aws>, group: &Group) -> Result<Vec<Outcome>, AwsError> {
+async fn check_group(region: &Region<'_>, group: &Group) -> Result<Vec<Outcome>, AwsError> {
+    let aws = region.aws;
     let template = match &group.template {
         Some(template) => aws.launch_template(template, false).await?,
         None => Some(group.template_data.clone()),
@@ -82,24 +85,48 @@ async fn check_group(aws: &Aws, cache: &Ec2Cache<'_, Aws>, group: &Group) -> Res
         return Ok(vec![zones_unknown(&group.address, &format!("its launch template is not in {}", aws.region()))]);
     }
     let template = template.unwrap_or_default();
+    let Places { zones, subnets, mut unknown } = region.places(group).await?;
     let query = OfferingQuery {
         types: group.launched(&template),
-        zones: group.zones.iter().map(|zone| zone.as_str().into()).collect(),
-        subnets: group.subnets.clone(),
+        zones,
+        subnets,
         image: template.image.clone(),
         template,
         kops: matches!(group.kind, Kind::Kops { .. }),
         allowed: allowed_types(&group.tags).unwrap_or_default(),
     };
-    let report = cache.check_offerings(&query).await?;
+    if query.zones.is_empty() && query.subnets.is_empty() && unknown.is_empty() {
+        return check_in_any_zone(region, group, query).await;
+    }
+    let report = region.cache.check_offerings(&query).await?;
     let mut outcomes =
         Vec::from_iter((!report.shortfalls.is_empty()).then(|| missing_offerings(group, &query, &report)));
-    if !report.unknown.is_empty() {
-        let why = format!("this account has no {} in {}", join_and(&report.unknown), aws.region());
+    unknown.extend(report.unknown);
+    if !unknown.is_empty() {
+        let why = format!("this account has no {} in {}", join_and(&unknown), aws.region());
         outcomes.push(
             zones_unknown(&group.address, &why)
                 .with_fix("Check with the credentials and the region that apply the file."),
         );
+    }
+    Ok(outcomes)
+}
+
+/// Without its zones, only a type that the whole region lacks is certain to fail.
+async fn check_in_any_zone(region: &Region<'_>, group: &Group, query: OfferingQuery) -> Result<Vec<Outcome>, AwsError> {
+    let Coverage { zones, lacking, is_complete } = region.coverage(&query.types).await?;
+    let offered: Vec<_> = query.types.iter().filter(|name| !lacking.contains(name)).cloned().collect();
+    let is_settled =
+        (offered.is_empty() && !lacking.is_empty()) || (is_complete && group.placement == Placement::Regional);
+    let mut outcomes = Vec::from_iter(group.unknown_zones().filter(|_| !is_settled));
+    if !lacking.is_empty() {
+        let mut report =
+            region.cache.check_offerings(&OfferingQuery { types: lacking.clone(), zones, ..query.clone() }).await?;
+        report.types = match report.types == lacking {
+            true => query.types.clone(),
+            false => offered.iter().chain(report.types.iter().filter(|it| !offered.contains(it))).cloned().collect(),
+        };
+        outcomes.push(missing_offerings(group, &query, &report));
     }
     Ok(outcomes)
 }

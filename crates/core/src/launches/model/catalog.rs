@@ -140,6 +140,10 @@ impl Offerings {
         self.0.values().any(|names| names.contains(name))
     }
 
+    pub fn zones(&self) -> impl Iterator<Item = &Zone> {
+        self.0.keys()
+    }
+
     pub fn knows(&self, zone: &Zone) -> bool {
         self.0.contains_key(zone)
     }

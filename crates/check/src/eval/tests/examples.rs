@@ -2,8 +2,8 @@ use std::rc::Rc;
 
 use serde_json::json;
 
-use super::value::Data;
-use super::{Config, EvalError, Value};
+use crate::eval::value::Data;
+use crate::eval::{Config, EvalError, Value};
 use crate::source::{ModuleSource, Source, SourceFile};
 use crate::tfplan::TerraformPlan;
 
@@ -28,13 +28,21 @@ locals {
 fn evaluate(expression: &str, locals: &str) -> Result<Value, EvalError> {
     let change = |kind: &str, name: &str, index: u32| {
         let change = json!({"actions": ["create"], "after": {"size": index}, "after_unknown": {"id": true, "resources": true, "cidrs": true}});
-        json!({"address": "", "mode": "managed", "type": kind, "name": name, "index": index, "change": change})
+        json!({"address": "a", "mode": "managed", "type": kind, "name": name, "index": index, "change": change})
     };
+    let data = |kind: &str, name: &str, values, marks| json!({"mode": "data", "type": kind, "name": name, "values": values, "sensitive_values": marks});
+    let mut deferred = change("aws_ami", "later", 0);
+    (deferred["mode"], deferred["index"]) = (json!("data"), json!(null));
     let subnets = [0, 1, 2].map(|index| change("aws_subnet", "new", index));
     let plan = json!({
         "format_version": "1.2",
-        "resource_changes": [subnets[0], subnets[1], subnets[2], change("aws_instance", "a", 1)],
+        "resource_changes": [subnets[0], subnets[1], subnets[2], change("aws_instance", "a", 1), deferred],
         "configuration": {"root_module": {"resources": [{"address": "aws_subnet.none", "count_expression": {}}]}},
+        "prior_state": {"values": {"root_module": {"resources": [
+            data("aws_ami", "node", json!({"size": 8, "sizes": [1, 2], "key": 3}), json!({"key": true})),
+            data("aws_ami", "later", json!({"id": "old"}), json!({})),
+            data("aws_ssm_parameter", "token", json!({"value": "4"}), json!({})),
+        ]}}},
         "variables": {
             "replicas": {"value": "50"},
             "secret": {"value": 3},
@@ -59,20 +67,6 @@ fn value(expression: &str) -> Value {
     evaluate(expression, "").expect("within the limits")
 }
 
-/// tests/e2e/test_check_source.py checks that Terraform gives the same results.
-#[test]
-fn expressions_have_the_values_that_terraform_gives() {
-    for line in include_str!("expressions.txt").lines() {
-        let (expected, expression) = line.split_once(' ').expect("a value and an expression");
-        let value = value(expression);
-        assert_eq!(
-            (value.to_text().as_deref(), &value.marks.guess),
-            (Some(expected), &None),
-            "{expression}: {value:?}"
-        );
-    }
-}
-
 #[test]
 fn variables_follow_their_type_constraints_and_defaults() {
     for (expression, expected) in [
@@ -82,6 +76,8 @@ fn variables_follow_their_type_constraints_and_defaults() {
         ("length(var.zones)", 2),
         ("tolist(var.zones)[0] == \"a\" ? 1 : 0", 1),
         ("var.unset", 7),
+        ("data.aws_ami.node.size * data.aws_ami.node.sizes[1]", 16),
+        ("(true ? 3 : file(\"x\")) + 1", 4),
         ("values(local.sizes)[count.index]", 8),
         ("try(aws_subnet.none[0].size, aws_subnet.new[2].size)", 2),
         ("{ a = 3, b = 3 }[terraform.workspace]", 3),
@@ -121,14 +117,18 @@ fn anything_unsupported_is_unknown_and_never_a_default() {
         "lookup(local.sizes, terraform.workspace, 8)",
         "local.sizes[terraform.workspace]",
         "try({ prod = 20 }[terraform.workspace], 8)",
-        "merge({ a = 1 }, jsondecode(\"{}\")).a",
+        "merge({ a = 1 }, jsondecode(file(\"x\"))).a",
         "file(\"x\") == \"\" ? 1 : 2",
-        "[1] == [1] ? 1 : 2",
+        "(true ? 1 : file(\"x\")) == 1",
+        "try([file(\"x\"), 1][1], 2)",
+        "data.aws_ami.later.id",
+        "try(data.aws_ami.node.sizes[0], 1)",
         "sort(local.ids)[0]",
         "length(toset(local.ids))",
         "flatten([aws_subnet.new[0].cidrs, 1])[1]",
         "local.missing",
-        "ceil(100 * 1.1)",
+        "1e300",
+        "yamldecode(\"a: no\").a",
         "1 / 0",
         "provider::x::max(1, 2)",
     ] {
@@ -150,6 +150,29 @@ fn a_value_is_sensitive_if_and_only_if_it_depends_on_a_sensitive_one() {
         "length(compact([var.secret]))",
         "\"1${var.secret}\"",
         "nonsensitive(sensitive(1))",
+        "data.aws_ami.node.key",
+        "data.aws_ssm_parameter.token.value",
+        "format(\"%d\", var.secret)",
+        "formatlist(\"%s\", [var.secret])[0]",
+        "join(\"\", [1, var.secret])",
+        "jsondecode(jsonencode({ a = var.secret })).a",
+        "yamldecode(\"a: ${var.secret}\").a",
+        "csvdecode(\"a\\n${var.secret}\")[0].a",
+        "base64decode(base64encode(var.secret))",
+        "regex(\"[0-9]\", var.secret)",
+        "replace(\"1\", \"1\", var.secret)",
+        "split(\",\", var.secret)[0]",
+        "length(setsubtract([3], [var.secret]))",
+        "setproduct([1], [var.secret])[0][1]",
+        "index([1, var.secret], 3)",
+        "lookup({ 3 = 1 }, var.secret, 2)",
+        "length(flatten([range(var.secret - 3)]))",
+        "try(regex(\"x\", var.secret), 1)",
+        "try(1 / (var.secret > 2 ? \"x\" : 1), 1)",
+        "try([for n in [1] : n.a if var.secret > 2], 1)",
+        "try({ (var.secret) = 1 }.a, 1)",
+        "\"%{ if var.secret > 2 }1%{ endif }\"",
+        "trimspace(<<-E\n  ${var.secret}\n  E\n)",
     ] {
         assert!(value(expression).marks.sensitive && value(expression).to_whole_number().is_some(), "{expression}");
     }
