@@ -8,9 +8,9 @@ use serde_json::Value as Json;
 use super::collections::only_value;
 use super::scope::{Names, Scope};
 use super::value::{Data, Marks, Value};
-use crate::tfplan::path::{self, Call, Step};
+use crate::tfplan::path::{self, Call, PathSegment};
 
-type Reference = Vec<Step>;
+type Reference = Vec<PathSegment>;
 
 pub struct Guesser<'g> {
     pub names: &'g dyn Names,
@@ -147,7 +147,7 @@ fn references(expression: &Json) -> Vec<Reference> {
 }
 
 /// What a reference names, without the path into it: `var.disks` or `data.aws_ami.node`.
-fn head(reference: &[Step]) -> String {
+fn head(reference: &[PathSegment]) -> String {
     let length = if reference.first().is_some_and(|root| root.text() == "data") { 3 } else { 2 };
-    reference.iter().take(length).map(Step::text).collect::<Vec<_>>().join(".")
+    reference.iter().take(length).map(PathSegment::text).collect::<Vec<_>>().join(".")
 }

@@ -3,31 +3,31 @@
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum PathSegment {
     /// After a dot.
     Name(String),
     /// In brackets: a string, or a number's digits.
     Key(String),
 }
 
-impl Step {
+impl PathSegment {
     pub fn text(&self) -> &str {
         let (Self::Name(text) | Self::Key(text)) = self;
         text
     }
 }
 
-pub fn steps(mut text: &str) -> Option<Vec<Step>> {
+pub fn steps(mut text: &str) -> Option<Vec<PathSegment>> {
     let mut steps = Vec::new();
     while !text.is_empty() {
         if let Some(inside) = text.strip_prefix('[') {
             let mut values = serde_json::Deserializer::from_str(inside).into_iter::<Value>();
-            steps.push(Step::Key(key(&values.next()?.ok()?)?));
+            steps.push(PathSegment::Key(key(&values.next()?.ok()?)?));
             text = inside[values.byte_offset()..].strip_prefix(']')?;
         } else {
             let rest = text.strip_prefix('.').unwrap_or(text);
             let (name, rest) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
-            steps.push(Step::Name(name.to_owned()));
+            steps.push(PathSegment::Name(name.to_owned()));
             text = rest;
         }
     }
@@ -55,7 +55,7 @@ pub fn calls(module_address: &str) -> Option<Vec<Call>> {
     let mut calls = Vec::new();
     while steps.next().is_some() {
         let name = steps.next()?.text().to_owned();
-        let key = steps.next_if(|step| matches!(step, Step::Key(_))).map(|key| key.text().to_owned());
+        let key = steps.next_if(|step| matches!(step, PathSegment::Key(_))).map(|key| key.text().to_owned());
         calls.push(Call { name, key });
     }
     Some(calls)
