@@ -191,7 +191,7 @@ impl Fixture {
             disk.truth.earlier_tags.push(disk.volume.tags.clone());
             edit(&mut disk.volume.tags);
             let is_keep_key = [KEEP.0, "remediator:kep"].contains(&key);
-            disk.truth.was_protected |= is_keep_key;
+            disk.truth.was_protected |= is_keep_key || (key == CLEANUP.0 && value != Some(CLEANUP.1));
             if is_keep_key && value.is_none() || (agent, key, value) == (PERSON, CLEANUP.0, Some(CLEANUP.1)) {
                 disk.truth.keep_overridden_at = (agent != PERSON).then(|| self.aws.clock.get());
             }

@@ -60,7 +60,7 @@ pub struct Truth {
     pub instances: Vec<InstanceId>,
     /// Whether caution may keep the volume although it is opted in: one of its instances once had `keep`.
     pub may_be_kept: bool,
-    /// Whether the volume itself has had `keep`, or a person has restored it.
+    /// Whether the volume itself has had `keep` or lost its cleanup tag, or a person has restored it.
     pub was_protected: bool,
     /// When a tool removed `keep`, unless a person has opted in or removed `keep` since.
     pub keep_overridden_at: Option<Timestamp>,

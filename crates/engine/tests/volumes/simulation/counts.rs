@@ -48,7 +48,11 @@ impl Counts {
                 for violation in ledger.violations {
                     match violation.window {
                         Some(window) => *counts.excused.entry((violation.rule, window)).or_default() += 1,
-                        None => counts.bugs.push((seed, violation.rule, violation.resource)),
+                        None => {
+                            // A long run shows a failure at once.
+                            eprintln!("{conditions:?}, seed {seed}: {:?} of {}", violation.rule, violation.resource);
+                            counts.bugs.push((seed, violation.rule, violation.resource));
+                        }
                     }
                 }
             }
