@@ -50,7 +50,9 @@ pub fn added(config: &Config, instance: &Resource, blocks: &Value) -> Vec<Outcom
 /// A volume that has no block, unless something else explains it: the image, a launch template, or a later attachment,
 /// which does not set `delete_on_termination`. A volume without that setting has its own warning.
 pub fn removed(volume: &InlineVolume) -> Option<Outcome> {
+    let root = volume.instance.after().block("root_block_device").get("device_name").text().map(Device::new);
     let is_explained = volume.live.get("snapshot_id").text().is_some()
+        || root.as_ref() == Some(&volume.device)
         || volume.instance.after().block("launch_template").value.is_object()
         || *volume.live.get("delete_on_termination").value != true
         || volume.is_tagged_with_instance()

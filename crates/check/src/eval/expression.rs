@@ -345,7 +345,10 @@ impl Evaluator<'_> {
             let value = inner.evaluate(&expression.value_expr);
             no_error([&value]).map_err(|error| error.marked(&marks))?;
             match &expression.key_expr {
-                Some(key) => groups.entry(inner.text(key, &mut marks)?).or_default().push(value),
+                Some(key) => {
+                    let key = inner.text(key, &mut marks).map_err(|failure| failure.marked(&marks))?;
+                    groups.entry(key).or_default().push(value);
+                }
                 None => items.push(value),
             }
         }

@@ -89,7 +89,7 @@ impl Guesser<'_> {
             root => (root, name.text(), rest),
         };
         let value = self.names.lookup(self.scope, root, name);
-        let value = rest.iter().fold(value, |value, step| self.names.member(&value, step.text()));
+        let value = rest.iter().fold(value, |value, segment| self.names.member(&value, segment.text()));
         value.guessed_from(&qualified(module, &format!("{root}.{name}")))
     }
 }
@@ -137,11 +137,11 @@ fn is_resources(value: &Value) -> bool {
 fn references(expression: &Json) -> Vec<Reference> {
     let (mut distinct, mut previous) = (Vec::new(), Vec::new());
     for reference in expression["references"].as_array().into_iter().flatten() {
-        let steps = reference.as_str().and_then(path::steps).unwrap_or_default();
-        if (steps.is_empty() || !previous.starts_with(&steps)) && !distinct.contains(&steps) {
-            distinct.push(steps.clone());
+        let segments = reference.as_str().and_then(path::segments).unwrap_or_default();
+        if (segments.is_empty() || !previous.starts_with(&segments)) && !distinct.contains(&segments) {
+            distinct.push(segments.clone());
         }
-        previous = steps;
+        previous = segments;
     }
     distinct
 }

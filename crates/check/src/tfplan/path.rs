@@ -17,21 +17,21 @@ impl PathSegment {
     }
 }
 
-pub fn steps(mut text: &str) -> Option<Vec<PathSegment>> {
-    let mut steps = Vec::new();
+pub fn segments(mut text: &str) -> Option<Vec<PathSegment>> {
+    let mut segments = Vec::new();
     while !text.is_empty() {
         if let Some(inside) = text.strip_prefix('[') {
             let mut values = serde_json::Deserializer::from_str(inside).into_iter::<Value>();
-            steps.push(PathSegment::Key(key(&values.next()?.ok()?)?));
+            segments.push(PathSegment::Key(key(&values.next()?.ok()?)?));
             text = inside[values.byte_offset()..].strip_prefix(']')?;
         } else {
             let rest = text.strip_prefix('.').unwrap_or(text);
             let (name, rest) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
-            steps.push(PathSegment::Name(name.to_owned()));
+            segments.push(PathSegment::Name(name.to_owned()));
             text = rest;
         }
     }
-    Some(steps)
+    Some(segments)
 }
 
 /// The key that `count` or `for_each` gave.
@@ -51,11 +51,11 @@ pub struct Call {
 }
 
 pub fn calls(module_address: &str) -> Option<Vec<Call>> {
-    let mut steps = steps(module_address)?.into_iter().peekable();
+    let mut segments = segments(module_address)?.into_iter().peekable();
     let mut calls = Vec::new();
-    while steps.next().is_some() {
-        let name = steps.next()?.text().to_owned();
-        let key = steps.next_if(|step| matches!(step, PathSegment::Key(_))).map(|key| key.text().to_owned());
+    while segments.next().is_some() {
+        let name = segments.next()?.text().to_owned();
+        let key = segments.next_if(|segment| matches!(segment, PathSegment::Key(_))).map(|key| key.text().to_owned());
         calls.push(Call { name, key });
     }
     Some(calls)
@@ -82,7 +82,7 @@ mod tests {
     proptest! {
         #[test]
         fn parsing_ends_on_any_text(text in r#"[a.\[\]"\\0é]{0,12}"#) {
-            prop_assert!(steps(&text).is_none_or(|steps| steps.len() <= text.len()));
+            prop_assert!(segments(&text).is_none_or(|segments| segments.len() <= text.len()));
         }
     }
 }

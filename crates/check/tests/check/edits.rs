@@ -47,6 +47,8 @@ fn every_ignored_edit_is_found_and_nothing_else() {
 #[test]
 fn a_volume_that_something_else_explains_is_not_a_removed_block() {
     assert_eq!(with_live("removed", "snapshot_id", json!("snap-1")), "");
+    let root = plan().change(&instance("removed"))["after"]["root_block_device"][0]["device_name"].clone();
+    assert_eq!(with_live("removed", "device_name", root), "");
     assert_eq!(with_live("removed", "tags", json!({"remediator:cleanup": "with-instance"})), "");
     assert_eq!(with_live("removed", "tags", json!({"CSIVolumeName": "pvc-1"})), "");
     assert!(with_live("removed", "delete_on_termination", json!(false)).starts_with("outlives-instance"));

@@ -20,6 +20,10 @@ static DIFFERENT: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
+/// The references to groups that Go reads in another way.
+static DIFFERENT_REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{\w*[^\w}]|\$\{\}|\$\{?0\w|\$\w*[^\x00-\x7f]").expect("the pattern is valid"));
+
 pub fn call(name: &str, arguments: &[Value]) -> Evaluated<Option<Value>> {
     Ok(match (name, arguments) {
         ("replace", [text, old, new]) => replace(&text.string()?, &old.string()?, &new.string()?).map(Value::text),
@@ -64,6 +68,7 @@ fn groups(names: &[Option<&str>], found: Option<&Captures>) -> Value {
 fn replace(text: &str, old: &str, new: &str) -> Option<String> {
     match old.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
         _ if (text.len() + 1) * new.len() > MAX_SIZE => None,
+        Some(_) if DIFFERENT_REFERENCE.is_match(new) => None,
         Some(pattern) => Some(compile(pattern, text)?.replace_all(text, new).into_owned()),
         None => Some(text.replace(old, new)),
     }

@@ -128,6 +128,7 @@ fn anything_unsupported_is_unknown_and_never_a_default() {
         "flatten([aws_subnet.new[0].cidrs, 1])[1]",
         "local.missing",
         "1e300",
+        "replace(\"a\", \"/a/\", \"$${<a>}\")",
         "yamldecode(\"a: no\").a",
         "1 / 0",
         "provider::x::max(1, 2)",
@@ -171,6 +172,7 @@ fn a_value_is_sensitive_if_and_only_if_it_depends_on_a_sensitive_one() {
         "try(1 / (var.secret > 2 ? \"x\" : 1), 1)",
         "try([for n in [1] : n.a if var.secret > 2], 1)",
         "try({ (var.secret) = 1 }.a, 1)",
+        "try({ for n in [1] : n.a => n if var.secret > 2 }, 1)",
         "\"%{ if var.secret > 2 }1%{ endif }\"",
         "trimspace(<<-E\n  ${var.secret}\n  E\n)",
     ] {
