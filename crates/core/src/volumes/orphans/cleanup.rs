@@ -108,3 +108,6 @@ fn next_write(
         }
     }))
 }
+
+#[cfg(test)]
+mod tests;
