@@ -1,6 +1,7 @@
 //! The sizes and the name of a node group or an Auto Scaling group in a plan.
 
 use remediator_core::capacity::{GroupId, PartialSizes, Sizes, fix};
+use remediator_core::fix::Reader;
 
 use crate::eval::{Config, Value};
 use crate::options::Options;
@@ -48,5 +49,6 @@ pub fn id(group: &Resource) -> GroupId {
 /// The command that sets these sizes, unless the group's name is sensitive or its region is unknown.
 pub fn scale_command(config: &Config, group: &Resource, sizes: Sizes, options: Options) -> Option<String> {
     let region = config.region(group).0.or(options.region.map(str::to_owned))?;
-    (!has_sensitive_name(config, group)).then(|| fix::scale(&region, options.table, &id(group), sizes))
+    (!has_sensitive_name(config, group))
+        .then(|| fix::scale(&region, options.table, &id(group), sizes).render(Reader::Single))
 }

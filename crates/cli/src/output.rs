@@ -56,7 +56,7 @@ pub fn render(outcome: &Outcome) -> String {
     let colour = style(status);
     let mut lines = vec![format!("{colour}{status}{colour:#} {BOLD}{name}{BOLD:#} {DIM}({reason}){DIM:#}")];
     lines.push(format!("  {}", outcome.message));
-    for (n, line) in outcome.fix.iter().flat_map(|fix| fix.lines()).enumerate() {
+    for (n, line) in outcome.fix_text().iter().flat_map(|fix| fix.lines()).enumerate() {
         lines.push(if n == 0 { format!("  {DIM}fix:{DIM:#} {line}") } else { format!("       {line}") });
     }
     lines.extend(outcome.change_id.iter().map(|id| format!("  {DIM}change:{DIM:#} {id}")));

@@ -5,6 +5,7 @@
 use serde_json::json;
 
 use crate::command;
+use crate::fix::Fix;
 use crate::tags::{Tags, assignment};
 use crate::text::{escape_line, hcl_quote, json_quote, shell_quote};
 
@@ -84,17 +85,17 @@ pub enum Taggable<'a> {
 }
 
 /// The edit that sets one tag on `resource`, whose current tags are `tags`. It has several lines and starts a sentence.
-pub fn set_tag(region: &str, resource: Taggable<'_>, tags: &Tags, key: &str, value: &str) -> String {
+pub fn set_tag(region: &str, resource: Taggable<'_>, tags: &Tags, key: &str, value: &str) -> Fix {
     // The tags of an instance in an Auto Scaling group are defined on the group.
     let parent = tags.exact("aws:autoscaling:groupName").filter(|_| matches!(resource, Taggable::Instance(_)));
     let edit = TagEdit { region, resource, parent, key, value };
     match Tool::of(tags) {
-        Tool::Terraform => edit.terraform(),
+        Tool::Terraform => edit.terraform().into(),
         Tool::Kops { cluster, instance_group } => {
             let spec = ["cloudLabels:".to_owned(), format!("  {}", edit.yaml())];
-            format!("Add the tag to the kops instance group:\n{}", kops_edit(cluster, instance_group, &spec))
+            format!("Add the tag to the kops instance group:\n{}", kops_edit(cluster, instance_group, &spec)).into()
         }
-        Tool::CloudFormation { stack, logical_id } => edit.cloudformation(stack, logical_id),
+        Tool::CloudFormation { stack, logical_id } => edit.cloudformation(stack, logical_id).into(),
         Tool::Beanstalk { environment } => edit.beanstalk(environment),
         Tool::Eksctl { nodegroup, .. } => edit.eksctl(nodegroup),
     }
@@ -146,10 +147,10 @@ impl TagEdit<'_> {
         format!("{}, add this and update the stack:\nTags:\n  {entry}", in_stack(stack, logical_id))
     }
 
-    fn beanstalk(&self, environment: &str) -> String {
-        let arn = output_of(
+    fn beanstalk(&self, environment: &str) -> Fix {
+        let arn = command::aws_output(
             self.region,
-            &format!(
+            format!(
                 "elasticbeanstalk describe-environments --environment-names {} --no-include-deleted \
              --query 'Environments[0].EnvironmentArn'",
                 shell_quote(environment)
@@ -157,20 +158,17 @@ impl TagEdit<'_> {
         );
         let tags = shell_quote(&json!([{"Key": self.key, "Value": self.value}]).to_string());
         let update = format!("elasticbeanstalk update-tags-for-resource --resource-arn {arn} --tags-to-add {tags}");
-        format!(
-            "Tag the Elastic Beanstalk environment, which copies the tag to all its resources:\n{}",
-            command::aws(self.region, update)
-        )
+        Fix::from("Tag the Elastic Beanstalk environment, which copies the tag to all its resources:\n")
+            + command::aws(self.region, update)
     }
 
-    fn eksctl(&self, nodegroup: Option<&str>) -> String {
+    fn eksctl(&self, nodegroup: Option<&str>) -> Fix {
         let place = nodegroup.map_or("`metadata`".to_owned(), |name| format!("the node group {}", json_quote(name)));
-        format!(
+        Fix::from(format!(
             "In the eksctl config file, add to {place}:\ntags:\n  {}\n\
-             eksctl sets tags only when it creates a resource, so also run:\n{}",
-            self.yaml(),
-            tag_command(self.region, self.resource, self.key, self.value)
-        )
+             eksctl sets tags only when it creates a resource, so also run:\n",
+            self.yaml()
+        )) + tag_command(self.region, self.resource, self.key, self.value)
     }
 }
 
@@ -181,9 +179,9 @@ pub fn in_stack(stack: &str, logical_id: Option<&str>) -> String {
 }
 
 /// The AWS CLI command that sets the tag directly, for a resource that no tool's file defines.
-pub fn tag_command(region: &str, resource: Taggable<'_>, key: &str, value: &str) -> String {
+pub fn tag_command(region: &str, resource: Taggable<'_>, key: &str, value: &str) -> Fix {
     let eks = |describe: String| {
-        let (arn, tags) = (output_of(region, &describe), shell_quote(&json!({key: value}).to_string()));
+        let (arn, tags) = (command::aws_output(region, describe), shell_quote(&json!({key: value}).to_string()));
         format!("eks tag-resource --resource-arn {arn} --tags {tags}")
     };
     let arguments = match resource {
@@ -208,9 +206,4 @@ pub fn tag_command(region: &str, resource: Taggable<'_>, key: &str, value: &str)
         }
     };
     command::aws(region, arguments)
-}
-
-/// A shell word that expands to the output of an AWS CLI command.
-fn output_of(region: &str, arguments: &str) -> String {
-    format!("\"$({})\"", command::aws(region, format!("{arguments} --output text")))
 }

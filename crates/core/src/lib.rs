@@ -9,6 +9,7 @@ pub mod check;
 pub mod command;
 pub mod deployment;
 pub mod event;
+pub mod fix;
 pub mod gate;
 pub mod iac;
 pub mod ids;

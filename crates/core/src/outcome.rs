@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::fix::{Fix, Reader};
 use crate::ids::ChangeId;
 use crate::notice::volume_row::VolumeRow;
 use crate::reason::{Reason, Status};
-use crate::scope::Job;
+use crate::scope::{Job, Scope};
 use crate::text;
 
 /// Much longer than any of our messages. It limits what a user's or AWS's text can add.
@@ -24,7 +25,7 @@ pub struct Outcome {
     pub message: String,
     /// What a person can do, often a command or an edit. It may have several lines.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub fix: Option<String>,
+    pub fix: Option<Fix>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change_id: Option<ChangeId>,
     /// What a notice shows if it lists many volumes in a table.
@@ -46,11 +47,22 @@ impl Outcome {
         }
     }
 
-    /// Adds a fix. Users' text in it must have gone through [`text::shell_quote`], [`text::hcl_quote`] or [`text::escape_line`].
     #[must_use]
-    pub fn with_fix(mut self, fix: impl AsRef<str>) -> Self {
-        self.fix = Some(text::truncate(&text::escape_block(fix.as_ref()), MAX_TEXT_BYTES).into_owned());
+    pub fn with_fix(mut self, fix: impl Into<Fix>) -> Self {
+        self.fix = Some(fix.into());
         self
+    }
+
+    /// The fix as it is printed. A hub has by then rendered it for its member.
+    pub fn fix_text(&self) -> Option<String> {
+        self.fix.as_ref().map(|fix| fix.render(Reader::Single))
+    }
+
+    /// Renders the fix for a hub's member, so that it works when pasted.
+    #[must_use]
+    pub fn for_member(self, member: &Scope, hub: &Scope) -> Self {
+        let reader = Reader::Member { account: &member.account, hub_region: &hub.region };
+        Self { fix: self.fix.map(|fix| fix.render(reader).into()), ..self }
     }
 
     #[must_use]

@@ -1,5 +1,6 @@
 //! The printed edit names the tool that owns the resource.
 
+use remediator_core::fix::Reader;
 use remediator_core::iac::{Taggable, Tool, is_kops_control_plane, set_tag, tag_command};
 use remediator_core::tags::Tags;
 
@@ -7,6 +8,7 @@ const STACK: [(&str, &str); 2] = [("aws:cloudformation:stack-name", "web"), ("aw
 
 fn edit(resource: Taggable<'_>, tags: &[(&str, &str)]) -> String {
     set_tag("eu-west-1", resource, &tags.iter().copied().collect(), "remediator:launch", "repair")
+        .render(Reader::Single)
 }
 
 #[test]
@@ -46,7 +48,9 @@ fn an_instance_of_a_group_is_tagged_through_the_group() {
 
 #[test]
 fn a_tag_stays_one_argument_of_the_command() {
-    let words = shlex::split(&tag_command("eu-west-1", Taggable::Volume("vol-1"), "k", "a,b 'c' $(d)")).expect("valid");
+    let words =
+        shlex::split(&tag_command("eu-west-1", Taggable::Volume("vol-1"), "k", "a,b 'c' $(d)").render(Reader::Single))
+            .expect("valid");
     assert_eq!(words[5..], ["--tags", r#"[{"Key":"k","Value":"a,b 'c' $(d)"}]"#, "--region", "eu-west-1"]);
 }
 

@@ -1,5 +1,6 @@
 //! A live volume of an `ebs_block_device` block.
 
+use remediator_core::fix::Reader;
 use remediator_core::volumes::device::Device;
 use remediator_core::volumes::orphans::eligibility::Cleanup;
 use remediator_core::{command, text};
@@ -55,6 +56,7 @@ impl InlineVolume<'_> {
     /// An `aws ec2 modify-volume` command with these quoted options.
     pub fn modify_command(&self, options: &str) -> Option<String> {
         let id = self.id()?;
-        Some(command::aws(self.region?, format!("ec2 modify-volume --volume-id {} {options}", text::shell_quote(id))))
+        let arguments = format!("ec2 modify-volume --volume-id {} {options}", text::shell_quote(id));
+        Some(command::aws(self.region?, arguments).render(Reader::Single))
     }
 }

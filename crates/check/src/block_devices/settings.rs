@@ -1,6 +1,7 @@
 //! A type, IOPS, throughput, encryption or `delete_on_termination` in an `ebs_block_device` that differs from the live value.
 
 use remediator_core::check::reason::{SETTING_IGNORED, SIZE_TAGGED};
+use remediator_core::fix::Reader;
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::tags::CLEANUP;
@@ -131,5 +132,5 @@ fn modify_attachment(volume: &InlineVolume, delete: bool) -> Option<String> {
     let arguments = format!("ec2 modify-instance-attribute --instance-id {id} --block-device-mappings {mappings}");
     let warning =
         if delete { "After this command, EC2 deletes the volume with its instance, with no snapshot:\n" } else { "" };
-    Some(format!("{warning}{}", command::aws(volume.region?, arguments)))
+    Some(format!("{warning}{}", command::aws(volume.region?, arguments).render(Reader::Single)))
 }

@@ -100,7 +100,7 @@ fn all_outcomes(findings: Findings) -> Vec<Outcome> {
 }
 
 fn lines<'o>(outcomes: impl IntoIterator<Item = &'o Outcome>) -> String {
-    let line = |it: &Outcome| format!("{} | {} | {}", it.reason.code, it.message, it.fix.as_deref().unwrap_or(""));
+    let line = |it: &Outcome| format!("{} | {} | {}", it.reason.code, it.message, it.fix_text().unwrap_or_default());
     outcomes.into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 

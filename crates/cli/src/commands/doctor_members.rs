@@ -96,8 +96,8 @@ async fn recorded_clusters(member: &Session) -> Vec<Outcome> {
     // A sweep that needs no cluster leaves the record as it is, so an old one may name clusters that are gone.
     let oldest = Timestamp::now() - Job::Volumes.spec().sweep_interval * MISSED_SWEEPS;
     let outcomes = access.filter(|access| access.at >= oldest).map(|access| access.outcomes(&member.scope));
-    let adapt = |outcome| match &member.hub {
-        Some(hub) => hub.adapt(outcome, &member.scope, member.table.as_deref()),
+    let adapt = |outcome: Outcome| match &member.hub {
+        Some(hub) => outcome.for_member(&member.scope, &hub.scope),
         None => outcome,
     };
     outcomes.into_iter().flatten().map(adapt).collect()

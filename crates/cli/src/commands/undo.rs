@@ -72,7 +72,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         }
         if args.format == Format::Json || !std::io::stdin().is_terminal() {
             let planned = plan.outcomes.iter_mut().filter(|outcome| outcome.status == Status::Planned);
-            planned.for_each(|outcome| outcome.fix = Some("Run it again with --yes.".to_owned()));
+            planned.for_each(|outcome| outcome.fix = Some("Run it again with --yes.".into()));
             return output::finish(&plan, args.format);
         }
         let exit = output::finish(&plan, args.format)?;

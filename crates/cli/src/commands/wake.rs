@@ -100,7 +100,7 @@ pub async fn sleep(SleepArgs { yes, common }: SleepArgs) -> anyhow::Result<Exit>
         }
         if common.format == Format::Json || !std::io::stdin().is_terminal() {
             let planned = plan.outcomes.iter_mut().filter(|outcome| outcome.status == Status::Planned);
-            planned.for_each(|outcome| outcome.fix = Some("Run it again with --yes.".to_owned()));
+            planned.for_each(|outcome| outcome.fix = Some("Run it again with --yes.".into()));
             return common.finish(&plan);
         }
         let exit = common.finish(&plan)?;

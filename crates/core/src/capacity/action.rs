@@ -13,6 +13,7 @@ use super::{fix, reason};
 use crate::attempt::Attempt;
 use crate::call::{AwsError, CallResult, ErrorKind, Stale};
 use crate::change::Change;
+use crate::fix::Fix;
 use crate::gate::Gate;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
@@ -111,16 +112,16 @@ impl ResizeGroup {
         self.resize.decided_at.filter(|_| matches!(self.resize.kind, ResizeKind::Wake { restores: true, .. }))?;
         let (cause, remedy) = match (gate, env.settings.mode) {
             (Gate::Paused(_), _) => {
-                ("changes are paused", format!("To end the pause:\n{}", fix::remediator(env, "resume --job capacity")))
+                ("changes are paused", Fix::from("To end the pause:\n") + fix::remediator(env, "resume --job capacity"))
             }
             (_, Mode::Observe) => {
-                ("the function is in observe mode", "Or set the mode of the capacity function to enforce.".to_owned())
+                ("the function is in observe mode", "Or set the mode of the capacity function to enforce.".into())
             }
             _ => return None,
         };
         let message = format!("The group is due to wake to {}, but {cause}.", self.resize.after);
         let outcome = Outcome::new(Job::Capacity, &self.group.arn, reason::WAKE_BLOCKED, message)
-            .with_fix(format!("{}\n{remedy}", fix::wake_now(env, &self.group.id)));
+            .with_fix(fix::wake_now(env, &self.group.id) + "\n" + remedy);
         Some(Report::notice(outcome, SCHEDULE_SUBJECT, ""))
     }
 

@@ -9,6 +9,7 @@ use super::reason;
 use super::schedule::{Calendar, suggest};
 use super::sizes::Sizes;
 use super::state::{GroupState, SavedSizes};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::reason as shared;
 use crate::scope::Job;
@@ -57,7 +58,7 @@ pub fn explain_idle(input: &PlanInput<'_>) -> Outcome {
                 input.tag_edit(CAPACITY.key, CAPACITY.example)
             } else {
                 let edit = input.tag_edit(SCHEDULE.key, suggest::SCHEDULE_FORM);
-                format!("If its instances may be terminated outside working hours, give it a schedule. {edit}")
+                Fix::from("If its instances may be terminated outside working hours, give it a schedule. ") + edit
             };
             let message = format!("The group is at {live}, and no tag allows remediator to change its sizes.");
             input.outcome(shared::NOT_OPTED_IN, message).with_fix(fix)

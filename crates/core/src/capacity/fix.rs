@@ -4,6 +4,7 @@ use super::input::PlanInput;
 use super::model::GroupId;
 use super::sizes::Sizes;
 use crate::command;
+use crate::fix::Fix;
 use crate::iac::{self, Taggable, Tool};
 use crate::plan::Env;
 use crate::text::{join_and, shell_quote};
@@ -14,7 +15,7 @@ pub(super) const AVOID_NIGHT_FAILURE: &str = "To avoid this failure at night, se
     or run `remediator wake` before the apply.";
 
 /// The command that sets these sizes with the user's own permissions.
-pub fn scale(region: &str, table: Option<&str>, group: &GroupId, sizes: Sizes) -> String {
+pub fn scale(region: &str, table: Option<&str>, group: &GroupId, sizes: Sizes) -> Fix {
     let (min, desired, max, name) = (sizes.min(), sizes.desired(), sizes.max(), shell_quote(&group.to_string()));
     if group.is_nodegroup() {
         return command::remediator(region, table, format!("scale {name} --min {min} --desired {desired} --max {max}"));
@@ -24,7 +25,7 @@ pub fn scale(region: &str, table: Option<&str>, group: &GroupId, sizes: Sizes) -
 }
 
 /// The command that shows what a group is doing.
-pub fn inspect(region: &str, group: &GroupId) -> String {
+pub fn inspect(region: &str, group: &GroupId) -> Fix {
     let arguments = match group {
         GroupId::Nodegroup { cluster, name } => {
             let (cluster, name) = (shell_quote(cluster), shell_quote(name));
@@ -38,26 +39,26 @@ pub fn inspect(region: &str, group: &GroupId) -> String {
 }
 
 /// A `remediator` command for the deployment's region and table.
-pub(super) fn remediator(env: Env<'_>, arguments: impl std::fmt::Display) -> String {
+pub(super) fn remediator(env: Env<'_>, arguments: impl std::fmt::Display) -> Fix {
     command::remediator(&env.scope.region, env.settings.table.as_deref(), arguments)
 }
 
-pub(super) fn wake_now(env: Env<'_>, group: &GroupId) -> String {
+pub(super) fn wake_now(env: Env<'_>, group: &GroupId) -> Fix {
     let command = remediator(env, format_args!("wake {}", shell_quote(&group.to_string())));
-    format!("To wake the group with your own permissions:\n{command}")
+    Fix::from("To wake the group with your own permissions:\n") + command
 }
 
 impl PlanInput<'_> {
-    pub(super) fn scale_command(&self, sizes: Sizes) -> String {
+    pub(super) fn scale_command(&self, sizes: Sizes) -> Fix {
         scale(&self.env.scope.region, self.env.settings.table.as_deref(), &self.group.id, sizes)
     }
 
-    pub(super) fn inspect_command(&self) -> String {
+    pub(super) fn inspect_command(&self) -> Fix {
         inspect(&self.env.scope.region, &self.group.id)
     }
 
     /// The edit that tags this group alone. For a node group it also says what a tag on the cluster would reach.
-    pub(super) fn tag_edit(&self, key: &str, value: &str) -> String {
+    pub(super) fn tag_edit(&self, key: &str, value: &str) -> Fix {
         let (region, tags) = (&self.env.scope.region, &self.group.own_tags);
         let (cluster, name) = match &self.group.id {
             GroupId::Asg(name) => return iac::set_tag(region, Taggable::Asg(name.as_str()), tags, key, value),
@@ -69,7 +70,7 @@ impl PlanInput<'_> {
             lines.push(
                 "In terraform-aws-modules/eks, a node group's `tags` also change its launch template, which replaces \
                  its nodes. `cluster_tags` does not."
-                    .to_owned(),
+                    .into(),
             );
         }
         let others = self.observed.cluster_groups.as_ref().map(|all| {
@@ -80,7 +81,9 @@ impl PlanInput<'_> {
             Some(others) if others.is_empty() => "every node group that is added later".to_owned(),
             Some(others) => join_and(others),
         };
-        lines.push(format!("A tag on the cluster would also apply to {reach}, unless that group has its own {key}."));
-        lines.join("\n")
+        lines.push(
+            format!("A tag on the cluster would also apply to {reach}, unless that group has its own {key}.").into(),
+        );
+        Fix::lines(lines)
     }
 }

@@ -9,6 +9,7 @@ use super::resize::{Resize, ResizeKind};
 use super::sizes::Sizes;
 use super::state::{GroupState, SavedSizes};
 use super::{fix, reason};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::plan::Report;
 use crate::scope::Job;
@@ -43,7 +44,8 @@ impl PlanInput<'_> {
         let (added, limit) = (after.desired().saturating_sub(had), self.env.settings.max_nodes_added);
         (added > limit).then(|| {
             let message = format!("A change to {after} would add {added} nodes. One change may add {limit}.");
-            let fix = format!("Raise {MAX_NODES_ADDED}, or make the change yourself:\n{}", self.scale_command(after));
+            let fix = Fix::from(format!("Raise {MAX_NODES_ADDED}, or make the change yourself:\n"))
+                + self.scale_command(after);
             self.outcome(reason::TOO_MANY_NODES, message).with_fix(fix)
         })
     }

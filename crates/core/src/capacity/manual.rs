@@ -10,6 +10,7 @@ use super::resize::ResizeKind;
 use super::sizes::{OrderError, PartialSizes, Sizes, order};
 use super::state::SavedSizes;
 use crate::change::{Change, ChangeState};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::reason as shared;
 use crate::time::format_time;
@@ -63,14 +64,14 @@ pub(super) fn plan_undo(input: &PlanInput<'_>, change: &Change, later: Option<&C
     if live == after {
         return refuse(input.outcome(reason::SIZES_ALREADY_SET, format!("The group is already at {live}.")));
     }
-    let set_anyway = format!("To set the earlier sizes anyway:\n{}", input.scale_command(after));
+    let set_anyway = Fix::from("To set the earlier sizes anyway:\n") + input.scale_command(after);
     if live != result {
         let message = format!("{id} set the group to {result}, and it has since changed to {live}.");
         return refuse(input.outcome(reason::SIZES_MOVED_SINCE, message).with_fix(set_anyway));
     }
     if let Some(later) = later {
         let message = format!("{id} is superseded by {} ({}, {}).", later.id, later.action, format_time(later.at));
-        let fix = format!("Undo the later change instead. {set_anyway}");
+        let fix = Fix::from("Undo the later change instead. ") + set_anyway;
         return refuse(input.outcome(shared::UNDO_SUPERSEDED, message).with_fix(fix));
     }
     let note = if after == before { String::new() } else { format!(" EKS does not accept a max of {}.", before.max()) };

@@ -11,6 +11,7 @@ use super::resize::{PendingResize, Resize, ResizeKind};
 use super::state::GroupState;
 use super::{fix, reason};
 use crate::change::{ChangeEvent, ChangeState};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Plan, Report};
 use crate::record::Lease;
@@ -100,8 +101,7 @@ pub(super) fn plan_success(group: &Group, state: GroupState, resize: &Resize, en
     };
     let report = match process.and_then(|process| suspended(group, process, &resize.summary, env)) {
         Some(outcome) => {
-            let fix =
-                [outcome.fix.as_deref(), resize.fix.as_deref()].into_iter().flatten().collect::<Vec<_>>().join("\n");
+            let fix = Fix::lines(outcome.fix.iter().cloned().chain(resize.fix.iter().map(Fix::from)));
             Report::notice(outcome.with_fix(fix).with_change(id.clone()), NODES_SUBJECT, resize.at.to_string())
         }
         None => resize_report(resize, resize.done(&group.arn)),
@@ -134,7 +134,7 @@ fn suspended(group: &Group, process: &str, context: &str, env: Env<'_>) -> Optio
     let message = format!("{context} The {process} process is suspended, so Auto Scaling {verb} no instances.");
     let name = shell_quote(asg.name.as_str());
     let resume = format!("autoscaling resume-processes --auto-scaling-group-name={name} --scaling-processes {process}");
-    let fix = format!("If it is no longer meant to be suspended:\n{}", command::aws(&env.scope.region, resume));
+    let fix = Fix::from("If it is no longer meant to be suspended:\n") + command::aws(&env.scope.region, resume);
     Some(Outcome::new(Job::Capacity, &group.arn, reason::PROCESS_SUSPENDED, message).with_fix(fix))
 }
 
@@ -147,7 +147,7 @@ pub fn nodes_outcome(group: &Group, is_late: bool, env: Env<'_>) -> Option<Outco
     Some(suspended(group, "Launch", &count, env).unwrap_or_else(|| match (is_late, &group.asg_name) {
         (true, Some(asg)) => {
             let activities = fix::inspect(&env.scope.region, &GroupId::Asg(asg.clone()));
-            outcome(reason::NODES_NOT_READY).with_fix(format!("See why the launches fail:\n{activities}"))
+            outcome(reason::NODES_NOT_READY).with_fix(Fix::from("See why the launches fail:\n") + activities)
         }
         _ => outcome(reason::NODES_STARTING),
     }))

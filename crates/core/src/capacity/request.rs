@@ -12,6 +12,7 @@ use super::resize::{Hold, Resize, ResizeKind};
 use super::sizes::{OrderError, PartialSizes, Sizes};
 use super::state::GroupState;
 use super::{fix, reason};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::plan::Report;
 use crate::reason as shared;
@@ -94,7 +95,7 @@ fn check_preconditions(input: &PlanInput<'_>, request: &ScaleRequest) -> Option<
     } else if is_old && is_stored {
         let message = format!("The request for {sizes} from {time} could not be applied within an hour.");
         let fix =
-            format!("Repeat it when the group is ACTIVE and changes are not paused.\n{}", input.inspect_command());
+            Fix::from("Repeat it when the group is ACTIVE and changes are not paused.\n") + input.inspect_command();
         input.outcome(reason::REQUEST_EXPIRED, message + &input.health()).with_fix(fix)
     } else if is_old {
         input.outcome(reason::REQUEST_TOO_OLD, format!("The request for {sizes} is from {time}, over an hour ago."))
@@ -129,7 +130,7 @@ fn target_sizes(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<Result<
         let message =
             format!("The request for {sizes} is discarded: the group is held awake until {}.", format_time(until));
         let sleep = fix::remediator(input.env, format_args!("sleep {}", shell_quote(&group.id.to_string())));
-        let fix = format!("Only if the group should sleep now:\n{sleep}");
+        let fix = Fix::from("Only if the group should sleep now:\n") + sleep;
         return Ok(Err(input.outcome(reason::REQUEST_SUPERSEDED, message).with_fix(fix)));
     }
     let after = match target {
@@ -157,7 +158,8 @@ fn target_sizes(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<Result<
         let message =
             format!("The group was repaired {REPAIRS_PER_DAY} times in 24 hours: something reverts each repair.");
         let command = input.scale_command(after);
-        let fix = format!("Look for a scheduled action or an autoscaler that resets the sizes. Then run:\n{command}");
+        let fix =
+            Fix::from("Look for a scheduled action or an autoscaler that resets the sizes. Then run:\n") + command;
         Some(input.outcome(reason::TOO_MANY_REPAIRS, message).with_fix(fix))
     } else {
         input.check_node_limit(after).or(input.check_protection(after)?)
@@ -217,9 +219,9 @@ fn requested_bounds(request: PartialSizes, live: Sizes) -> Result<PartialSizes, 
 }
 
 /// The command that sets these sizes once, and the value of `remediator:capacity` that would allow them.
-fn scale_or_tag(input: &PlanInput<'_>, value: &str, after: Sizes) -> String {
+fn scale_or_tag(input: &PlanInput<'_>, value: &str, after: Sizes) -> Fix {
     let (scale, tag) = (input.scale_command(after), input.tag_edit(CAPACITY.key, value));
-    format!("To make this one change:\n{scale}\nTo allow such changes from now on, set a tag. {tag}")
+    Fix::from("To make this one change:\n") + scale + "\nTo allow such changes from now on, set a tag. " + tag
 }
 
 fn plan_resize(input: &PlanInput<'_>, request: &ScaleRequest, after: Sizes) -> GroupPlan {

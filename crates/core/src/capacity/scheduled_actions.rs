@@ -7,6 +7,7 @@ use super::reason;
 use super::schedule::{cron, suggest};
 use super::sizes::PartialSizes;
 use crate::command;
+use crate::fix::Fix;
 
 use crate::ids::AsgName;
 use crate::outcome::Outcome;
@@ -61,7 +62,7 @@ fn conflict(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Option<Outco
     let deletion = deletion(input, actions)?;
     let message = format!("Both {} and scheduled actions set the group's sizes: {}.", SCHEDULE.key, names(actions));
     let same = equivalent(actions).map(|tag| format!("\nThe actions are equivalent to this schedule: {tag}"));
-    let fix = format!("To keep only the schedule, {deletion}{}", same.unwrap_or_default());
+    let fix = Fix::from("To keep only the schedule, ") + deletion + same.unwrap_or_default();
     Some(input.outcome(reason::SCHEDULE_CONFLICT, message).with_fix(fix))
 }
 
@@ -79,24 +80,26 @@ fn stop_without_start(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Op
     };
     let outcome = input.outcome(reason::STOP_WITHOUT_START, message);
     if input.group.is_control_plane() {
-        let fix = format!("A kops control plane must stay at size 1. To keep it up, {}", deletion(input, &stops)?);
+        let fix = Fix::from("A kops control plane must stay at size 1. To keep it up, ") + deletion(input, &stops)?;
         return Some(outcome.with_fix(fix));
     }
     let mut lines = vec![match equivalent(actions) {
-        Some(tag) => format!(
-            "Add a start action, or replace the stop with this schedule. It stops the group at the same times and \
-             saves its sizes, which `remediator wake` restores. {}",
-            input.tag_edit(SCHEDULE.key, &tag)
-        ),
-        None => format!(
-            "Add a start action, or a schedule with the group's working hours. {}",
-            input.tag_edit(SCHEDULE.key, suggest::SCHEDULE_FORM)
-        ),
+        Some(tag) => {
+            Fix::from(
+                "Add a start action, or replace the stop with this schedule. It stops the group at the same times and \
+                 saves its sizes, which `remediator wake` restores. ",
+            ) + input.tag_edit(SCHEDULE.key, &tag)
+        }
+        None => {
+            Fix::from("Add a start action, or a schedule with the group's working hours. ")
+                + input.tag_edit(SCHEDULE.key, suggest::SCHEDULE_FORM)
+        }
     }];
-    lines
-        .extend((live.desired() == 0).then(|| format!("Also set {} on this group, for its first start.", DESIRED.key)));
-    lines.extend(deletion(input, actions).map(|deletion| format!("When the schedule is in place, {deletion}")));
-    Some(outcome.with_fix(lines.join("\n")))
+    lines.extend(
+        (live.desired() == 0).then(|| format!("Also set {} on this group, for its first start.", DESIRED.key).into()),
+    );
+    lines.extend(deletion(input, actions).map(|deletion| Fix::from("When the schedule is in place, ") + deletion));
+    Some(outcome.with_fix(Fix::lines(lines)))
 }
 
 fn breaks_apply(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Option<Outcome> {
@@ -118,11 +121,13 @@ fn breaks_apply(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Option<O
         action.sizes,
     );
     let fix = match equivalent(actions).zip(deletion(input, actions)) {
-        Some((tag, deletion)) => format!(
-            "Replace the actions with this schedule. {}\nWhen the function is in enforce mode and the group is up, {deletion}",
-            input.tag_edit(SCHEDULE.key, &tag)
-        ),
-        None => "Keep each action's desired size within Terraform's min_size and max_size.".to_owned(),
+        Some((tag, deletion)) => {
+            Fix::from("Replace the actions with this schedule. ")
+                + input.tag_edit(SCHEDULE.key, &tag)
+                + "\nWhen the function is in enforce mode and the group is up, "
+                + deletion
+        }
+        None => "Keep each action's desired size within Terraform's min_size and max_size.".into(),
     };
     Some(input.outcome(reason::ACTION_BREAKS_APPLY, message).with_fix(fix))
 }
@@ -142,12 +147,12 @@ fn equivalent(actions: &[&ScheduledAction]) -> Option<String> {
 }
 
 /// The end of a sentence that says how to remove the actions. `None` if there are none.
-fn deletion(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Option<String> {
+fn deletion(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Option<Fix> {
     let asg = text::shell_quote(actions.first()?.asg.as_str());
     let names = actions.iter().map(|action| text::shell_quote(&action.name)).collect::<Vec<_>>().join(" ");
     let delete = format!(
         "autoscaling batch-delete-scheduled-action --auto-scaling-group-name={asg} --scheduled-action-names {names}"
     );
     let command = command::aws(&input.env.scope.region, delete);
-    Some(format!("remove the actions from the code that creates them, or delete them:\n{command}"))
+    Some(Fix::from("remove the actions from the code that creates them, or delete them:\n") + command)
 }

@@ -6,6 +6,7 @@ use super::resize::Hold;
 use super::schedule::Calendar;
 use super::state::{GroupState, SeenAwakeUntil};
 use super::{fix, reason};
+use crate::fix::Fix;
 use crate::plan::Report;
 use crate::settings::Mode;
 use crate::tags::{AWAKE_UNTIL, SCHEDULE};
@@ -79,13 +80,13 @@ fn track_awake_until(input: &PlanInput<'_>, calendar: &Calendar, state: &mut Gro
             calendar.show(until)
         );
         let sleep = fix::remediator(input.env, format_args!("sleep {name}"));
-        let fix = format!("Only if the group should sleep now:\n{sleep}");
+        let fix = Fix::from("Only if the group should sleep now:\n") + sleep;
         (input.outcome(reason::AWAKE_UNTIL_REMOVED, message).with_fix(fix), until)
     } else {
         let until = value.filter(|until| *until <= now)?;
         let message = format!("{key} is {}, which is in the past, so it has no effect.", calendar.show(until));
         let wake = fix::remediator(input.env, format_args!("wake {name} --for 4h"));
-        let fix = format!("Remove the tag. To keep the group up now:\n{wake}");
+        let fix = Fix::from("Remove the tag. To keep the group up now:\n") + wake;
         (input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix(fix), until)
     };
     Some(Report::notice(outcome, AWAKE_UNTIL_SUBJECT, time.to_string()))

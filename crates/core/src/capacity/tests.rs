@@ -138,5 +138,8 @@ fn a_group_is_named_by_its_arn_or_its_short_name() {
 #[test]
 fn a_name_in_a_fix_stays_one_word() {
     let command = fix::scale("eu-west-1", None, &GroupId::Asg("a b; $(reboot)".into()), Sizes::around(0, 1, 2));
-    assert!(shlex::split(&command).is_some_and(|words| words[3] == "--auto-scaling-group-name=a b; $(reboot)"));
+    assert!(
+        shlex::split(&command.render(crate::fix::Reader::Single))
+            .is_some_and(|words| words[3] == "--auto-scaling-group-name=a b; $(reboot)")
+    );
 }

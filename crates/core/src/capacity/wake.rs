@@ -10,6 +10,7 @@ use super::resize::{Resize, ResizeKind, ScheduleCheckpoint};
 use super::sizes::Sizes;
 use super::state::{GroupState, SavedSizes};
 use super::{fix, reason};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Report};
 use crate::scope::Job;
@@ -64,7 +65,7 @@ pub(super) fn plan_wake(
     } else if live.desired() > 0 && is_superseded(input, due) {
         let time = format_time(due.at);
         let message = format!("The wake that was due at {time} is cancelled: the group was set to {live} after that.");
-        let fix = format!("To restore the saved sizes anyway:\n{}", input.scale_command(after));
+        let fix = Fix::from("To restore the saved sizes anyway:\n") + input.scale_command(after);
         let outcome = input.outcome(reason::REQUEST_SUPERSEDED, message).with_fix(fix);
         store(awake).report(Report::notice(outcome, SUPERSEDED_SUBJECT, due.at.to_string()))
     } else if input.group.keep == Keep::Yes {
@@ -102,7 +103,7 @@ pub(super) fn plan_first_start(
             let message = format!("The group is at {} in working hours, and has no saved sizes.", input.group.sizes);
             let edit = input.tag_edit(DESIRED.key, "1");
             let fix =
-                format!("If the group normally rests at zero, do nothing. Otherwise give it a first size. {edit}");
+                Fix::from("If the group normally rests at zero, do nothing. Otherwise give it a first size. ") + edit;
             let outcome = input.outcome(reason::NO_SIZE_TO_WAKE, message).with_fix(fix);
             return store(GroupState { zero_reported: true, ..state }).report(report(outcome, SCHEDULE_SUBJECT, ""));
         }

@@ -8,6 +8,7 @@ use super::reason::{
     PART_MISSING, TRIGGER_DISABLED,
 };
 use crate::command::{aws, remediator};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::record::Heartbeat;
 use crate::scope::{Job, Scope};
@@ -111,9 +112,9 @@ impl Function {
     fn rule(&self, names: &ResourceNames, name: &str, rule: Option<&Rule>) -> Option<Outcome> {
         let bus = names.bus().map(|bus| format!(" --event-bus-name {}", shell_quote(&bus))).unwrap_or_default();
         let (reason, problem, fix) = match rule {
-            None => (PART_MISSING, "does not exist", RECREATE.to_owned()),
+            None => (PART_MISSING, "does not exist", RECREATE.into()),
             Some(rule) if !rule.targets.contains(&names.rule_target(self.job)) => {
-                (PART_MISSING, "does not have the function as a target", RECREATE.to_owned())
+                (PART_MISSING, "does not have the function as a target", RECREATE.into())
             }
             Some(Rule { enabled: false, .. }) => (
                 TRIGGER_DISABLED,
@@ -140,7 +141,8 @@ pub fn trails(job: Job, names: &ResourceNames, trails: &[Trail]) -> Outcome {
             let fix = if home.account == names.scope.account {
                 start
             } else {
-                format!("# Run this command in the account {}, which owns the trail.\n{start}", home.account)
+                Fix::from(format!("# Run this command in the account {}, which owns the trail.\n", home.account))
+                    + start
             };
             Outcome::new(job, arn, NO_LOGGING_TRAIL, format!("The trail is stopped. {CONSEQUENCE}")).with_fix(fix)
         }
@@ -173,16 +175,15 @@ pub fn dead_letters(job: Job, names: &ResourceNames, queue: Option<(String, usiz
                     names.name
                 );
                 let invoke = aws(&names.scope.region, invoke);
-                format!(
-                    "{body} > letter.json\n# To run it again, replace JOB with capacity, volumes or launches:\n# {invoke}\n#"
-                )
+                body + " > letter.json\n# To run it again, replace JOB with capacity, volumes or launches:\n# "
+                    + invoke
+                    + "\n#"
             } else {
-                format!("{read} > letter.json\n{replay}\n# Add --yes to apply the plan.")
+                read + " > letter.json\n" + replay + "\n# Add --yes to apply the plan."
             };
             // The purge is a comment, so that pasting the whole fix loses no event.
             let purge = sqs("purge-queue");
-            outcome(DEAD_LETTERS, &message)
-                .with_fix(format!("{handle} After the last event, empty the queue:\n# {purge}"))
+            outcome(DEAD_LETTERS, &message).with_fix(handle + " After the last event, empty the queue:\n# " + purge)
         }
     }
 }

@@ -76,7 +76,7 @@ fn one_trail_must_both_log_and_record_writes() {
 fn a_stopped_trail_is_started_in_its_own_region_and_account() {
     let fix = |arn: &str| {
         let trail = Trail { arn: arn.into(), logging: false, records_writes: true };
-        trails(Job::Capacity, &names(), &[trail]).fix.unwrap_or_default()
+        trails(Job::Capacity, &names(), &[trail]).fix_text().unwrap_or_default()
     };
     let own = "arn:aws:cloudtrail:eu-west-1:1:trail/main";
     assert_eq!(fix(own), format!("aws cloudtrail start-logging --name {} --region eu-west-1", shell_quote(own)));

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::command;
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::record::Record;
 use crate::scope::{Job, Scope};
@@ -72,7 +73,7 @@ impl Principal {
             },
             Self::Unknown => return "ROLE_ARN".to_owned(),
         };
-        format!("\"$({})\"", command::aws(region, format_args!("{lookup} --output text")))
+        command::aws_output(region, lookup)
     }
 }
 
@@ -82,7 +83,7 @@ impl ListError {
     }
 
     /// What makes the cluster's PersistentVolumes available to `principal`.
-    pub fn fix(&self, cluster: &str, scope: &Scope, principal: &Principal) -> String {
+    pub fn fix(&self, cluster: &str, scope: &Scope, principal: &Principal) -> Fix {
         let (name, region) = (shell_quote(cluster), scope.region.as_str());
         let access_entry = |verb: &str| {
             let arn = principal.iam_arn(region);
@@ -91,38 +92,43 @@ impl ListError {
         };
         // The commands name their context, so that they cannot change another cluster.
         let kubectl = format!("kubectl --context {}", shell_quote(&cluster_arn(scope, cluster)));
-        let rbac = format!(
-            "{}\n{kubectl} create clusterrole {GROUP} --verb=list --resource=persistentvolumes\n\
-             {kubectl} create clusterrolebinding {GROUP} --clusterrole={GROUP} --group={GROUP}",
-            command::aws(region, format_args!("eks update-kubeconfig --name {name}"))
-        );
-        let from_file = format!(
+        let rbac = command::aws(region, format_args!("eks update-kubeconfig --name {name}"))
+            + format!(
+                "\n{kubectl} create clusterrole {GROUP} --verb=list --resource=persistentvolumes\n\
+                 {kubectl} create clusterrolebinding {GROUP} --clusterrole={GROUP} --group={GROUP}"
+            );
+        let from_file = Fix::from(format!(
             "To scan with a file, run this with the kubectl context of {name}:\n\
-             kubectl get pv -o json > pv.json\n{}",
-            command::remediator(
-                region,
-                None,
-                format_args!("scan --persistent-volumes {}", shell_quote(&format!("{cluster}=pv.json")))
-            )
+             kubectl get pv -o json > pv.json\n"
+        )) + command::remediator(
+            region,
+            None,
+            format_args!("scan --persistent-volumes {}", shell_quote(&format!("{cluster}=pv.json"))),
         );
         match self {
             Self::Unauthorized => {
-                format!("Allow listing PersistentVolumes in {name}:\n{}\n{rbac}", access_entry("create"))
+                Fix::from(format!("Allow listing PersistentVolumes in {name}:\n"))
+                    + access_entry("create")
+                    + "\n"
+                    + rbac
             }
-            Self::Forbidden => format!(
-                "Allow listing PersistentVolumes in {name}:\n{rbac}\n\
-                 The access entry or the aws-auth mapping must also have the Kubernetes group {GROUP}."
-            ),
+            Self::Forbidden => {
+                Fix::from(format!("Allow listing PersistentVolumes in {name}:\n"))
+                    + rbac
+                    + format!("\nThe access entry or the aws-auth mapping must also have the Kubernetes group {GROUP}.")
+            }
             Self::Unreachable(_) if principal.is_function() => format!(
                 "If the endpoint of {name} is private, give the deployment subnets and security groups that reach it."
-            ),
+            )
+            .into(),
             Self::Temporary(_) | Self::Other(_) if principal.is_function() => {
-                format!("The next sweep asks {name} again. If the error remains, check its API server.")
+                format!("The next sweep asks {name} again. If the error remains, check its API server.").into()
             }
             Self::NotEks if principal.is_function() => format!(
                 "The function can ask only EKS clusters. If {name} no longer exists, delete the instances and \
                  Auto Scaling groups that have its tag."
-            ),
+            )
+            .into(),
             Self::NotEks | Self::Unreachable(_) | Self::Temporary(_) | Self::Other(_) => from_file,
         }
     }
@@ -144,12 +150,12 @@ impl ListError {
         };
         let message =
             format!("The cluster {cluster} cannot be asked for its PersistentVolumes: {self}. Until it can, {kept}.");
-        let fix = format!(
-            "{}\nOnly if it can never be asked, add {} to the deployment's input skip_clusters. First protect the \
-             volumes that it uses with `remediator keep`.",
-            self.fix(cluster, scope, principal),
-            shell_quote(&arn)
-        );
+        let fix = self.fix(cluster, scope, principal)
+            + format!(
+                "\nOnly if it can never be asked, add {} to the deployment's input skip_clusters. First protect the \
+                 volumes that it uses with `remediator keep`.",
+                shell_quote(&arn)
+            );
         Outcome::new(Job::Volumes, arn, KUBERNETES_STATE_UNKNOWN, message).with_fix(fix)
     }
 }

@@ -5,6 +5,7 @@ use super::classify::{State, classify};
 use super::inventory::{FailedRead, Inventory};
 use super::persistent_volume::Reference;
 use super::tags::cluster_names;
+use crate::fix::Fix;
 use crate::scope::Scope;
 use crate::text::{join_and, join_and_truncated, shell_quote};
 use crate::volumes::model::Volume;
@@ -57,11 +58,11 @@ pub fn gaps(inventory: &Inventory) -> Option<String> {
 }
 
 /// How to repair the first failed read, or else the first of the clusters that a volume waits for.
-pub fn how_to_complete(inventory: &Inventory, awaited: &[(&str, &ListError)], scope: &Scope) -> Option<String> {
+pub fn how_to_complete(inventory: &Inventory, awaited: &[(&str, &ListError)], scope: &Scope) -> Option<Fix> {
     if let Some(FailedRead { operation, is_denied, .. }) = inventory.failed_reads.first() {
         return Some(match is_denied {
-            true => format!("Allow {operation} for this role, or find the policy that denies it."),
-            false => "Try again later. The function tries again at each sweep.".to_owned(),
+            true => format!("Allow {operation} for this role, or find the policy that denies it.").into(),
+            false => "Try again later. The function tries again at each sweep.".into(),
         });
     }
     let ((name, error), others) = awaited.split_first()?;

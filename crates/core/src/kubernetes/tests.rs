@@ -140,7 +140,7 @@ fn a_document_that_is_not_the_whole_list_is_refused() {
 #[test]
 fn a_fix_names_the_principal_and_quotes_the_cluster() {
     let scope = Scope::from_arn("arn:aws:ec2:us-east-1:1:volume/vol-1").expect("an ARN");
-    let fix = |error: ListError, principal| error.fix("a b", &scope, &principal);
+    let fix = |error: ListError, principal| error.fix("a b", &scope, &principal).render(crate::fix::Reader::Single);
     let role = Principal::Caller("arn:aws:sts::1:assumed-role/sre/alice".into());
     assert!(fix(ListError::Unauthorized, role.clone()).contains("\"$(aws iam get-role --role-name sre --query"));
     let user = Principal::Caller("arn:aws:iam::1:user/alice".into());

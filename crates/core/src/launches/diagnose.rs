@@ -9,6 +9,7 @@ use super::report::{outcome, size};
 use super::select::rank::MissingOffering;
 use super::{fix, reason};
 use crate::command;
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::text::{join_and, shell_quote};
 use crate::time::format_time;
@@ -140,6 +141,7 @@ pub(super) fn blocked(input: &PlanInput<'_>, failure: &ScalingActivity, missing:
     let message = format!("{summary}: {}.{also}", failure.error_text());
     let name = shell_quote(input.group.name.as_str());
     let list = format_args!("autoscaling describe-scaling-activities --auto-scaling-group-name={name}");
-    let fix = format!("{advice}\nTo list the group's launches: {}", command::aws(&input.env.scope.region, list));
+    let fix =
+        Fix::from(format!("{advice}\nTo list the group's launches: ")) + command::aws(&input.env.scope.region, list);
     Diagnosis::Report(outcome(input.group, reason::LAUNCH_BLOCKED, message).with_fix(fix))
 }

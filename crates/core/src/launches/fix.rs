@@ -5,6 +5,7 @@ use serde_json::json;
 use super::model::asg::LaunchGroup;
 use super::model::catalog::{TypeName, Zone};
 use super::model::source::{LaunchSource, LaunchTemplateRef, Override, types_of};
+use crate::fix::{Fix, Part};
 use crate::iac::{self, Taggable, Tool};
 use crate::text::{escape_line, hcl_quote, join_and, json_quote, shell_quote};
 use crate::{command, tags};
@@ -60,26 +61,34 @@ pub fn control_plane_size(min: u32, max: u32) -> Option<String> {
 }
 
 /// How to allow repairs of the group.
-pub fn opt_in(region: &str, group: &LaunchGroup) -> String {
+pub fn opt_in(region: &str, group: &LaunchGroup) -> Fix {
     let edit = iac::set_tag(region, Taggable::Asg(group.name.as_str()), &group.tags, tags::LAUNCH.key, "repair");
-    format!("To let remediator repair the group, tag it. {edit}")
+    Fix::from("To let remediator repair the group, tag it. ") + edit
 }
 
 /// The edit that gives the group these overrides in place of `original`, which is what the user wrote.
-pub(super) fn permanent(region: &str, group: &LaunchGroup, original: &LaunchSource, overrides: &[Override]) -> String {
+pub(super) fn permanent(region: &str, group: &LaunchGroup, original: &LaunchSource, overrides: &[Override]) -> Fix {
     let (types, is_mixed) = (types_of(overrides), !original.overrides().is_empty());
     match Tool::of(&group.tags) {
-        Tool::Terraform => terraform(group, original, overrides),
-        Tool::Kops { cluster, instance_group } => kops(instance_group, cluster, &types, is_mixed),
-        Tool::CloudFormation { stack, logical_id } => cloudformation(stack, logical_id, original, overrides),
+        Tool::Terraform => terraform(group, original, overrides).into(),
+        Tool::Kops { cluster, instance_group } => kops(instance_group, cluster, &types, is_mixed).into(),
+        Tool::CloudFormation { stack, logical_id } => cloudformation(stack, logical_id, original, overrides).into(),
         Tool::Beanstalk { environment } => beanstalk(region, environment, &types),
         Tool::Eksctl { nodegroup, .. } => {
             let setting = match &types[..] {
                 [only] if !is_mixed => format!("instanceType: {}", json_quote(only.as_str())),
                 _ => format!("instancesDistribution:\n    instanceTypes: {}", quoted_list(&types, json_quote)),
             };
-            eksctl(nodegroup.unwrap_or(group.name.as_str()), &setting)
+            eksctl(nodegroup.unwrap_or(group.name.as_str()), &setting).into()
         }
+    }
+}
+
+/// The edit from [`permanent`] that a repair's record holds as text. Only that of Elastic Beanstalk has a command.
+pub(super) fn recorded(group: &LaunchGroup, edit: &str) -> Fix {
+    match Tool::of(&group.tags) {
+        Tool::Beanstalk { .. } => Part::Aws(edit.to_owned()).into(),
+        _ => edit.into(),
     }
 }
 
@@ -152,16 +161,14 @@ fn cloudformation(stack: &str, logical_id: Option<&str>, original: &LaunchSource
     }
 }
 
-fn beanstalk(region: &str, environment: &str, types: &[TypeName]) -> String {
+fn beanstalk(region: &str, environment: &str, types: &[TypeName]) -> Fix {
     let value = types.iter().map(TypeName::as_str).collect::<Vec<_>>().join(",");
     let option = json!([{"Namespace": "aws:ec2:instances", "OptionName": "InstanceTypes", "Value": value}]);
     let (environment, option) = (shell_quote(environment), shell_quote(&option.to_string()));
     let update =
         format!("elasticbeanstalk update-environment --environment-name {environment} --option-settings {option}");
-    format!(
-        "Set the types of the Elastic Beanstalk environment. This replaces its instances:\n{}",
-        command::aws(region, update)
-    )
+    Fix::from("Set the types of the Elastic Beanstalk environment. This replaces its instances:\n")
+        + command::aws(region, update)
 }
 
 pub(super) fn eksctl(nodegroup: &str, setting: &str) -> String {

@@ -1,6 +1,7 @@
 //! Diagnoses a group that has a repair in effect, from its launches since the repair.
 
 use super::diagnose::{Diagnosis, Problem, ProblemKind, blocked, diagnose};
+use super::fix;
 use super::input::{PlanInput, RECENT};
 use super::model::activity::{ActivityStatus, FailureKind, ScalingActivity};
 use super::model::catalog::TypeName;
@@ -21,7 +22,8 @@ pub(super) fn check_repair(input: &PlanInput<'_>, repair: &AppliedRepair) -> Dia
         check_unconfirmed(input, repair, &since)
     };
     let about_repair = |outcome: Outcome| {
-        let outcome = if outcome.fix.is_some() { outcome } else { outcome.with_fix(&repair.fix) };
+        let outcome =
+            if outcome.fix.is_some() { outcome } else { outcome.with_fix(fix::recorded(input.group, &repair.fix)) };
         with_undo(outcome, repair, input.env)
     };
     match diagnosis {

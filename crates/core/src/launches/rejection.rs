@@ -1,5 +1,6 @@
 //! What it means when Auto Scaling denies or rejects an update of the launch settings.
 
+use super::fix;
 use super::model::activity::{FailureKind, names_type};
 use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
@@ -7,6 +8,7 @@ use super::reason;
 use super::report::outcome;
 use crate::call::{AwsError, ErrorKind};
 use crate::change::Change;
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::reason::{ACCESS_DENIED, AWS_REFUSED};
 use crate::tags::LAUNCH;
@@ -91,7 +93,9 @@ impl Rejection {
             ),
             false => (AWS_REFUSED, "Correct what AWS names in the group's launch settings.".to_owned()),
         };
-        let edit = edit.map(|edit| format!("\nOr make the change yourself:\n{edit}")).unwrap_or_default();
-        outcome(group, reason, message).with_fix(advice + &edit)
+        let edit = edit
+            .map(|edit| Fix::from("\nOr make the change yourself:\n") + fix::recorded(group, edit))
+            .unwrap_or_default();
+        outcome(group, reason, message).with_fix(Fix::from(advice) + edit)
     }
 }

@@ -14,6 +14,7 @@ use super::state::{AppliedRepair, PendingRepair, REPAIR_ACTION};
 use super::write::{SetInstanceTypes, Update};
 use super::{fix, nodegroup, reason};
 use crate::change::Change;
+use crate::fix::{Fix, Reader};
 use crate::outcome::Outcome;
 use crate::scope::Job;
 use crate::text::join_and;
@@ -26,7 +27,7 @@ pub(super) fn plan_repair(
     details: &SubstitutionInput,
 ) -> Result<SetInstanceTypes, Box<Outcome>> {
     let PlanInput { group, state, env, .. } = *input;
-    let report = |reason, message: String, fix: String| {
+    let report = |reason, message: String, fix: Fix| {
         let outcome = outcome(group, reason, format!("{} {message}", problem.description)).with_fix(fix);
         Err(Box::new(state.applied.iter().fold(outcome, |outcome, repair| with_undo(outcome, repair, env))))
     };
@@ -38,7 +39,7 @@ pub(super) fn plan_repair(
             return plan_rollback(input, problem, repair, &rest);
         }
         let (reason, message, fix) = no_substitute(input, source, details, &built);
-        return report(reason, message, fix + &rest);
+        return report(reason, message, Fix::from(fix) + rest);
     }
 
     let substitutes = join_and(built.added.iter().map(|each| &each.to));
@@ -47,7 +48,7 @@ pub(super) fn plan_repair(
         let message =
             format!("EKS cannot change the types of the node group {name}. A new one can use {substitutes}.{notes}");
         let fix = nodegroup::replacement(cluster, name, details.nodegroup.as_ref(), &types_of(&built.overrides));
-        return report(reason::REPLACE_NODEGROUP, message, fix);
+        return report(reason::REPLACE_NODEGROUP, message, fix.into());
     }
     let users_source =
         state.applied.iter().flat_map(AppliedRepair::with_earlier).last().map_or(source, |it| &it.original);
@@ -57,14 +58,14 @@ pub(super) fn plan_repair(
         Ok(template) => template.clone(),
         Err((reason, because)) => {
             let advice = match reason {
-                reason::LAUNCH_TAG_MISSING => format!("\n{}", fix::opt_in(&env.scope.region, group)),
+                reason::LAUNCH_TAG_MISSING => Fix::from("\n") + fix::opt_in(&env.scope.region, group),
                 reason::NO_SAFE_CHANGE if built.overrides.len() > 1 => {
-                    "\nChange the setting that the message names before you add overrides.".to_owned()
+                    "\nChange the setting that the message names before you add overrides.".into()
                 }
-                _ => String::new(),
+                _ => Fix::default(),
             };
             let message = format!("{substitutes} would fit. {because}{notes}");
-            return report(reason, message, format!("{edit}{advice}{remove_zones}{not_chosen}"));
+            return report(reason, message, edit + advice + format!("{remove_zones}{not_chosen}"));
         }
     };
 
@@ -75,17 +76,17 @@ pub(super) fn plan_repair(
         (false, processes) => format!(" The repair also resumes {}, which AWS suspended.", join_and(processes)),
     };
     let (why, notes) = (&problem.description, format!("{notes}{suspension}{}", control_plane_note(group)));
-    let fix = format!("{edit}\n{}{remove_zones}", fix::revert_warning(group));
-    let mut repair = next_repair(input, problem, source, built, template, fix);
+    let fix = edit + format!("\n{}{remove_zones}", fix::revert_warning(group));
+    let mut repair = next_repair(input, problem, source, built, template, fix.render(Reader::Single));
     let change = history_entry(input, problem, &repair);
     repair.changes.push(change.id.clone());
 
     let message = format!("{why} Repair: {action}, in this group only.{notes}");
-    let intent_fix = format!("{}{not_chosen}", repair.fix);
+    let intent_fix = fix + &not_chosen;
     let update = Update::Repair(Box::new(PendingRepair { lease: None, change, repair, message }));
     let success = update.outcome(group, env);
     let intent = outcome(group, success.reason, format!("Would {action}, in this group only. {why}{notes}"));
-    let success_fix = format!("{}{not_chosen}", success.fix.as_deref().unwrap_or_default());
+    let success_fix = success.fix.clone().unwrap_or_default() + not_chosen;
     Ok(SetInstanceTypes {
         update,
         intent: intent.with_fix(intent_fix),

@@ -8,6 +8,7 @@ use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
 use super::policy::OptIn;
 use super::state::{AppliedRepair, LaunchState};
+use crate::fix::Fix;
 use crate::ids::ChangeId;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Report};
@@ -48,15 +49,15 @@ pub(super) fn remove_zones_advice(input: &PlanInput<'_>) -> String {
     }
 }
 
-pub(super) fn undo_command(env: Env<'_>, change: &ChangeId) -> String {
+pub(super) fn undo_command(env: Env<'_>, change: &ChangeId) -> Fix {
     command::remediator(&env.scope.region, env.settings.table.as_deref(), format_args!("undo {change}"))
 }
 
 /// Adds the repair's history entry to the outcome, and the command that undoes the repair to the fix.
 pub(super) fn with_undo(outcome: Outcome, repair: &AppliedRepair, env: Env<'_>) -> Outcome {
     let Some(change) = repair.changes.last() else { return outcome };
-    let undo = format!("To undo remediator's change of the instance types: {}", undo_command(env, change));
-    let fix = outcome.fix.as_ref().map_or_else(|| undo.clone(), |fix| format!("{fix}\n{undo}"));
+    let undo = Fix::from("To undo remediator's change of the instance types: ") + undo_command(env, change);
+    let fix = Fix::lines(outcome.fix.iter().cloned().chain([undo]));
     outcome.with_fix(fix).with_change(change.clone())
 }
 
@@ -70,7 +71,7 @@ pub(super) fn deliver(outcome: Outcome, state: &mut LaunchState, now: Timestamp)
         return outcome.into();
     }
     // The first line of the fix distinguishes one cause from another.
-    let cause = outcome.fix.as_deref().and_then(|fix| fix.lines().next()).unwrap_or_default().to_owned();
+    let cause = outcome.fix_text().unwrap_or_default().lines().next().unwrap_or_default().to_owned();
     Report::notice(outcome, SUBJECT, cause)
 }
 

@@ -16,6 +16,7 @@ use super::report::{HAS_KEEP, outcome, remove_zones_advice, size, undo_command, 
 use super::state::{AppliedRepair, LaunchState, PendingRestore, REPAIR_ACTION, RESTORE_ACTION, Rollback, UNDO_HOLD};
 use super::write::{LaunchWrite, SetInstanceTypes, Update};
 use crate::change::{Change, ChangeEvent, ChangeState};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report};
 use crate::reason::{GONE, KEPT, UNDO_SUPERSEDED};
@@ -72,7 +73,7 @@ pub fn plan_undo(
     let in_effect = state.applied.as_ref().filter(|repair| group.launches_from(&repair.source));
     if let Some(later) = in_effect.filter(|it| !it.changes.contains(&change.id)).and_then(|it| it.changes.last()) {
         let message = format!("The later change {later} has replaced this one, so nothing was undone.");
-        let fix = format!("To undo the later change: {}", undo_command(env, later));
+        let fix = Fix::from("To undo the later change: ") + undo_command(env, later);
         return unchanged(refuse(UNDO_SUPERSEDED, &message).with_fix(fix));
     }
     let hold = format!(

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::fix;
 use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
 use super::model::source::LaunchSource;
@@ -48,7 +49,7 @@ impl Update {
             Self::Repair(pending) => {
                 let PendingRepair { repair, message, .. } = &**pending;
                 let reason = if repair.is_for_shortage { reason::FALLBACKS_ADDED } else { reason::TYPE_REPLACED };
-                with_undo(outcome(group, reason, message).with_fix(&repair.fix), repair, env)
+                with_undo(outcome(group, reason, message).with_fix(fix::recorded(group, &repair.fix)), repair, env)
             }
             Self::Restore(restore) => {
                 let reason =

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::record::QueuedOutcome;
 use super::volume_table::{self, Section};
-use crate::organization::fix;
+use crate::fix::Reader;
 use crate::reason::Status;
 use crate::scope::{Job, Scope, short_name};
 use crate::text;
@@ -126,14 +126,16 @@ impl Message {
 fn render_tables(sections: &[Section<'_>], origin: Origin<'_>) -> (String, String) {
     let (mut email, mut chat, mut hidden) = (String::new(), String::new(), 0);
     for (scope, section) in sections.iter().flat_map(Section::by_scope) {
-        let (mut heading, mut commands) = (section.heading(), section.commands(&scope.region, origin.table));
-        if let Some(hub) = origin.hub {
+        let mut heading = section.heading();
+        if origin.hub.is_some() {
             heading += &format!(" [{}]", format!("{} {}", scope.account, scope.region).trim());
-            commands = match scope.account.as_str() {
-                "" => section.commands(&hub.region, origin.table),
-                _ => fix::for_member(&commands, &scope, hub, origin.table),
-            };
         }
+        let (region, reader) = match origin.hub {
+            Some(hub) if scope.account.is_empty() => (&hub.region, Reader::Single),
+            Some(hub) => (&scope.region, Reader::Member { account: &scope.account, hub_region: &hub.region }),
+            None => (&scope.region, Reader::Single),
+        };
+        let commands = section.commands(region, origin.table).render(reader);
         email += &format!("{heading}\n{}{commands}\n\n", section.table());
         // Half of the chat message is left for the entries that are not in a table.
         match chat.len() < CHAT_BYTES / 2 {

@@ -42,7 +42,7 @@ impl From<&Outcome> for QueuedOutcome {
             status: outcome.status,
             reason: outcome.reason.code.to_owned(),
             message: outcome.message.clone(),
-            fix: outcome.fix.clone(),
+            fix: outcome.fix_text(),
             change_id: outcome.change_id.clone(),
             volume_row: outcome.volume_row.clone(),
         }

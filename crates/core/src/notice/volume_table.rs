@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::volume_row::{VolumeEvent, VolumeRow};
+use crate::fix::Fix;
 use crate::scope::Scope;
 use crate::{command, prices, text};
 
@@ -97,16 +98,18 @@ impl Section<'_> {
     }
 
     /// The commands that list these volumes, and that keep or restore one.
-    pub(super) fn commands(&self, region: &str, table: Option<&str>) -> String {
+    pub(super) fn commands(&self, region: &str, table: Option<&str>) -> Fix {
         let run = |arguments| command::remediator(region, table, arguments);
         let (history, scan) = (run("history --job volumes --since 2d --limit 10000"), run("scan --only volumes --all"));
         match self.event {
-            VolumeEvent::SnapshotDeleted => format!("To list them: {history}"),
-            VolumeEvent::Deleted => format!("To list them: {history}\nTo restore one: {}", run("undo VOLUME_ID")),
-            VolumeEvent::Cancelled => format!("To see why: {}", run("explain VOLUME_ID")),
+            VolumeEvent::SnapshotDeleted => Fix::from("To list them: ") + history,
+            VolumeEvent::Deleted => {
+                Fix::from("To list them: ") + history + "\nTo restore one: " + run("undo VOLUME_ID")
+            }
+            VolumeEvent::Cancelled => Fix::from("To see why: ") + run("explain VOLUME_ID"),
             _ => {
                 let keep = command::remediator(region, None, "keep VOLUME_ID");
-                format!("To list them: {scan}\nTo keep one: {keep}\n{TERRAFORM_WARNING}")
+                Fix::from("To list them: ") + scan + "\nTo keep one: " + keep + format!("\n{TERRAFORM_WARNING}")
             }
         }
     }

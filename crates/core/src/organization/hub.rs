@@ -1,8 +1,6 @@
 //! What a job needs to know when a hub runs it for a member account.
 
-use super::fix;
 use super::member::Membership;
-use crate::outcome::Outcome;
 use crate::scope::Scope;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,13 +11,6 @@ pub struct Hub {
     /// The role that the function has assumed in the member. `None` in the CLI.
     pub member_role: Option<String>,
     pub membership: Membership,
-}
-
-impl Hub {
-    /// Adapts the outcome's fix, so that it works when pasted.
-    pub fn adapt(&self, outcome: Outcome, member: &Scope, table: Option<&str>) -> Outcome {
-        Outcome { fix: outcome.fix.map(|text| fix::for_member(&text, member, &self.scope, table)), ..outcome }
-    }
 }
 
 /// The key prefix of the records that are about the whole organization: the hub's heartbeat and notices, the

@@ -2,7 +2,6 @@
 
 pub mod account;
 pub mod fan_out;
-pub mod fix;
 pub mod hub;
 pub mod input;
 pub mod member;

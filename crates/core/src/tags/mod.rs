@@ -182,7 +182,7 @@ mod tests {
     fn an_invalid_value_gets_every_valid_one_with_the_safest_first() {
         for value in ["flase", "never", ""] {
             let outcome = cleanup(&[("remediator:cleanup", value)]).expect_err(value).outcome(Job::Volumes, "vol-1");
-            let fix = outcome.fix.expect("a fix");
+            let fix = outcome.fix_text().expect("a fix");
             let choices: Vec<_> = fix.lines().skip(1).filter_map(|line| line.split('"').nth(3)).collect();
             assert_eq!(choices[..3], ["false", "true", "with-instance"]);
         }
@@ -193,7 +193,7 @@ mod tests {
         let tags = Tags::from_iter([("remediator:cleanup", "true"), ("remediator:kep", "true")]);
         let [(_, outcome)] = &tags.typos(Job::Volumes, "vol-1")[..] else { panic!("one key is misspelt") };
         assert!(tags.keep());
-        assert_eq!(outcome.fix.as_deref(), Some(r#"Rename it to "remediator:keep"."#));
+        assert_eq!(outcome.fix_text().as_deref(), Some(r#"Rename it to "remediator:keep"."#));
         assert!(!Tags::from_iter([("remediator:clenaup", "true")]).keep());
     }
 

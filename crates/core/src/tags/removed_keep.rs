@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{KEEP, Tags};
 use crate::command;
 use crate::event::CloudTrailEvent;
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Report};
 use crate::reason::{KEEP_REMOVED, KEPT};
@@ -64,7 +65,7 @@ impl KeepHolder {
         }
     }
 
-    fn removal_command(&self, region: &str) -> String {
+    fn removal_command(&self, region: &str) -> Fix {
         let arguments = match self {
             Self::Eks(arn) => format!("eks untag-resource --resource-arn {} --tag-keys {}", shell_quote(arn), KEEP.key),
             Self::Asg(name) => {
@@ -143,9 +144,8 @@ impl KeepMemory {
             "{removed}, and CloudTrail does not show that a person did that. Terraform and kops remove the tags that \
              are not in their code, so the group stays protected."
         );
-        let commands: String =
-            self.holders().map(|it| format!("\n{}", it.removal_command(&env.scope.region))).collect();
-        let fix = format!("Only if the group may change again, confirm the removal yourself:{commands}");
+        let commands = Fix::lines(self.holders().map(|it| it.removal_command(&env.scope.region)));
+        let fix = Fix::from("Only if the group may change again, confirm the removal yourself:\n") + commands;
         let outcome = Outcome::new(job, resource, KEEP_REMOVED, message).with_fix(fix);
         Some(Report::notice(outcome, SUBJECT, removed_at.to_string()))
     }

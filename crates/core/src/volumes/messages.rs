@@ -1,6 +1,7 @@
 //! What the outcomes of every reconciler of volumes share.
 
 use crate::call::Stale;
+use crate::fix::Fix;
 use crate::ids::VolumeId;
 use crate::outcome::Outcome;
 use crate::plan::Env;
@@ -36,11 +37,11 @@ impl Messages<'_> {
     }
 
     /// An `aws ec2` command for this region. The arguments must already be quoted.
-    pub(super) fn ec2(&self, arguments: std::fmt::Arguments<'_>) -> String {
+    pub(super) fn ec2(&self, arguments: std::fmt::Arguments<'_>) -> Fix {
         command::aws(&self.scope.region, format_args!("ec2 {arguments}"))
     }
 
-    pub(super) fn tag_command(&self, resource: &str, key: &str) -> String {
+    pub(super) fn tag_command(&self, resource: &str, key: &str) -> Fix {
         self.ec2(format_args!("create-tags --resources {} --tags Key={key},Value=true", text::shell_quote(resource)))
     }
 }

@@ -5,6 +5,7 @@ use remediator_core::capacity::{
     Freshness, Group, GroupId, PartialSizes, PendingResize, ResizeKind, Step, ended_outcome, fix, hold_change,
     nodes_outcome, reason,
 };
+use remediator_core::fix::Fix;
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::Trigger;
 use remediator_core::reason::{GONE, Status};
@@ -140,7 +141,7 @@ impl<'s> Operation<'s> {
                 let message = "Another change of the group is in progress, so the sizes were not set.";
                 let inspect = fix::inspect(&ctx.scope.region, &group.id);
                 Outcome::new(ctx.job, outcome.resource, reason::GROUP_STUCK, message)
-                    .with_fix(format!("Try again with --wait, or when the group is ACTIVE:\n{inspect}"))
+                    .with_fix(Fix::from("Try again with --wait, or when the group is ACTIVE:\n") + inspect)
             }
             _ => outcome,
         });

@@ -128,7 +128,7 @@ impl<'a, P: Platform> Context<'a, P> {
 
     pub(super) fn adapt_fix(&self, outcome: Outcome) -> Outcome {
         match &self.hub {
-            Some(hub) => hub.adapt(outcome, &self.scope, self.settings.table.as_deref()),
+            Some(hub) => outcome.for_member(&self.scope, &hub.scope),
             None => outcome,
         }
     }

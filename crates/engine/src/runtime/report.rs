@@ -27,7 +27,7 @@ impl OutcomeCollector {
         if let Some(used) = &mut self.used {
             let used = used.entry(outcome.status).or_default();
             *used += FIXED_BYTES + outcome.resource.len() + outcome.message.len();
-            *used += outcome.fix.as_ref().map_or(0, String::len);
+            *used += outcome.fix_text().map_or(0, |fix| fix.len());
             if *used > REPLY_BYTES_PER_STATUS {
                 *self.reply.omitted.entry(outcome.status).or_default() += 1;
                 return;
@@ -49,7 +49,7 @@ fn log(outcome: &Outcome) {
                 resource = outcome.resource,
                 status = %outcome.status,
                 reason = outcome.reason.code,
-                fix = outcome.fix,
+                fix = outcome.fix_text(),
                 change_id = outcome.change_id.as_ref().map(|id| id.as_str()),
                 "{}",
                 outcome.message,

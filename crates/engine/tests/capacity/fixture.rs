@@ -301,7 +301,7 @@ impl Fixture {
     pub fn output(&self) -> String {
         self.outcomes
             .iter()
-            .map(|outcome| format!("{}\n{}\n", outcome.message, outcome.fix.as_deref().unwrap_or_default()))
+            .map(|outcome| format!("{}\n{}\n", outcome.message, outcome.fix_text().unwrap_or_default()))
             .collect()
     }
 

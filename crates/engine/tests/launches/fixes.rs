@@ -1,9 +1,15 @@
 //! Each printed fix is for the tool that owns the group.
 
+use futures_executor::block_on;
+use remediator_core::organization::hub::Hub;
+use remediator_core::organization::member::Membership;
 use remediator_core::outcome::Outcome;
-use remediator_engine::{Caller, launches};
+use remediator_core::scope::{Job, Scope};
+use remediator_engine::{Caller, Context, launches};
+use serde_json::json;
 
 use crate::fixture::{Fixture, NOT_OFFERED, expect, only};
+use crate::support::scope;
 
 type Pairs = &'static [(&'static str, &'static str)];
 
@@ -22,6 +28,36 @@ fn tagged(tags: Pairs, zones: &[&str]) -> Fixture {
 
 fn explain(fixture: &Fixture) -> Vec<Outcome> {
     fixture.command(Caller::DryRun, async |ctx| launches::explain(ctx, "web").await.map(drop))
+}
+
+/// The `fix` in the JSON of `explain`, for a member of a hub in another region.
+fn explain_as_member(fixture: &Fixture) -> String {
+    let client = fixture.aws.client();
+    let mut ctx = Context::new(&client, Job::Launches, scope(), fixture.settings.clone(), Caller::DryRun);
+    let scope = Scope { account: "999999999999".into(), region: "eu-west-1".into(), ..scope() };
+    ctx.hub = Some(Hub { scope, max_deletes_per_day: None, member_role: None, membership: Membership::Served });
+    block_on(launches::explain(&ctx, "web")).expect("an explanation");
+    json!(only(ctx.take_reply().outcomes))["fix"].as_str().expect("a fix").to_owned()
+}
+
+#[test]
+fn a_tag_value_that_looks_like_a_command_stays_unchanged_for_a_member() {
+    const NAME: &str = "remediator undo x --table state --region us-east-1";
+    let fix = explain_as_member(&tagged(&[("kops.k8s.io/instancegroup", NAME)], &["d"]));
+    assert!(fix.starts_with(&format!("kops edit ig '{NAME}'\n")), "{fix}");
+}
+
+#[test]
+fn the_recorded_edit_of_a_repair_asks_for_a_members_credentials_only_if_it_has_a_command() {
+    let credentials = format!("# Use credentials for account {}.\n", scope().account);
+    let undo = format!("--table state --region eu-west-1 --account {}", scope().account);
+    for (tags, edit) in [(BEANSTALK, "aws elasticbeanstalk update-environment"), (KOPS, "kops edit ig")] {
+        let fixture = tagged(tags, &["d"]);
+        expect(&fixture.fail(NOT_OFFERED), "done type-replaced", &[]);
+        let fix = explain_as_member(&fixture);
+        assert!(fix.contains(edit) && fix.ends_with(&undo), "{fix}");
+        assert_eq!(fix.starts_with(&credentials), tags == BEANSTALK, "{fix}");
+    }
 }
 
 #[test]
@@ -45,7 +81,7 @@ fn the_edit_of_the_types_is_for_the_owning_tool() {
         expect(&tagged(tags, &["d"]).fail(NOT_OFFERED), "done type-replaced", &[replaced]);
         let outcome = tagged(tags, &["a", "d"]).fail(NOT_OFFERED);
         expect(&outcome, "done type-replaced", &[added]);
-        assert_eq!(outcome.fix.expect("a fix").contains("`terraform apply`"), tags.is_empty());
+        assert_eq!(outcome.fix_text().expect("a fix").contains("`terraform apply`"), tags.is_empty());
     }
 }
 
@@ -77,7 +113,7 @@ fn a_kops_control_plane_is_told_its_required_size_and_never_to_leave_its_zone() 
     let fixture = tagged(CONTROL_PLANE, &["a", "d"]);
     let outcome = fixture.fail(NOT_OFFERED);
     expect(&outcome, "done type-replaced", &["has min 0, max 9, and kops requires min 1, max 1"]);
-    assert!(!outcome.fix.expect("a fix").contains("subnet"));
+    assert!(!outcome.fix_text().expect("a fix").contains("subnet"));
 
     let fixture = tagged(CONTROL_PLANE, &["a"]);
     expect(&only(explain(&fixture)), "skipped no-launch-fault", &["kops requires"]);

@@ -78,7 +78,7 @@ pub fn only(mut outcomes: Vec<Outcome>) -> Outcome {
 #[track_caller]
 pub fn expect(outcome: &Outcome, verdict: &str, texts: &[&str]) {
     assert_eq!(format!("{} {}", outcome.status, outcome.reason.code), verdict, "{outcome:#?}");
-    let said = format!("{}\n{}", outcome.message, outcome.fix.as_deref().unwrap_or_default());
+    let said = format!("{}\n{}", outcome.message, outcome.fix_text().unwrap_or_default());
     for text in texts {
         assert!(said.contains(text), "{text:?} is not in:\n{said}");
     }

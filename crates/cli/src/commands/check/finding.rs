@@ -20,9 +20,9 @@ pub struct Finding {
 impl Finding {
     /// The address, the message and the fix as plain text. `names_input` is for a run with several files.
     pub fn text(&self, names_input: bool) -> String {
-        let Outcome { resource, message, fix, .. } = &self.outcome;
+        let Outcome { resource, message, .. } = &self.outcome;
         let input = self.input.as_ref().filter(|_| names_input).map(|input| format!(" in {input}")).unwrap_or_default();
-        let fix = fix.as_ref().map(|fix| format!("\nFix: {fix}")).unwrap_or_default();
+        let fix = self.outcome.fix_text().map(|fix| format!("\nFix: {fix}")).unwrap_or_default();
         format!("{}: {message}{fix}", remediator_core::text::escape_line(&format!("{resource}{input}")))
     }
 }

@@ -39,8 +39,8 @@ fn section(finding: &Finding, names_input: bool) -> String {
     };
     let input = input.iter().filter(|_| names_input).map(|input| format!(" in {}", code(input)));
     let location = location.iter().map(|at| format!(" at {}", code(&format!("{}:{}", at.file, at.line))));
-    let fix = outcome.fix.as_ref().map(|fix| {
-        let fence = backticks(fix, 3);
+    let fix = outcome.fix_text().map(|fix| {
+        let fence = backticks(&fix, 3);
         format!("\n{fence}text\n{fix}\n{fence}\n")
     });
     format!(

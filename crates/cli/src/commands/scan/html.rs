@@ -160,7 +160,7 @@ fn card(Finding { outcome, account, region }: &Finding) -> Markup {
                 span.note { @if let Some(account) = account { (account) " · " } (region) " · " (outcome.reason.code) }
             }
             p { (outcome.message) }
-            @if let Some(fix) = &outcome.fix { pre { (fix) } }
+            @if let Some(fix) = outcome.fix_text() { pre { (fix) } }
         }
     }
 }

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use remediator_aws::RoleSession;
 use remediator_core::organization::account::{Account, Selection, parse_account_id, parse_role_name, parse_unit_id};
-use remediator_core::organization::{fix, messages};
+use remediator_core::organization::messages;
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::{Job, Scope};
 use remediator_engine::Error;
@@ -101,8 +101,8 @@ pub async fn survey(
 
 fn add(report: &mut Report, session: &Session, account: &str, region: &str, outcomes: impl Iterator<Item = Outcome>) {
     let member = scope_of(session, account, region);
-    for mut outcome in outcomes {
-        outcome.fix = outcome.fix.map(|text| fix::for_member(&text, &member, &session.scope, session.table.as_deref()));
+    for outcome in outcomes {
+        let outcome = outcome.for_member(&member, &session.scope);
         report.findings.push(Finding { outcome, account: Some(account.to_owned()), region: region.to_owned() });
     }
 }

@@ -297,7 +297,7 @@ fn skipped(parts: &[Part]) -> String {
 fn lines<'o>(outcomes: impl IntoIterator<Item = &'o Outcome>) -> String {
     let line = |outcome: &Outcome| {
         let (status, colour, id) = (outcome.status, output::style(outcome.status), short_name(&outcome.resource));
-        let fix = outcome.fix.as_deref().map(|fix| format!(" {}", fix.replace('\n', " "))).unwrap_or_default();
+        let fix = outcome.fix_text().map(|fix| format!(" {}", fix.replace('\n', " "))).unwrap_or_default();
         format!("{colour}{status}{colour:#} {id} ({}): {}{fix}\n", outcome.reason.code, outcome.message)
     };
     outcomes.into_iter().map(line).collect()

@@ -10,6 +10,7 @@ use crate::capacity::cluster::{ClusterNodes, terminates_karpenter};
 use crate::capacity::model::{Group, GroupStatus};
 use crate::capacity::{fix, reason};
 use crate::change::Change;
+use crate::fix::Fix;
 use crate::gate::Gate;
 use crate::ids::InstanceId;
 use crate::outcome::Outcome;
@@ -111,5 +112,5 @@ pub fn refuse_undo(change: &Change, env: Env<'_>) -> Outcome {
         reason::TERMINATION_IS_FINAL,
         "Terminated instances cannot be restored.",
     )
-    .with_fix(format!("Wake the cluster, and Karpenter launches new nodes:\n{wake}"))
+    .with_fix(Fix::from("Wake the cluster, and Karpenter launches new nodes:\n") + wake)
 }

@@ -9,6 +9,7 @@ use crate::capacity::cluster::{ClusterNodes, terminates_karpenter};
 use crate::capacity::input::{Freshness, PlanInput};
 use crate::capacity::reason;
 use crate::change::ChangeEvent;
+use crate::fix::Fix;
 use crate::iac::{self, Taggable};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report};
@@ -210,9 +211,9 @@ pub fn nodes_report(arn: &str, tags: &Tags, nodes: &ClusterNodes, env: Env<'_>) 
     if !tags.has(KARPENTER) {
         let edit =
             iac::set_tag(&env.scope.region, Taggable::Cluster(short_name(arn)), tags, KARPENTER.key, "terminate");
-        steps.push(format!("If the Karpenter nodes may be terminated at every sleep, tag the cluster. {edit}"));
+        steps.push(Fix::from("If the Karpenter nodes may be terminated at every sleep, tag the cluster. ") + edit);
     }
     let is_opted_out = tags.has(KARPENTER) && terminates_karpenter(tags) == Ok(false);
-    steps.extend((!env.settings.karpenter_termination && !is_opted_out).then(|| ENABLE.to_owned()));
-    Some(if steps.is_empty() || nodes.karpenter.is_empty() { outcome } else { outcome.with_fix(steps.join("\n")) })
+    steps.extend((!env.settings.karpenter_termination && !is_opted_out).then(|| ENABLE.into()));
+    Some(if steps.is_empty() || nodes.karpenter.is_empty() { outcome } else { outcome.with_fix(Fix::lines(steps)) })
 }

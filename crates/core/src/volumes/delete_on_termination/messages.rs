@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::blocker::Blocker;
 use super::state::{AttachmentId, DeleteOnTerminationState};
+use crate::fix::Fix;
 use crate::iac::{self, Taggable};
 use crate::outcome::Outcome;
 use crate::reason as shared;
@@ -54,12 +55,13 @@ impl Messages<'_> {
             return self.outcome(protection.reason(), message);
         }
         let tags = observed.volume.as_ref().map(|volume| volume.tags.clone()).unwrap_or_default();
-        self.outcome(reason::WITH_INSTANCE_UNSAFE, message).with_fix(format!(
-            "To keep the volume, remove its {} tag. To delete it once it is unattached, after a grace period and a \
-             snapshot, change the tag.\n{}",
-            CLEANUP.key,
-            iac::set_tag(&self.scope.region, Taggable::Volume(self.id.as_str()), &tags, CLEANUP.key, "true")
-        ))
+        self.outcome(reason::WITH_INSTANCE_UNSAFE, message).with_fix(
+            Fix::from(format!(
+                "To keep the volume, remove its {} tag. To delete it once it is unattached, after a grace period and a \
+                 snapshot, change the tag.\n",
+                CLEANUP.key
+            )) + iac::set_tag(&self.scope.region, Taggable::Volume(self.id.as_str()), &tags, CLEANUP.key, "true"),
+        )
     }
 
     pub(super) fn set_deferred(&self, attachment: &AttachmentId, why: &str) -> Outcome {
@@ -119,7 +121,7 @@ impl Messages<'_> {
     pub(super) fn unset_superseded(&self, later: &DeleteOnTerminationState) -> Outcome {
         let message = format!("A later change, {}, has set DeleteOnTermination on {}.", later.change, later.attachment);
         self.outcome(shared::UNDO_SUPERSEDED, message)
-            .with_fix(format!("To unset it, undo that change: {}", self.undo_command(&later.change)))
+            .with_fix(Fix::from("To unset it, undo that change: ") + self.undo_command(&later.change))
     }
 
     pub fn unset_has_no_undo(&self) -> Outcome {

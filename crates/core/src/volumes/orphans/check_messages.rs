@@ -1,5 +1,6 @@
 //! The outcomes of the check after a deletion.
 
+use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::time::format_time;
 use crate::volumes::messages::Messages;
@@ -38,7 +39,7 @@ impl Messages<'_> {
     /// `obstacle` is a sentence, without its period, that says why the function has not restored the volume.
     pub(super) fn restore_needed(&self, deleted: &Deleted, obstacle: &str) -> Outcome {
         self.outcome(reason::RESTORE_NEEDED, format!("{} {obstacle}.", deleted.describe_fault()))
-            .with_fix(format!("Restore the volume now: {}", self.undo_command(&deleted.change)))
+            .with_fix(Fix::from("Restore the volume now: ") + self.undo_command(&deleted.change))
             .with_change(deleted.change.clone())
     }
 

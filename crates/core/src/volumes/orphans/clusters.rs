@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::fix::Fix;
 use crate::kubernetes::access::ListError;
 use crate::kubernetes::classify::{Condition, State, classify};
 use crate::kubernetes::evidence;
@@ -180,7 +181,7 @@ impl<'a> Candidate<'a> {
             let is_unknown = classify(&volume.id, &volume.tags, inventory).state == State::Unknown;
             let fix = match is_unknown {
                 true => evidence::how_to_complete(inventory, &self.awaited(inventory), messages.scope),
-                false => evidence::how_to_unreference(volume, inventory),
+                false => evidence::how_to_unreference(volume, inventory).map(Fix::from),
             };
             let fix = fix.filter(|_| self.needs_kubernetes_value());
             return Some(Note { text: evidence::describe(volume, inventory), fix, is_warning: false });
@@ -227,7 +228,7 @@ impl<'a> Candidate<'a> {
             Condition::ClusterGone if names.is_empty() => {
                 let command = tag_command(Condition::Unreferenced, messages);
                 let outcome = skipped(KUBERNETES_STATE_UNKNOWN, "but its tags name no cluster")
-                    .with_fix(format!("To delete it when no PersistentVolume names it: {command}"));
+                    .with_fix(Fix::from("To delete it when no PersistentVolume names it: ") + command);
                 Report::notice(outcome, KUBERNETES_SUBJECT, "its tags name no cluster")
             }
             _ => {
@@ -262,7 +263,7 @@ impl<'a> Candidate<'a> {
 pub struct Note {
     text: String,
     /// For an outcome that has no fix.
-    fix: Option<String>,
+    fix: Option<Fix>,
     /// Whether the text says that a check was not possible. It is then the same for every volume.
     is_warning: bool,
 }
@@ -275,15 +276,12 @@ impl Note {
 
     pub(super) fn add(note: Option<&Self>, outcome: Outcome) -> Outcome {
         let Some(Self { text, fix, .. }) = note else { return outcome };
-        let mut addition = Outcome::new(outcome.job, "", outcome.reason, format!("{} {text}", outcome.message));
-        if let Some(fix) = fix {
-            addition = addition.with_fix(fix);
-        }
-        Outcome { message: addition.message, fix: outcome.fix.or(addition.fix), ..outcome }
+        let addition = Outcome::new(outcome.job, "", outcome.reason, format!("{} {text}", outcome.message));
+        Outcome { message: addition.message, fix: outcome.fix.or_else(|| fix.clone()), ..outcome }
     }
 }
 
-fn tag_command(condition: Condition, messages: Messages<'_>) -> String {
+fn tag_command(condition: Condition, messages: Messages<'_>) -> Fix {
     let id = shell_quote(messages.id.as_str());
     messages.ec2(format_args!("create-tags --resources {id} --tags Key={},Value={condition}", CLEANUP.key))
 }
@@ -303,10 +301,9 @@ fn finding(
     if inventory.clusters.iter().any(|cluster| cluster.is_from_file) {
         message += " The function has no files, and deletes only on the evidence that it can read itself.";
     }
-    let fix = format!(
-        "If nothing needs the volume, have it deleted after a notice, the grace period and a snapshot: {}",
-        tag_command(condition, messages)
-    );
+    let fix =
+        Fix::from("If nothing needs the volume, have it deleted after a notice, the grace period and a snapshot: ")
+            + tag_command(condition, messages);
     messages.outcome(reason, message).with_fix(fix).into()
 }
 
@@ -316,11 +313,9 @@ fn true_is_ignored(owner: &ManagedBy, messages: Messages<'_>) -> Report {
          unreferenced can.",
         CLEANUP.key
     );
-    let fix = format!(
-        "To delete it when no PersistentVolume in any cluster names it: {}\n\
-         To delete it when every cluster that its tags name is gone: {}",
-        tag_command(Condition::Unreferenced, messages),
-        tag_command(Condition::ClusterGone, messages)
-    );
+    let fix = Fix::from("To delete it when no PersistentVolume in any cluster names it: ")
+        + tag_command(Condition::Unreferenced, messages)
+        + "\nTo delete it when every cluster that its tags name is gone: "
+        + tag_command(Condition::ClusterGone, messages);
     Report::notice(messages.outcome(OTHER_OWNER, message).with_fix(fix), KUBERNETES_SUBJECT, "")
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use crate::fix::Fix;
 use crate::ids::{ChangeId, InstanceId, SnapshotId};
 use crate::notice::volume_row::{VolumeEvent, VolumeRow};
 use crate::outcome::Outcome;
@@ -113,10 +114,10 @@ impl Messages<'_> {
         };
         let id = shell_quote(self.id.as_str());
         let opt_in = self.ec2(format_args!("create-tags --resources {id} --tags Key={},Value={value}", CLEANUP.key));
-        let fix = format!(
-            "To keep it, add this to its tags in the code: {}\nIf it should be deleted after all, opt it in yourself: {opt_in}",
+        let fix = Fix::from(format!(
+            "To keep it, add this to its tags in the code: {}\nIf it should be deleted after all, opt it in yourself: ",
             assignment(KEEP.key, "true")
-        );
+        )) + opt_in;
         self.outcome(shared::KEEP_REMOVED, message).with_fix(fix)
     }
 
@@ -293,7 +294,7 @@ impl Messages<'_> {
             .map(|days| format!(" Recycle Bin keeps it, with its id, for {}.", pluralize(days as usize, "day")));
         let message =
             format!("Deleted the volume ({spec}).{}{}", kept.unwrap_or_default(), snapshot.unwrap_or_default());
-        let fix = format!("To restore the volume: {}", self.undo_command(change));
+        let fix = Fix::from("To restore the volume: ") + self.undo_command(change);
         let row = VolumeRow::new(VolumeEvent::Deleted, spec, &deleted.tags);
         self.outcome(reason::VOLUME_DELETED, message).with_fix(fix).with_change(change.clone()).with_volume_row(row)
     }

@@ -3,6 +3,7 @@
 use super::desired::{SizeTagError, matching_devices, size_tag_error};
 use super::filesystem::{grow_filesystem_commands, mbr_warning};
 use super::state::{ResizeSpec, ResizeState};
+use crate::fix::Fix;
 use crate::iac::{self, Taggable};
 use crate::outcome::Outcome;
 use crate::plan::{Plan, Report};
@@ -99,7 +100,7 @@ impl Messages<'_> {
         let message = format!("{}. The volume has {}, and EBS cannot shrink a volume.", request(spec), spec.from);
         let edit = self.size_tag_edit(observed, spec, spec.from);
         self.outcome(reason::CANNOT_SHRINK, message)
-            .with_fix(format!("Remove the tag, or set it to the current size.\n{edit}"))
+            .with_fix(Fix::from("Remove the tag, or set it to the current size.\n") + edit)
     }
 
     pub(super) fn resize_over_type_limit(&self, observed: &AttachedVolume, spec: &ResizeSpec, largest: Gib) -> Outcome {
@@ -116,20 +117,25 @@ impl Messages<'_> {
         let (added, limit) = (spec.added_gib(), self.settings.max_gib_added_per_day);
         let message = format!("{}. That adds {added} GiB, and the daily limit is {limit} GiB.", request(spec));
         let first_step = self.size_tag_edit(observed, spec, Gib(spec.from.0.saturating_add(limit)));
-        let steps = format!("\nOr grow the volume over several days, starting with this size.\n{first_step}");
-        self.outcome(reason::SIZE_OVER_CAP, message).with_fix(format!(
+        let steps = Fix::from("\nOr grow the volume over several days, starting with this size.\n") + first_step;
+        let raise = format!(
             "Check the size, because a volume cannot shrink later. If it is right, raise {MAX_GIB_ADDED_PER_DAY} to \
-             {added}.{}",
-            if limit > 0 { &steps } else { "" }
-        ))
+             {added}."
+        );
+        self.outcome(reason::SIZE_OVER_CAP, message).with_fix(if limit > 0 {
+            Fix::from(raise) + steps
+        } else {
+            raise.into()
+        })
     }
 
     pub(super) fn resize_limit_reached(&self, spec: &ResizeSpec) -> Outcome {
         let limit = self.settings.max_gib_added_per_day;
         let message =
             format!("Growing {spec} would exceed today's limit of {limit} GiB. It waits for the next UTC day.");
-        self.outcome(reason::GROWTH_CAP_REACHED, message)
-            .with_fix(format!("To grow it today, raise {MAX_GIB_ADDED_PER_DAY}, or run: {}", self.modify_command(spec)))
+        self.outcome(reason::GROWTH_CAP_REACHED, message).with_fix(
+            Fix::from(format!("To grow it today, raise {MAX_GIB_ADDED_PER_DAY}, or run: ")) + self.modify_command(spec),
+        )
     }
 
     pub(super) fn resize_behind_other(&self, spec: &ResizeSpec) -> Outcome {
@@ -199,14 +205,14 @@ impl Messages<'_> {
     fn resize_stopped(&self, reason: Reason, verb: &str, state: &ResizeState, why: &str) -> Outcome {
         let (spec, retry_at) = (&state.spec, format_time(state.retry_at()));
         self.outcome(reason, format!("AWS {verb} to grow {spec} ({why}). A sweep after {retry_at} tries again."))
-            .with_fix(format!("To try sooner, remove the cause and run: {}", self.modify_command(spec)))
+            .with_fix(Fix::from("To try sooner, remove the cause and run: ") + self.modify_command(spec))
     }
 
-    fn modify_command(&self, spec: &ResizeSpec) -> String {
+    fn modify_command(&self, spec: &ResizeSpec) -> Fix {
         self.ec2(format_args!("modify-volume --volume-id {} --size {}", self.id, spec.to.0))
     }
 
-    fn size_tag_edit(&self, observed: &AttachedVolume, spec: &ResizeSpec, size: Gib) -> String {
+    fn size_tag_edit(&self, observed: &AttachedVolume, spec: &ResizeSpec, size: Gib) -> Fix {
         let tags = observed.instances.get(&spec.instance).map(|instance| instance.tags.clone()).unwrap_or_default();
         let instance = Taggable::Instance(spec.instance.as_str());
         iac::set_tag(&self.scope.region, instance, &tags, &spec.tag_key(), &size.0.to_string())

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::action::Method;
 use crate::command;
+use crate::fix::Fix;
 use crate::ids::{ChangeId, VolumeId};
 use crate::outcome::Outcome;
 use crate::reason as shared;
@@ -66,10 +67,10 @@ impl Messages<'_> {
         let older = deleted.snapshot.as_ref().map(|snapshot| {
             let undo =
                 command::remediator(&self.scope.region, None, format!("undo {}", shell_quote(snapshot.as_str())));
-            format!("\nTo undo the earlier deletion anyway: {undo}")
+            Fix::from("\nTo undo the earlier deletion anyway: ") + undo
         });
         self.outcome(shared::UNDO_SUPERSEDED, format!("The volume was restored, and later deleted again by {later}."))
-            .with_fix(format!("To restore the newest data: {}{}", self.undo_command(later), older.unwrap_or_default()))
+            .with_fix(Fix::from("To restore the newest data: ") + self.undo_command(later) + older.unwrap_or_default())
     }
 
     pub(super) fn cleanup_tag_left(&self, keys: &[String]) -> Outcome {
@@ -86,26 +87,25 @@ impl Messages<'_> {
             (shell_quote(self.id.as_str()), shell_quote(deleted.device.as_deref().unwrap_or("/dev/sdf")));
         let attach =
             self.ec2(format_args!("attach-volume --volume-id {id} --device {device} --instance-id INSTANCE_ID"));
-        let mut fix = format!("To attach it to an instance in {}:\n  {attach}\n", escape_line(&spec.zone));
+        let mut fix =
+            Fix::from(format!("To attach it to an instance in {}:\n  ", escape_line(&spec.zone))) + attach + "\n";
         let remove_tag = format!("Remove {} from its tags in Terraform, or the next apply adds it again.", CLEANUP.key);
         let Some(snapshot) = snapshot.as_ref().filter(|_| old != self.id) else {
-            let remove_tag = if tags.has(CLEANUP) && snapshot.is_none() { "" } else { &remove_tag };
+            fix += "A PersistentVolume or Terraform state that still has this id needs no change.";
+            if !tags.has(CLEANUP) || snapshot.is_some() {
+                fix += format!("\n{remove_tag}");
+            }
             let message = format!("The volume ({spec}) is restored from Recycle Bin, with the same id.");
-            return self.outcome(reason::VOLUME_RESTORED, message).with_fix(
-                format!(
-                    "{fix}A PersistentVolume or Terraform state that still has this id needs no change.\n{remove_tag}"
-                )
-                .trim_end(),
-            );
+            return self.outcome(reason::VOLUME_RESTORED, message).with_fix(fix);
         };
 
         let wanted = deleted.tags_to_restore();
         if wanted != Tags::default() && wanted.iter().all(|(key, _)| tags.exact(key).is_none()) {
             let list = json!(Vec::from_iter(wanted.iter().map(|(key, value)| json!({"Key": key, "Value": value}))));
             let tag = self.ec2(format_args!("create-tags --resources {id} --tags {}", shell_quote(&list.to_string())));
-            fix += &format!("It was created without the old volume's tags. To add them:\n  {tag}\n");
+            fix += Fix::from("It was created without the old volume's tags. To add them:\n  ") + tag + "\n";
         }
-        fix += &format!(
+        fix += format!(
             "If Terraform managed the old volume:\n  \
              terraform state rm aws_ebs_volume.NAME\n  terraform import aws_ebs_volume.NAME {id}\n  \
              If that resource sets snapshot_id, change it to {}, or Terraform will replace the volume.\n  \

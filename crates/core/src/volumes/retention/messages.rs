@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::command;
+use crate::fix::Fix;
 use crate::ids::{ChangeId, SnapshotId};
 use crate::notice::volume_row::VolumeRow;
 use crate::outcome::Outcome;
@@ -17,11 +18,11 @@ use crate::volumes::reason;
 impl Messages<'_> {
     pub fn retained(&self, snapshot: &SnapshotId, expiry: Timestamp, change: Option<&ChangeId>) -> Outcome {
         let message = format!("The snapshot of {} is kept until {}.", self.id, format_time(expiry));
-        let undo = change.map(|change| format!("To restore the volume: {}\n", self.undo_command(change)));
+        let undo = change.map(|change| Fix::from("To restore the volume: ") + self.undo_command(change) + "\n");
         let keep = self.tag_command(snapshot.as_str(), KEEP.key);
         let outcome = self.snapshot_outcome(snapshot, reason::SNAPSHOT_RETAINED, message);
         Outcome { change_id: change.cloned(), ..outcome }
-            .with_fix(format!("{}To keep the snapshot longer: {keep}", undo.unwrap_or_default()))
+            .with_fix(undo.unwrap_or_default() + "To keep the snapshot longer: " + keep)
     }
 
     pub fn snapshot_kept(&self, snapshot: &SnapshotId) -> Outcome {
@@ -55,10 +56,10 @@ impl Messages<'_> {
         let id = shell_quote(snapshot.as_str());
         let restore = self.ec2(format_args!("restore-snapshot-from-recycle-bin --snapshot-id {id}"));
         self.outcome(reason::CANNOT_RESTORE, format!("Snapshot {snapshot} no longer exists, or has not completed."))
-            .with_fix(format!("If a Recycle Bin rule has kept the snapshot: {restore}"))
+            .with_fix(Fix::from("If a Recycle Bin rule has kept the snapshot: ") + restore)
     }
 
-    pub fn undo_command(&self, change: &ChangeId) -> String {
+    pub fn undo_command(&self, change: &ChangeId) -> Fix {
         let arguments = format!("undo {}", shell_quote(change.as_str()));
         command::remediator(&self.scope.region, self.settings.table.as_deref(), arguments)
     }

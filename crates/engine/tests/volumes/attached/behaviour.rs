@@ -104,7 +104,7 @@ fn the_undo_of_an_earlier_set_is_refused_and_names_the_later_one() {
     let [earlier, later] = &changes(&fixture.aws, SET)[..] else { panic!("it is set twice") };
     let refused = block_on(undo(&fixture.aws, settings(), earlier));
     assert_eq!((reasons(&refused), is_set(&fixture, &volume)), (vec!["undo-superseded"], true));
-    assert!(refused[0].fix.as_ref().is_some_and(|fix| fix.contains(later.id.as_str())));
+    assert!(refused[0].fix_text().is_some_and(|fix| fix.contains(later.id.as_str())));
     block_on(undo(&fixture.aws, settings(), later));
     assert!(!is_set(&fixture, &volume));
 }

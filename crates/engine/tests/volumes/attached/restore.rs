@@ -107,7 +107,7 @@ fn after_the_restored_volume_is_deleted_by_a_person_undo_creates_a_new_one() {
 fn undo_of_the_change_records_a_volume_that_was_restored_without_the_table_and_prints_its_tags() {
     let case = Deleted::new(false);
     case.undo(By::Snapshot);
-    let fix = case.run(By::Change, 1).remove(0).fix.expect("a fix");
+    let fix = case.run(By::Change, 1).remove(0).fix_text().expect("a fix");
     assert!(fix.contains(r#"--tags '[{"Key":"Name","Value":"data"}]'"#), "{fix}");
     let states = ["delete-volume", "restore-volume"].map(|action| changes(&case.fixture.aws, action)[0].state);
     assert_eq!(states, [ChangeState::Undone, ChangeState::Done]);
@@ -212,6 +212,6 @@ fn the_undo_of_a_deletion_is_refused_after_the_restored_volume_was_deleted_again
         let (_, later) = deleted(&case.fixture, &case.volumes()[0], in_recycle_bin);
         let outcomes = case.run(By::Change, 1);
         assert_eq!((reasons(&outcomes), case.volumes()), (vec!["undo-superseded"], vec![]));
-        assert!(outcomes[0].fix.as_ref().is_some_and(|fix| fix.contains(later.id.as_str())));
+        assert!(outcomes[0].fix_text().is_some_and(|fix| fix.contains(later.id.as_str())));
     }
 }

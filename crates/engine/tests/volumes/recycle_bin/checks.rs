@@ -80,7 +80,7 @@ fn during_a_pause_one_notice_gives_the_undo_command() {
     for _ in 0..2 {
         let outcomes = fixture.sweep();
         assert_eq!(reasons(&outcomes), ["restore-needed"]);
-        assert!(outcomes[0].fix.as_ref().is_some_and(|fix| fix.contains(&format!("remediator undo {}", deletion.id))));
+        assert!(outcomes[0].fix_text().is_some_and(|fix| fix.contains(&format!("remediator undo {}", deletion.id))));
     }
     assert_eq!((fixture.count_notices("restore-needed"), fixture.exists(&volume)), (1, false));
     assert_eq!(reasons(&block_on(undo_steps(&fixture.aws, settings(), &deletion, 5))), ["volume-restored"]);
