@@ -35,6 +35,7 @@ VALUES: Json = {
     "region": {"Ref": "AWS::Region"},
     "table": {"Fn::If": ["CreatesTable", {"Ref": "Table"}, {"Ref": "ExistingTable"}]},
     "topic_arn": {"Fn::If": ["CreatesTopic", {"Ref": "Notices"}, {"Ref": "ExistingTopicArn"}]},
+    "verifier_principal_arn": {"Ref": "VerifierPrincipalArn"},
 }
 
 

@@ -42,10 +42,16 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: "^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$"
+  VerifierPrincipalArn:
+    Description: The roles in the hub's account that may assume a role for remediator verify. It may contain *.
+    Type: String
+    Default: ""
+    AllowedPattern: "^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$"
 
 Conditions:
   CreatesRoles: !Equals [!Ref AWS::Region, !Ref HubRegion]
   CreatesReadOnlyRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref ReaderPrincipalArn, ""]]]
+  CreatesVerifyRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref VerifierPrincipalArn, ""]]]
 
 Resources:
   # Added to the role of member-job.yaml. The hub reads the tag as it reads the mode.
@@ -92,3 +98,20 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement: !Data cli.account
+
+  VerifyRole:
+    Type: AWS::IAM::Role
+    Condition: CreatesVerifyRole
+    Properties:
+      RoleName: !Sub ${Name}-member-verify
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: !Data member.verifier_trust
+      Policies:
+        - PolicyName: verify
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - !Data cli.account
+              - !Data verify.account

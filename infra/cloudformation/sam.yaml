@@ -332,6 +332,17 @@ Resources:
           - !DataIf [HasExistingTopic, deployment.read_only_existing_topic]
           - !DataIf [IsHub, deployment.read_only_hub]
 
+  VerifyPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For remediator verify, together with the read-only policy
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !Data verify.account
+          - !Data verify.deployment
+          - !DataIf [IsHub, verify.hub]
+
   # ---- Notices, dead letters and the dashboard ---------------------------------------------------
 
   # CloudWatch alarms cannot publish to a topic that is encrypted with the AWS managed key.
@@ -508,6 +519,9 @@ Outputs:
   ReadOnlyPolicyArn:
     Description: A policy for people and pipelines that run the CLI's read-only commands.
     Value: !Ref ReadOnlyPolicy
+  VerifyPolicyArn:
+    Description: A policy for whoever runs remediator verify, together with the read-only policy.
+    Value: !Ref VerifyPolicy
   SchedulerRoleArn:
     Description: A role with which your own schedules can send the scale action.
     Value: !GetAtt SchedulerRole.Arn

@@ -25,6 +25,8 @@ Parameters:
     Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::([0-9]{12}|[*]):role/.+)?$'}
   ReaderPrincipalArn: {Description: 'The roles in the hub''s account that may assume a read-only role, for scan and explain. It may contain *.',
     Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
+  VerifierPrincipalArn: {Description: The roles in the hub's account that may assume a role for remediator verify. It may contain *., Type: String,
+    Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
   KarpenterTermination:
     Description: Whether the capacity function may terminate the Karpenter nodes of a sleeping cluster that opts in.
     Type: String
@@ -73,6 +75,13 @@ Conditions:
     - Fn::Not:
       - Fn::Equals:
         - {Ref: ReaderPrincipalArn}
+        - ''
+  CreatesVerifyRole:
+    Fn::And:
+    - {Condition: CreatesRoles}
+    - Fn::Not:
+      - Fn::Equals:
+        - {Ref: VerifierPrincipalArn}
         - ''
   HasCapacity:
     Fn::Not:
@@ -686,5 +695,127 @@ Resources:
             Resource: '*'
           - Sid: ReadForCommands
             Effect: Allow
-            Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions']
+            Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates']
             Resource: '*'
+  VerifyRole:
+    Type: AWS::IAM::Role
+    Condition: CreatesVerifyRole
+    Properties:
+      RoleName: {'Fn::Sub': '${Name}-member-verify'}
+      PermissionsBoundary:
+        Fn::If:
+        - HasBoundary
+        - {Ref: PermissionsBoundaryArn}
+        - {Ref: 'AWS::NoValue'}
+      AssumeRolePolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+        - Effect: Allow
+          Principal:
+            AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}
+          Action: sts:AssumeRole
+          Condition:
+            ArnLike:
+              aws:PrincipalArn: {Ref: VerifierPrincipalArn}
+      Policies:
+      - PolicyName: verify
+        PolicyDocument:
+          Version: '2012-10-17'
+          Statement:
+          - Sid: ReadPublicImageParameters
+            Effect: Allow
+            Action: ssm:GetParameters
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
+          - Sid: Observe
+            Effect: Allow
+            Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
+              'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
+              'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
+              'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
+              'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
+              'rbin:GetRule', 'rbin:ListRules']
+            Resource: '*'
+          - Sid: ReadForCommands
+            Effect: Allow
+            Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates']
+            Resource: '*'
+          - Sid: CreateTagged
+            Effect: Allow
+            Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances']
+            Resource:
+            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}
+            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*'}
+            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
+            Condition:
+              StringEquals:
+                aws:RequestTag/remediator-verify: {Ref: Name}
+          - Sid: CreateTaggedSnapshots
+            Effect: Allow
+            Action: ec2:CreateSnapshot
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
+            Condition:
+              StringEquals:
+                aws:RequestTag/remediator-verify: {Ref: Name}
+          - Sid: TagAtCreation
+            Effect: Allow
+            Action: ec2:CreateTags
+            Resource:
+            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}
+            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
+            Condition:
+              StringEquals:
+                ec2:CreateAction: [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]
+          - Sid: UseNetwork
+            Effect: Allow
+            Action: ec2:RunInstances
+            Resource:
+            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:network-interface/*'}
+            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:security-group/*'}
+            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:subnet/*'}
+            Condition:
+              BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}
+          - Sid: UseAmazonImages
+            Effect: Allow
+            Action: ec2:RunInstances
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::image/*'}
+            Condition:
+              StringEquals: {'ec2:Owner': amazon}
+          - Sid: ChangeTagged
+            Effect: Allow
+            Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume',
+              'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances']
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}
+            Condition:
+              StringEquals:
+                aws:ResourceTag/remediator-verify: {Ref: Name}
+          - Sid: UseOwnSnapshots
+            Effect: Allow
+            Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot']
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
+            Condition:
+              StringEquals:
+                aws:ResourceTag/Name: {'Fn::Sub': '${Name} verify (temporary)'}
+          - Sid: RestoreVolumes
+            Effect: Allow
+            Action: ec2:RestoreVolumeFromRecycleBin
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
+          - Sid: EncryptVolumes
+            Effect: Allow
+            Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*']
+            Resource: '*'
+            Condition:
+              StringLike: {'kms:ViaService': ec2.*}
+          - Sid: ChangeTestGroup
+            Effect: Allow
+            Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup']
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}
+          - Sid: CreateAutoScalingRole
+            Effect: Allow
+            Action: iam:CreateServiceLinkedRole
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}
+          - Sid: ChangeTestNodeGroup
+            Effect: Allow
+            Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig']
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}
+            Condition:
+              'Null': {'aws:ResourceTag/remediator-verify': 'false'}

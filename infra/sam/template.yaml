@@ -1675,7 +1675,7 @@ Resources:
           Resource: '*'
         - Sid: ReadForCommands
           Effect: Allow
-          Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions']
+          Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates']
           Resource: '*'
         - Sid: ReadRecords
           Effect: Allow
@@ -1733,6 +1733,140 @@ Resources:
             Effect: Allow
             Action: sts:AssumeRole
             Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-read-only'}
+          - {Ref: 'AWS::NoValue'}
+  VerifyPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For remediator verify, together with the read-only policy
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+        - Sid: CreateTagged
+          Effect: Allow
+          Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances']
+          Resource:
+          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}
+          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*'}
+          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
+          Condition:
+            StringEquals:
+              aws:RequestTag/remediator-verify: {Ref: Name}
+        - Sid: CreateTaggedSnapshots
+          Effect: Allow
+          Action: ec2:CreateSnapshot
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
+          Condition:
+            StringEquals:
+              aws:RequestTag/remediator-verify: {Ref: Name}
+        - Sid: TagAtCreation
+          Effect: Allow
+          Action: ec2:CreateTags
+          Resource:
+          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}
+          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
+          Condition:
+            StringEquals:
+              ec2:CreateAction: [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]
+        - Sid: UseNetwork
+          Effect: Allow
+          Action: ec2:RunInstances
+          Resource:
+          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*'}
+          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*'}
+          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*'}
+          Condition:
+            BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}
+        - Sid: UseAmazonImages
+          Effect: Allow
+          Action: ec2:RunInstances
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::image/*'}
+          Condition:
+            StringEquals: {'ec2:Owner': amazon}
+        - Sid: ChangeTagged
+          Effect: Allow
+          Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume',
+            'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances']
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}
+          Condition:
+            StringEquals:
+              aws:ResourceTag/remediator-verify: {Ref: Name}
+        - Sid: UseOwnSnapshots
+          Effect: Allow
+          Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot']
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
+          Condition:
+            StringEquals:
+              aws:ResourceTag/Name: {'Fn::Sub': '${Name} verify (temporary)'}
+        - Sid: RestoreVolumes
+          Effect: Allow
+          Action: ec2:RestoreVolumeFromRecycleBin
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
+        - Sid: EncryptVolumes
+          Effect: Allow
+          Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*']
+          Resource: '*'
+          Condition:
+            StringLike: {'kms:ViaService': ec2.*}
+        - Sid: ChangeTestGroup
+          Effect: Allow
+          Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup']
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}
+        - Sid: CreateAutoScalingRole
+          Effect: Allow
+          Action: iam:CreateServiceLinkedRole
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}
+        - Sid: ChangeTestNodeGroup
+          Effect: Allow
+          Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig']
+          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}
+          Condition:
+            'Null': {'aws:ResourceTag/remediator-verify': 'false'}
+        - Sid: WriteRecords
+          Effect: Allow
+          Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem']
+          Resource:
+            Fn::Sub:
+            - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}
+            - table:
+                Fn::If:
+                - CreatesTable
+                - {Ref: Table}
+                - {Ref: ExistingTable}
+          Condition:
+            ForAllValues:StringNotLike:
+              dynamodb:LeadingKeys: ['*#heartbeat', '*#pause', '*#pause-change']
+        - Sid: UseTestQueuesAndAlarm
+          Effect: Allow
+          Action: ['cloudwatch:DeleteAlarms', 'cloudwatch:PutMetricAlarm', 'cloudwatch:SetAlarmState', 'cloudwatch:TagResource', 'sqs:CreateQueue',
+            'sqs:DeleteMessage', 'sqs:DeleteQueue', 'sqs:GetQueueAttributes', 'sqs:GetQueueUrl', 'sqs:ReceiveMessage', 'sqs:TagQueue']
+          Resource:
+          - {'Fn::Sub': 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-verify-*'}
+          - {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}
+        - Sid: SubscribeTestQueues
+          Effect: Allow
+          Action: sns:Subscribe
+          Resource:
+            Fn::If:
+            - CreatesTopic
+            - {Ref: Notices}
+            - {Ref: ExistingTopicArn}
+          Condition:
+            StringLike:
+              sns:Endpoint: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}
+        - Sid: Unsubscribe
+          Effect: Allow
+          Action: sns:Unsubscribe
+          Resource:
+            Fn::If:
+            - CreatesTopic
+            - {Ref: Notices}
+            - {Ref: ExistingTopicArn}
+        - Fn::If:
+          - IsHub
+          - Sid: AssumeVerifyRole
+            Effect: Allow
+            Action: sts:AssumeRole
+            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-verify'}
           - {Ref: 'AWS::NoValue'}
   NoticesKey:
     Type: AWS::KMS::Key
@@ -1964,6 +2098,9 @@ Outputs:
   ReadOnlyPolicyArn:
     Description: A policy for people and pipelines that run the CLI's read-only commands.
     Value: {Ref: ReadOnlyPolicy}
+  VerifyPolicyArn:
+    Description: A policy for whoever runs remediator verify, together with the read-only policy.
+    Value: {Ref: VerifyPolicy}
   SchedulerRoleArn:
     Description: A role with which your own schedules can send the scale action.
     Value:

@@ -1,10 +1,11 @@
-# The policy that the functions share, Scheduler's role, and a policy for people who use the CLI.
+# The policy that the functions share, Scheduler's role, and the policies for people who use the CLI.
 
 locals {
   # The key's ARN is unknown until the key exists, so these statements have a file of their own.
   shared = yamldecode(templatefile("${path.module}/definitions/shared.yaml", merge(local.values, {
     key_arn = join("", aws_kms_key.notices[*].arn)
   })))
+  verify = yamldecode(templatefile("${path.module}/definitions/verify.yaml", local.values))
 }
 
 resource "aws_iam_policy" "shared" {
@@ -48,6 +49,21 @@ resource "aws_iam_policy" "read_only" {
       local.statements.read_only,
       [for statement in local.statements.read_only_existing_topic : statement if var.existing_topic_arn != null],
       [for statement in local.statements.read_only_hub : statement if local.is_hub],
+    )
+  })
+}
+
+resource "aws_iam_policy" "verify" {
+  name        = "${var.name}-verify-${local.region}"
+  description = "For remediator verify, together with the read-only policy"
+  tags        = var.tags
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = concat(
+      local.verify.account,
+      local.verify.deployment,
+      [for statement in local.verify.hub : statement if local.is_hub],
     )
   })
 }

@@ -18,6 +18,11 @@ output "read_only_policy_arn" {
   value       = aws_iam_policy.read_only.arn
 }
 
+output "verify_policy_arn" {
+  description = "A policy for whoever runs remediator verify, together with the read-only policy."
+  value       = aws_iam_policy.verify.arn
+}
+
 output "scheduler_role_arn" {
   description = "A role with which your own schedules can send the scale action."
   value       = aws_iam_role.scheduler.arn

@@ -29,6 +29,7 @@ MEMBERS: dict[str, Json] = {
         "recycle_bin_days": 0,
         "passable_role_arns": ["arn:aws:iam::*:role/nodes-*"],
         "reader_principal_arn": f"arn:aws:iam::{ACCOUNT}:role/sre",
+        "verifier_principal_arn": f"arn:aws:iam::{ACCOUNT}:role/tester",
         "permissions_boundary_arn": f"arn:aws:iam::{ACCOUNT}:policy/boundary",
     },
 }

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from sandbox.calls import AwsError, Json
+from sandbox.calls import AUTO_SCALING, AwsError, Json
 from sandbox.clock import iso
 from sandbox.launch_rules import SOURCES, check_processes, check_update
 from sandbox.service import Service, api, control, filtered, pick
@@ -170,6 +170,16 @@ class AutoScaling(Service):
             group.pop(key, None)
         group.update(change)
         self.resize(params[NAME], {})
+        return {}
+
+    @api
+    def delete_auto_scaling_group(self, params: Json) -> Json:
+        members = [each["InstanceId"] for each in self.get(params[NAME])["Instances"]]
+        if members and not params.get("ForceDelete"):
+            raise AwsError("ResourceInUse", "The group still has instances.")
+        del self.groups[params[NAME]]
+        if members:
+            self.region.call("ec2:TerminateInstances", AUTO_SCALING, InstanceIds=members)
         return {}
 
     @api

@@ -79,6 +79,11 @@ class CloudTrail(Service):
         self.region.emit(f"aws.{call.service}", "AWS API Call via CloudTrail", [], json.loads(text))
 
     @control
+    def listed(self, *names: str) -> list[Json]:
+        """The calls with these names, as LookupEvents lists them. A test may edit them."""
+        return [each for each in self._records.values() if each["EventName"] in names]
+
+    @control
     def add_traffic(self, count: int, period: timedelta) -> None:
         """Adds attaches and detaches of other volumes, spread over the period that ends now."""
         now = self.clock.now()

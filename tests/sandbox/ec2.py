@@ -37,6 +37,7 @@ class Ec2(Service):
     def __init__(self, region: "Region") -> None:
         super().__init__(region)
         self.instances: dict[str, Json] = {}
+        self._tokens: dict[str, list[Json]] = {}  # to the instances of a RunInstances call
 
     def get(self, instance_id: str) -> Json:
         if instance_id not in self.instances:
@@ -151,7 +152,11 @@ class Ec2(Service):
     def run_instances(self, params: Json) -> Json:
         if spec := params.get("LaunchTemplate"):
             params = self.region.templates.version(spec)["LaunchTemplateData"] | params
-        instances = [self._launch(params) for _ in range(params.get("MaxCount", 1))]
+        token = params.get("ClientToken")
+        instances = self._tokens.get(token or "")
+        instances = instances or [self._launch(params) for _ in range(params.get("MaxCount", 1))]
+        if token:
+            self._tokens[token] = instances
         return _reservation(instances)
 
     @api

@@ -19,8 +19,8 @@ from sandbox.queues import Queue
 from sandbox.region import Region
 
 CREDENTIAL = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
-# moto's name for a service, where it is not the one that calls are signed with.
-BACKENDS = {"monitoring": "cloudwatch"}
+# IAM's and moto's name for a service, where it is not the one that calls are signed with.
+SERVICES = {"monitoring": "cloudwatch"}
 
 
 class Gateway:
@@ -72,12 +72,13 @@ class Gateway:
             # Rebuilding a backend of moto's is slow, so those that were only read are kept.
             while self._written:
                 service = self._written.pop()
-                for account in get_backend(BACKENDS.get(service, service)).values():  # type: ignore[call-overload]
+                for account in get_backend(service).values():  # type: ignore[call-overload]
                     account.reset()
 
     def _handle(self, request: Request) -> Response | None:
         found = CREDENTIAL.search(request.headers.get("authorization", ""))
         key, region, service = found.groups() if found else ("", REGION, "")
+        service = SERVICES.get(service, service)
         try:
             parsed = wire.parse(service, request)
             caller = self.caller_of(key)

@@ -61,6 +61,10 @@ class Templates(Service):
         return {"LaunchTemplate": self.all[template_id]}
 
     @api
+    def delete_launch_template(self, params: Json) -> Json:
+        return {"LaunchTemplate": self.all.pop(self.find(params)["LaunchTemplateId"])}
+
+    @api
     def create_launch_template_version(self, params: Json) -> Json:
         template, data = self.find(params), params.get("LaunchTemplateData", {})
         if source := params.get("SourceVersion"):

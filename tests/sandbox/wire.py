@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape
 
+from botocore.parsers import RpcV2CBORParser
 from botocore.utils import parse_timestamp
 from moto.core.parse import PROTOCOL_PARSERS
 from moto.core.utils import get_service_model
@@ -64,6 +65,10 @@ def _routes(service: str) -> list[tuple[str, re.Pattern[str], str]]:
 
 def parse(service: str, request: Request) -> Parsed:
     target = request.headers.get("x-amz-target", "").rpartition(".")[2]
+    if request.headers.get("smithy-protocol") == "rpc-v2-cbor":
+        parser: Any = RpcV2CBORParser()
+        params = parser.parse_data_item(parser.get_peekable_stream_from_bytes(request.body))
+        return Parsed(request.target.rpartition("/")[2], params)
     if service not in PARSED:
         return Parsed(target or "Unknown", {})
     model, url = _model(service), urlsplit(request.target)
@@ -80,7 +85,7 @@ def parse(service: str, request: Request) -> Parsed:
     operation = model.operation_model(action)
     if service == "dynamodb":  # the busiest service, whose JSON is already boto3's form
         return Parsed(action, json.loads(request.body), operation)
-    parser: Any = PROTOCOL_PARSERS[model.protocol]
+    parser = PROTOCOL_PARSERS[model.protocol]
     parts = {
         "method": request.method,
         "values": values,

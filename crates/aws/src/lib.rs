@@ -20,9 +20,11 @@ mod regions;
 mod table;
 mod table_item;
 mod table_writes;
+mod verify;
 mod volume_names;
 mod volumes;
 
 pub use client::{Aws, ConnectOptions, Identity};
 pub use http::ConnectError;
 pub use organization::RoleSession;
+pub use verify::{NewVolume, TestResources};

@@ -110,6 +110,11 @@ impl Progress {
         }
     }
 
+    /// A line that stays, above the spinner.
+    pub fn println(&self, line: &str) {
+        self.0.suspend(|| anstream::eprintln!("{line}"));
+    }
+
     pub fn step(&self, step: &str) {
         let step = text::escape_line(step).into_owned();
         if self.0.is_hidden() && self.0.message() != step {

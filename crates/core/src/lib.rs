@@ -31,5 +31,6 @@ pub mod settings;
 pub mod tags;
 pub mod text;
 pub mod time;
+pub mod verify;
 pub mod volumes;
 pub mod write;

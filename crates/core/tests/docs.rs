@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use remediator_core::reason::Reason;
 use remediator_core::settings::Settings;
+use remediator_core::verify::assumptions::{self, Impact};
+use remediator_core::verify::delivery::FILTER;
 use remediator_core::volumes::model::Gib;
 use remediator_core::volumes::spec::{MultiAz, VolumeSpec};
 use remediator_core::{capacity, check, deployment, kubernetes, launches, reason, tags, volumes};
@@ -44,6 +46,32 @@ fn the_page_of_reasons_is_made_from_the_code() {
         std::fs::write(path("reasons.md"), &page).expect("the page can be written");
     }
     assert!(read("reasons.md") == page, "docs/reasons.md is out of date: run this test with UPDATE_DOCS=1");
+}
+
+#[test]
+fn the_tables_of_assumptions_are_made_from_the_code() {
+    const FIRST_HEADING: &str = "\n## Assumptions that `verify` checks\n";
+    let old = read("unverified.md");
+    let mut page = old.split(FIRST_HEADING).next().unwrap_or_default().to_owned();
+    for (heading, is_observed) in [(FIRST_HEADING, true), ("\n## Assumptions that it cannot observe\n", false)] {
+        page += heading;
+        page += "\n| Id | Safety | Assumption | If that is wrong |\n|---|---|---|---|\n";
+        for it in assumptions::ALL.iter().filter(|it| it.part.is_some() == is_observed) {
+            let safety = if it.impact == Impact::Safety { "yes" } else { "" };
+            writeln!(page, "| `{}` | {safety} | {} | {} |", it.id, it.statement, it.consequence)
+                .expect("a string grows");
+        }
+    }
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path("unverified.md"), &page).expect("the page can be written");
+    }
+    assert!(read("unverified.md") == page, "docs/unverified.md is out of date: run this test with UPDATE_DOCS=1");
+    assert_eq!(BTreeSet::from_iter(assumptions::ALL.iter().map(|it| it.id)).len(), assumptions::ALL.len());
+}
+
+#[test]
+fn verify_uses_the_documented_filter() {
+    assert!(read("operating.md").contains(&format!("'{FILTER}'")));
 }
 
 #[test]

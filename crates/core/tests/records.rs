@@ -14,6 +14,7 @@ use remediator_core::quota::DailyQuota;
 use remediator_core::record::{Cursor, Heartbeat, Pause, Record};
 use remediator_core::scope::Job;
 use remediator_core::tags::Tags;
+use remediator_core::verify::run::Run;
 use remediator_core::volumes::delete_on_termination::{
     AttachmentId, DeleteOnTerminationState, SET_ACTION, UNSET_ACTION,
 };
@@ -53,6 +54,7 @@ const KINDS: &[(&str, Open)] = &[
     kind::<ResizeState>(),
     kind::<SweepCheckpoint>(),
     kind::<OrphanState>(),
+    kind::<Run>(),
     (Change::KIND, change),
     (Heartbeat::KIND, heartbeat),
     ("snapshot-tags", snapshot_tags),

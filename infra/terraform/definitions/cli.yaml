@@ -14,4 +14,5 @@ account:
       - ec2:DescribeAvailabilityZones
       - ec2:DescribeNetworkInterfaces
       - ec2:DescribeRegions
+      - ec2:DescribeLaunchTemplates
     Resource: "*"

@@ -19,6 +19,14 @@ reader_trust:
       ArnLike:
         aws:PrincipalArn: ${reader_principal_arn}
 
+verifier_trust:
+  - Effect: Allow
+    Principal: *hub_account
+    Action: sts:AssumeRole
+    Condition:
+      ArnLike:
+        aws:PrincipalArn: ${verifier_principal_arn}
+
 events_trust:
   - Effect: Allow
     Principal: {Service: events.amazonaws.com}

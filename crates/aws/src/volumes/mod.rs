@@ -42,7 +42,7 @@ impl Aws {
         Ok(Page { items, next: page.next_token.filter(|token| !token.is_empty()) })
     }
 
-    async fn find_volumes(&self, filters: Vec<Filter>) -> Result<Vec<Volume>, AwsError> {
+    pub(crate) async fn find_volumes(&self, filters: Vec<Filter>) -> Result<Vec<Volume>, AwsError> {
         let mut volumes = Vec::new();
         for filter in &filters {
             let mut token = None;
@@ -72,7 +72,7 @@ impl Aws {
         .await
     }
 
-    async fn find_snapshots(&self, filters: Vec<Filter>) -> Result<Vec<Snapshot>, AwsError> {
+    pub(crate) async fn find_snapshots(&self, filters: Vec<Filter>) -> Result<Vec<Snapshot>, AwsError> {
         let mut found = Vec::new();
         for filter in filters {
             let request = self.ec2().describe_snapshots().owner_ids("self").filters(filter.clone()).max_results(PAGE);

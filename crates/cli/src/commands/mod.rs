@@ -14,6 +14,7 @@ mod scan;
 mod schedule;
 mod tag;
 mod undo;
+mod verify;
 mod wake;
 
 use crate::output::Exit;
@@ -36,6 +37,7 @@ pub enum Command {
     Pause(pause::PauseArgs),
     Resume(pause::ResumeArgs),
     Doctor(doctor::Args),
+    Verify(verify::Args),
     Completions(completions::Args),
 }
 
@@ -59,6 +61,7 @@ impl Command {
             Self::Pause(args) => pause::pause(args).await,
             Self::Resume(args) => pause::resume(args).await,
             Self::Doctor(args) => doctor::run(args).await,
+            Self::Verify(args) => verify::run(args).await,
             Self::Completions(args) => completions::run(&args, cli()),
         }
     }

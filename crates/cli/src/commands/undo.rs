@@ -167,7 +167,7 @@ async fn from_snapshot(args: &Args, snapshot: &str) -> anyhow::Result<(Session, 
     Ok((member, change.map_err(|why| anyhow!("{snapshot} is not a remediator snapshot that can be restored: {why}"))?))
 }
 
-async fn step(ctx: &Context<'_, Aws>, change: &Change) -> Reply {
+pub(super) async fn step(ctx: &Context<'_, Aws>, change: &Change) -> Reply {
     if let Err(error) = dispatch(ctx, Command::Undo(change)).await {
         ctx.report_error(&change.resource, error).await;
     }

@@ -14,17 +14,28 @@ locals {
   jobs      = module.jobs.by_name
 
   defined = {
-    for role in concat(keys(local.all_modes), ["events", "read-only"]) :
+    for role in concat(keys(local.all_modes), ["events", "read-only", "verify"]) :
     role => yamldecode(templatefile("${path.module}/../../definitions/member.yaml", {
-      job                  = role
-      name                 = var.name
-      partition            = local.partition
-      account              = local.account
-      hub_account_id       = var.hub_account_id
-      hub_region           = var.hub_region
-      reader_principal_arn = jsonencode(var.reader_principal_arn)
+      job                    = role
+      name                   = var.name
+      partition              = local.partition
+      account                = local.account
+      hub_account_id         = var.hub_account_id
+      hub_region             = var.hub_region
+      reader_principal_arn   = jsonencode(var.reader_principal_arn)
+      verifier_principal_arn = jsonencode(var.verifier_principal_arn)
     }))
   }
+
+  # A member has no table and no topic, and uses only the statements under `account`.
+  verify = yamldecode(templatefile("${path.module}/../../definitions/verify.yaml", {
+    name      = var.name
+    partition = local.partition
+    region    = "*"
+    account   = local.account
+    table     = ""
+    topic_arn = ""
+  }))
 }
 
 # IAM roles are global, so their statements apply in every region.
@@ -83,4 +94,21 @@ resource "aws_iam_role_policy" "read_only" {
   name   = "read-only"
   role   = aws_iam_role.read_only[0].name
   policy = jsonencode({ Version = "2012-10-17", Statement = module.jobs.cli_statements })
+}
+
+resource "aws_iam_role" "verify" {
+  count = var.verifier_principal_arn == null ? 0 : 1
+
+  name                 = "${var.name}-member-verify"
+  assume_role_policy   = jsonencode({ Version = "2012-10-17", Statement = local.defined["verify"].verifier_trust })
+  permissions_boundary = var.permissions_boundary_arn
+  tags                 = var.tags
+}
+
+resource "aws_iam_role_policy" "verify" {
+  count = var.verifier_principal_arn == null ? 0 : 1
+
+  name   = "verify"
+  role   = aws_iam_role.verify[0].name
+  policy = jsonencode({ Version = "2012-10-17", Statement = concat(module.jobs.cli_statements, local.verify.account) })
 }

@@ -120,6 +120,17 @@ variable "reader_principal_arn" {
   }
 }
 
+variable "verifier_principal_arn" {
+  description = "The roles in the hub's account that may assume a role for remediator verify. It may contain *."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.verifier_principal_arn == null || can(regex("^arn:[a-z-]+:iam::[0-9]{12}:role/.+$", var.verifier_principal_arn))
+    error_message = "verifier_principal_arn must be the ARN of an IAM role."
+  }
+}
+
 variable "permissions_boundary_arn" {
   description = "A permissions boundary for every role."
   type        = string
