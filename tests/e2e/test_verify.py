@@ -181,6 +181,7 @@ def test_a_denied_call_or_a_pause_refutes_nothing_and_the_report_has_no_names(
     run = deployed.finish()
     assert (run.code, results(run, "refuted"), deployed.leftovers()) == (2, {}, [])
     assert results(run, "not-checked")["launch-repair"] == "The launches function is paused."
+    assert "grace" not in json.loads(run.stdout)["deployment"], "volumes is off"
     [error] = json.loads(run.stdout)["errors"]
     assert error.startswith("eks:TagResource failed: AccessDeniedException: [removed] may not tag")
     assert not [word for word in (ACCOUNT, "/ana", "staging", "idle") if word in run.stdout]

@@ -212,6 +212,9 @@ assumptions! {
         "nitro-serial", Minor,
             "A Nitro disk's serial number is its volume id",
             "The printed Linux commands stop with an error";
+        "check-ec2", Minor,
+            "A volume from an image's mapping has a snapshot id, unless it is empty. A zone's name is its region's and a letter.",
+            "`check` gives a wrong warning, or misses one";
         "check-inputs", Minor,
             "Terragrunt, setup-terraform, HCP Terraform, eksctl and GitHub's SARIF reader behave as documented. The \
              provider sends 0 for a size that a schedule omits.",

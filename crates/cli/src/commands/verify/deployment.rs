@@ -68,15 +68,16 @@ impl Deployment {
 
     /// For the report. It holds no name and no id.
     pub fn summary(&self) -> BTreeMap<String, String> {
-        let volumes = self.settings(Job::Volumes);
-        let modes = self.sweeps.iter().map(|(job, (_, settings))| (format!("{job}_mode"), settings.mode.to_string()));
-        let others = [
-            ("cli_release", env!("CARGO_PKG_VERSION").to_owned()),
-            ("region", self.member.scope.region.clone()),
-            ("member_of_hub", self.member.hub.is_some().to_string()),
-            ("grace", format_duration(volumes.grace)),
-            ("recycle_bin_days", volumes.recycle_bin_days.to_string()),
-        ];
-        modes.chain(others.map(|(key, value)| (key.to_owned(), value))).collect()
+        let mut summary = BTreeMap::from([
+            ("cli_release".to_owned(), env!("CARGO_PKG_VERSION").to_owned()),
+            ("region".to_owned(), self.member.scope.region.clone()),
+            ("member_of_hub".to_owned(), self.member.hub.is_some().to_string()),
+        ]);
+        summary.extend(self.sweeps.iter().map(|(job, (_, it))| (format!("{job}_mode"), it.mode.to_string())));
+        if let Some((_, volumes)) = self.sweeps.get(&Job::Volumes) {
+            summary.insert("grace".to_owned(), format_duration(volumes.grace));
+            summary.insert("recycle_bin_days".to_owned(), volumes.recycle_bin_days.to_string());
+        }
+        summary
     }
 }
