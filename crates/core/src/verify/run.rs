@@ -45,7 +45,7 @@ pub enum Ending {
 pub struct Run {
     pub started_at: Timestamp,
     pub setup: Setup,
-    pub steps: BTreeMap<String, Step>,
+    pub steps: BTreeMap<String, DoneStep>,
     pub waits: BTreeMap<String, Wait>,
     /// By the assumption's id.
     pub findings: BTreeMap<String, Finding>,
@@ -65,7 +65,7 @@ impl Run {
 
 /// Something that the command has done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Step {
+pub struct DoneStep {
     pub at: Timestamp,
     /// Such as the id of what it created.
     pub value: String,

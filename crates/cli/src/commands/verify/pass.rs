@@ -12,7 +12,7 @@ use remediator_core::settings::Mode;
 use remediator_core::text;
 use remediator_core::verify::assumptions::Assumption;
 use remediator_core::verify::delivery::reasons;
-use remediator_core::verify::run::{Ending, Part, Run, Step};
+use remediator_core::verify::run::{Ending, Part, Run, DoneStep};
 use remediator_core::verify::setup::Setup;
 use remediator_core::verify::verdict::{Finding, happened};
 use remediator_core::verify::wait::Wait;
@@ -131,19 +131,19 @@ impl Pass {
         self.run.borrow().endings.contains_key(&part)
     }
 
-    pub fn step(&self, key: &str) -> Option<Step> {
+    pub fn step(&self, key: &str) -> Option<DoneStep> {
         self.run.borrow().steps.get(key).cloned()
     }
 
     /// Does the work unless an earlier pass has, and keeps its value. A crash just after the work repeats it.
-    pub async fn once<E>(&self, key: &str, work: impl Future<Output = Result<String, E>>) -> Flow<Step>
+    pub async fn once<E>(&self, key: &str, work: impl Future<Output = Result<String, E>>) -> Flow<DoneStep>
     where
         Stop: From<E>,
     {
         if let Some(step) = self.step(key) {
             return Ok(step);
         }
-        let step = Step { at: self.now(), value: work.await? };
+        let step = DoneStep { at: self.now(), value: work.await? };
         self.run.borrow_mut().steps.insert(key.to_owned(), step.clone());
         self.save().await?;
         Ok(step)
@@ -275,7 +275,7 @@ impl Pass {
                 _ => Ok(String::new()),
             }
         };
-        let Step { at, value } = self.once::<Stop>(&what, attempt).await?;
+        let DoneStep { at, value } = self.once::<Stop>(&what, attempt).await?;
         Ok(if value.is_empty() { Ok(at) } else { Err(value) })
     }
 }
