@@ -24,6 +24,7 @@ pub mod prices;
 pub mod quota;
 pub mod reason;
 pub mod record;
+pub mod removed_keep;
 pub mod retry;
 pub mod savings;
 pub mod scope;

@@ -3,8 +3,8 @@
 use super::input::{GroupPlan, Lookup, PlanInput, store};
 use super::model::GroupId;
 use super::state::GroupState;
+use crate::removed_keep::{KeepHolder, KeepMemory};
 use crate::scope::Job;
-use crate::tags::{KeepHolder, KeepMemory};
 
 pub(super) fn plan_keep(input: &PlanInput<'_>) -> Result<GroupPlan, Lookup> {
     let PlanInput { group, policy, state, env, .. } = *input;

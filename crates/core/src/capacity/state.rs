@@ -10,8 +10,8 @@ use super::sizes::Sizes;
 use crate::attempt::Attempt;
 use crate::backoff::Backoff;
 use crate::record::Record;
+use crate::removed_keep::KeepMemory;
 use crate::retry::RESIZE_GROUP;
-use crate::tags::KeepMemory;
 use crate::time;
 
 /// How long past repairs, failures and decisions are remembered.

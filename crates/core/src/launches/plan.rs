@@ -16,8 +16,8 @@ use super::state::{AppliedRepair, CONSISTENCY_WINDOW, LaunchState};
 use super::write::{LaunchWrite, ResumeGroup, ResumeProcesses};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report, Trigger, Verbosity};
+use crate::removed_keep::KeepHolder;
 use crate::scope::Job;
-use crate::tags::KeepHolder;
 
 type LaunchPlan = Plan<LaunchState, LaunchWrite>;
 

@@ -10,9 +10,9 @@ use crate::backoff::Backoff;
 use crate::change::{Change, ChangeState};
 use crate::ids::{AsgName, ChangeId};
 use crate::record::{Lease, Record};
+use crate::removed_keep::KeepMemory;
 use crate::retry::SET_TYPES;
 use crate::scope::short_name;
-use crate::tags::KeepMemory;
 use crate::time::days;
 
 /// The history actions. `before` and `after` are each a [`LaunchSource`].

@@ -2,7 +2,6 @@
 
 mod keys;
 mod misspelt;
-mod removed_keep;
 
 use std::collections::BTreeMap;
 
@@ -10,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 pub use self::keys::*;
 use self::misspelt::{Typo, typo, valid_keys};
-pub use self::removed_keep::{KeepHolder, KeepMemory};
 use crate::outcome::Outcome;
 use crate::scope::Job;
 use crate::{reason, text};

@@ -12,7 +12,7 @@ use remediator_core::settings::Mode;
 use remediator_core::text;
 use remediator_core::verify::assumptions::Assumption;
 use remediator_core::verify::delivery::reasons;
-use remediator_core::verify::run::{Ending, Part, Run, DoneStep};
+use remediator_core::verify::run::{DoneStep, Ending, Part, Run};
 use remediator_core::verify::setup::Setup;
 use remediator_core::verify::verdict::{Finding, happened};
 use remediator_core::verify::wait::Wait;

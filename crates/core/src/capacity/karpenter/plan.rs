@@ -14,9 +14,10 @@ use crate::iac::{self, Taggable};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report};
 use crate::reason::{self as shared, Reason};
+use crate::removed_keep::KeepHolder;
 use crate::retry::{Recovery, TERMINATE_NODES};
 use crate::scope::{Job, short_name};
-use crate::tags::{KARPENTER, KeepHolder, Tags};
+use crate::tags::{KARPENTER, Tags};
 use crate::text::{join_and_truncated, pluralize};
 
 /// How long the groups may take to lose their instances before a notice is sent.

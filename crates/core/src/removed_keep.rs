@@ -6,7 +6,6 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{KEEP, Tags};
 use crate::command;
 use crate::event::CloudTrailEvent;
 use crate::fix::Fix;
@@ -14,6 +13,7 @@ use crate::outcome::Outcome;
 use crate::plan::{Env, Report};
 use crate::reason::{KEEP_REMOVED, KEPT};
 use crate::scope::{Job, short_name};
+use crate::tags::{KEEP, Tags};
 use crate::text::{join_and, shell_quote};
 
 /// The subject of the notice. It is stored, so it must not change.
