@@ -136,8 +136,8 @@ def test_explain_reads_what_a_clusters_groups_share_once(sandbox: Sandbox) -> No
         requests = [str(call.params) for call in calls]
         settings = sum("#us-east-1#heartbeat" in request for request in requests)
         counts.append((len(shared), settings, len(calls.named("DescribeNodegroup"))))
-        # Each job also asks once whether the table is a hub's, which has more pauses.
-        assert sum("#heartbeat" in request for request in requests) == settings + 3
+        # The command also asks once whether the table is a hub's, which has more pauses.
+        assert sum("#heartbeat" in request for request in requests) == settings + 1
     assert counts == [(3, 3, 1), (3, 3, 4)]
 
 
