@@ -41,6 +41,7 @@ class Caller:
     account: str = ACCOUNT
     path: str = "/"  # of the role
     is_assumed: bool = False  # whether the key came from the organization's AssumeRole
+    is_single: bool = False  # whether it is a function that is not a hub
 
     @property
     def arn(self) -> str:
@@ -114,7 +115,8 @@ def append_to_log(call: Call, *, in_organization: bool = False) -> None:
         return
     side = "member-" if call.caller.is_assumed else "hub-"
     line = {
-        "caller": (side if in_organization else "") + call.caller.name,
+        "caller": (side if in_organization and not call.caller.is_single else "")
+        + call.caller.name,
         "mode": call.caller.mode,
         "action": call.name,
         "region": call.region,

@@ -32,6 +32,7 @@ class Function:
         """One process for several events: `with function.warm() as process:`."""
         mode = self.env.get("REMEDIATOR_MODE") or "observe"
         caller = Caller(self.job, self.name, self.name, mode=mode, path=self.role_path)
+        caller.is_single = not self.env.get("REMEDIATOR_MEMBER_ROLE")
         provided = {
             "AWS_ACCESS_KEY_ID": self.gateway.issue_key(caller),
             "AWS_SESSION_TOKEN": "sandbox",
