@@ -37,5 +37,5 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
     sandbox.clock.advance(days=7, hours=1)
     say.outcomes(volumes.sweep(), hide=("skipped",))
     sandbox.snapshots.complete()
-    say.outcomes(*volumes.deliver())
+    say.outcomes(*volumes.deliver(), hide=("skipped",))
     say.check(list(sandbox.ebs.volumes) == [moved], "The logs are deleted. The database is kept.")
