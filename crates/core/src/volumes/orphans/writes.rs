@@ -21,6 +21,7 @@ use crate::scope::Job;
 use crate::tags::RECYCLE;
 use crate::volumes::messages::messages;
 use crate::volumes::model::Volume;
+use crate::volumes::orphans::audit::CLOUDTRAIL_DELAY;
 use crate::volumes::orphans::eligibility::OptIn;
 use crate::volumes::orphans::grace::{PROGRESS_SUBJECT, Stage};
 use crate::volumes::orphans::report::with_row;
@@ -292,6 +293,8 @@ pub(super) fn after_deletion(mut state: OrphanState, volume: &DeletedVolume, env
         return Plan::new(state.into_stored());
     };
     let (at, first_seen) = (lease.until.min(env.now), grace.first_seen);
+    // An event that saw the volume attached during the call has reset this, and the check needs a time to read from.
+    state.audited_until.get_or_insert(at - CLOUDTRAIL_DELAY * 2);
     state.deleted = Some(Deleted { change: change.clone(), at, first_seen, fault: None, restore: None }.into());
     let outcome =
         messages(&volume.volume, env).volume_deleted(volume, env.now + env.settings.snapshot_retention, change);
