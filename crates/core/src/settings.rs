@@ -48,6 +48,8 @@ settings! {
     MODE = "REMEDIATOR_MODE", mode: Mode = Mode::Observe, MODE_NAME;
     /// A function always has a table. Without one, the CLI plans as if nothing were recorded.
     TABLE = "REMEDIATOR_TABLE", table: Option<String> = None, TABLE_NAME;
+    /// Whether the member accounts of a hub may use the table, each for its own records.
+    TEAM_ACCESS = "REMEDIATOR_TEAM_ACCESS", team_access: bool = false, BOOLEAN;
     TOPIC_ARN = "REMEDIATOR_TOPIC_ARN", topic_arn: Option<String> = None, STANDARD_TOPIC;
     GRACE = "REMEDIATOR_GRACE", grace: SignedDuration = days(7), DURATION;
     SNAPSHOT_RETENTION = "REMEDIATOR_SNAPSHOT_RETENTION", snapshot_retention: SignedDuration = days(30), DURATION;

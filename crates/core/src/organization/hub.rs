@@ -19,3 +19,9 @@ pub struct Hub {
 pub fn records_scope() -> Scope {
     Scope { partition: String::new(), account: "organization".to_owned(), region: "all".to_owned() }
 }
+
+/// The key prefix of the records that are about one member account in all its regions: the pause that the account
+/// has set itself, and the history of its pauses.
+pub fn account_scope(account: &str) -> Scope {
+    Scope { account: account.to_owned(), ..records_scope() }
+}
