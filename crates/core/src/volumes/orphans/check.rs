@@ -16,8 +16,7 @@ use crate::ids::{ChangeId, VolumeId};
 use crate::kubernetes::inventory::Inventory;
 use crate::plan::{Env, Next, Plan, Report};
 use crate::record::Lease;
-use crate::retry::EC2_CONSISTENCY;
-use crate::retry::{DELETE_SNAPSHOT, Recovery};
+use crate::retry::{DELETE_SNAPSHOT, EC2_CONSISTENCY, Recovery};
 use crate::scope::Job;
 use crate::settings::Mode;
 use crate::time;
@@ -133,9 +132,8 @@ pub fn plan(
         // A PersistentVolume can have been created after the last listing.
         let clusters = observed.clusters.as_deref().ok_or(Lookup::Clusters)?;
         fault = clusters.reference(id).map(|_| "A PersistentVolume names the volume.".to_owned());
-        if fault.is_none()
-            && (!clusters.failed_reads.is_empty() || clusters.unlisted().any(|(_, it)| it.is_temporary()))
-        {
+        let may_answer_later = clusters.unlisted_for(&deletion.tags).any(|(_, error)| error.is_temporary());
+        if fault.is_none() && (may_answer_later || !clusters.failed_reads.is_empty()) {
             return Ok(unchanged.report(pending()));
         }
     }

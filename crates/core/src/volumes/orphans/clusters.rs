@@ -19,7 +19,7 @@ use crate::outcome::Outcome;
 use crate::plan::{Env, Report};
 use crate::tags::CLEANUP;
 use crate::text::{join_and, shell_quote};
-use crate::volumes::messages::Messages;
+use crate::volumes::messages::{Messages, messages};
 use crate::volumes::model::Volume;
 use crate::volumes::orphans::eligibility::{Cleanup, OptIn, SkipReason};
 use crate::volumes::orphans::observed::Lookup;
@@ -54,7 +54,7 @@ pub(super) fn check_clusters(
         let naming = inventory.clusters.iter().filter(|cluster| cluster.references.get(&volume.id).is_some());
         state.clusters.extend(naming.map(|cluster| cluster.name.clone()));
     }
-    let messages = Messages { scope: env.scope, settings: env.settings, id: &volume.id };
+    let messages = messages(&volume.id, env);
     // For a volume that a cluster may use, a temporary error neither starts a grace period nor ends one.
     if candidate.is_delayed(inventory) && (state.grace_period.is_some() || !candidate.depends_on_clusters()) {
         return Ok(Verdict::Delay(candidate.note(inventory, messages), candidate.delayed(inventory, messages).into()));

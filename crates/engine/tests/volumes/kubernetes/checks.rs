@@ -8,7 +8,7 @@ use remediator_core::scope::Job;
 use remediator_core::time::days;
 use remediator_core::volumes::model::SnapshotState;
 
-use super::cluster::{FakeCluster, Kind};
+use super::cluster::{Answer, FakeCluster, Kind};
 use super::fake::LIST;
 use crate::fixture::{CLEANUP, Fixture, reasons};
 use crate::support::{InjectedFault, RATE_LIMIT_WAIT};
@@ -123,4 +123,18 @@ fn a_persistent_volume_that_was_created_after_the_last_listing_restores_the_volu
     fixture.wait(SignedDuration::from_hours(1));
     assert_eq!(reasons(&fixture.sweep()), ["volume-restored"]);
     assert!(fixture.survives(&volumes[0]));
+}
+
+#[test]
+fn the_check_of_a_deletion_waits_for_an_overloaded_cluster_unless_it_is_skipped() {
+    let (fixture, _) = with_completed_snapshots(&[CLEANUP], 1);
+    assert_eq!(reasons(&fixture.sweep()), ["volume-deleted"]);
+    let has_record = || fixture.aws.table.borrow().keys().any(|key| key.pk.ends_with("#volume"));
+    fixture.ec2().clusters.insert("prod".into(), FakeCluster { answer: Answer::Overloaded, ..FakeCluster::default() });
+    fixture.wait(SignedDuration::from_hours(1));
+    fixture.sweep();
+    assert!(has_record());
+    fixture.settings.borrow_mut().skip_clusters.push("prod".into());
+    fixture.sweep();
+    assert!(!has_record());
 }
