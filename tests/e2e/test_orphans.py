@@ -160,10 +160,10 @@ def test_paged_listings_and_two_sweeps_at_once_keep_to_the_daily_limit(sandbox: 
     assert (len(sandbox.snapshots.all), len(sandbox.ebs.volumes)) == (3, 4)
 
 
-def test_in_a_backlog_events_start_a_batch_when_half_of_the_snapshots_have_ended(
+def test_in_a_backlog_events_start_a_batch_when_a_third_of_the_snapshots_have_ended(
     sandbox: Sandbox,
 ) -> None:
-    function, _ = due(sandbox, 10, max_pending_snapshots=6)
+    function, _ = due(sandbox, 13, max_pending_snapshots=9)
     function.sweep()
     sandbox.events.drop()
     writes = []
@@ -175,7 +175,7 @@ def test_in_a_backlog_events_start_a_batch_when_half_of_the_snapshots_have_ended
 
     while sandbox.snapshots.complete():
         function.deliver()
-    assert (sandbox.ebs.volumes, len(sandbox.snapshots.all)) == ({}, 10)
+    assert (sandbox.ebs.volumes, len(sandbox.snapshots.all)) == ({}, 13)
 
 
 def test_a_snapshot_whose_reply_was_lost_is_found_and_not_created_twice(sandbox: Sandbox) -> None:

@@ -192,21 +192,21 @@ fn a_volume_that_is_used_or_kept_after_its_snapshot_started_is_not_deleted() {
 }
 
 #[test]
-fn while_volumes_are_queued_an_event_costs_one_read_until_half_of_the_snapshots_have_ended() {
+fn while_volumes_are_queued_an_event_costs_one_read_until_a_third_of_the_snapshots_have_ended() {
     let fixture = backlog(|_, _| None);
     fixture.sweep();
     fixture.end_snapshots(&Completed);
     let event = fixture.ec2().events.pop().expect("an event");
-    for ended in 1..=LIMIT.div_ceil(2) {
+    for ended in 1..=LIMIT.div_ceil(3) {
         for (index, (snapshot, _)) in fixture.ec2().snapshots.values_mut().rev().enumerate() {
             snapshot.state = if index < ended { Completed } else { SnapshotState::Pending };
         }
         fixture.aws.calls.take();
         fixture.run(event.clone());
         let ec2_calls = fixture.aws.calls.borrow().iter().filter(|call| call.starts_with("ec2:")).count();
-        assert_eq!(ec2_calls == 1, ended * 2 < LIMIT, "{ended} have ended");
+        assert_eq!(ec2_calls == 1, ended * 3 < LIMIT, "{ended} have ended");
     }
-    assert_eq!(fixture.ec2().disks.len(), BACKLOG - LIMIT.div_ceil(2));
+    assert_eq!(fixture.ec2().disks.len(), BACKLOG - LIMIT.div_ceil(3));
     assert_eq!(fixture.ec2().pending_snapshots(), LIMIT);
 }
 

@@ -51,11 +51,11 @@ pub(in crate::volumes) async fn process_deferred(
 }
 
 /// Whether a snapshot's event should leave its volume to a later one. The volumes of one batch share their reads, so
-/// while volumes are queued, an event starts a batch only when half of the pending snapshots have ended.
+/// while volumes are queued, an event starts a batch only when a third of the pending snapshots have ended.
 pub(in crate::volumes) async fn is_too_early(ctx: &Context<'_, impl VolumesApi>) -> Result<bool, Error> {
     let Some((record, ended)) = limits::read_backlog(ctx).await? else { return Ok(false) };
     let pending = record.slots.len() - ended.len();
-    Ok(pending > ended.len() && pending * 2 > ctx.settings.max_pending_snapshots as usize)
+    Ok(pending * 3 > 2 * record.slots.len().max(ctx.settings.max_pending_snapshots as usize))
 }
 
 /// The other volumes of a backlog that can take their next step. In one batch they share most of their calls.
