@@ -16,6 +16,8 @@ from sandbox.calls import Json
 from sandbox.tls import make_certificates
 
 START_TIMEOUT = 120
+#: The formats of a merge patch and of a server-side apply.
+MERGE, APPLY = "application/merge-patch+json", "application/apply-patch+yaml"
 
 
 def _free_ports(count: int) -> list[int]:
@@ -139,9 +141,12 @@ class ApiServer:
 
         _start(cleanup, directory, "kube-apiserver", flags, is_ready)
 
-    def request(self, method: str, path: str, body: Json | None = None) -> Json:
+    def request(
+        self, method: str, path: str, body: Json | None = None, form: str = "application/json"
+    ) -> Json:
         """As the cluster's administrator."""
-        return _checked(self._http.request(method, path, json=body, headers=self._headers))
+        headers = {**self._headers, "Content-Type": form}
+        return _checked(self._http.request(method, path, json=body, headers=headers))
 
 
 def _checked(response: urllib3.BaseHTTPResponse) -> Json:

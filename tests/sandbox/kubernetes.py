@@ -16,13 +16,14 @@ from sandbox.calls import JOBS, REGION, USER, Call, Calls, Json
 from sandbox.eks_endpoint import BadToken, access_key_of, endpoint_fields
 from sandbox.faults import Dropped
 from sandbox.gateway import Gateway
-from sandbox.kube_servers import ApiServer, Etcd
+from sandbox.kube_servers import APPLY, MERGE, ApiServer, Etcd
 from sandbox.listener import Listener, Request, Response
 from sandbox.programs import ROOT
 
-GROUP = "remediator"
+GROUP, CAPACITY_GROUP = "remediator", "remediator-capacity"
+NODES = "/api/v1/nodes"
 PERSISTENT_VOLUMES = "/api/v1/persistentvolumes"
-RBAC_FILE = ROOT / "infra/kubernetes/rbac.yaml"
+RBAC_FILES = sorted((ROOT / "infra/kubernetes").glob("*.yaml"))
 
 
 def csi_tags(*clusters: str, namespace: str = "shop", claim: str = "data") -> dict[str, str]:
@@ -69,6 +70,15 @@ class Cluster:
     def delete_persistent_volume(self, volume: str) -> None:
         self.server.request("DELETE", f"{PERSISTENT_VOLUMES}/pv-{volume}")
 
+    def node(self, instance: str, *, ready: bool = True) -> None:
+        """Creates or updates the Node of an instance, as its kubelet does."""
+        name = f"node-{instance}"
+        spec = {"providerID": f"aws:///{REGION}a/{instance}"}
+        body = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": spec}
+        self.server.request("PATCH", f"{NODES}/{name}?fieldManager=kubelet", body, APPLY)
+        status = {"conditions": [{"type": "Ready", "status": str(ready)}]}
+        self.server.request("PATCH", f"{NODES}/{name}/status", {"status": status}, MERGE)
+
     def kubectl_get_pv(self) -> Json:
         """What `kubectl get pv -o json` prints."""
         items = self.server.request("GET", PERSISTENT_VOLUMES)["items"]
@@ -86,15 +96,16 @@ class Kubernetes:
         cleanup.callback(self._webhook.close)
 
     def cluster(self, name: str = "prod") -> Cluster:
-        """Creates an EKS cluster in which the functions and the CLI may list PersistentVolumes."""
+        """Creates an EKS cluster in which the functions and the CLI have the shipped ClusterRoles."""
         if len(self._clusters) == len(self._servers):
             self._start_server()
         server = self._servers[len(self._clusters)]
         region = self._gateway.region(REGION)
         Builders(region).cluster(name)
         region.eks.cluster(name).update(endpoint_fields(server.port, server.authority))
-        roles = [USER.role, *(f"remediator-{job}" for job in JOBS)]
-        self._clusters.append(Cluster(name, server, {role: [GROUP] for role in roles}))
+        access = {f"remediator-{job}": [GROUP] for job in JOBS}
+        access |= {"remediator-capacity": [CAPACITY_GROUP], USER.role: [GROUP, CAPACITY_GROUP]}
+        self._clusters.append(Cluster(name, server, access))
         return self._clusters[-1]
 
     def expire_continue_tokens(self) -> None:
@@ -103,7 +114,9 @@ class Kubernetes:
 
     def reset(self) -> None:
         while self._clusters:
-            self._clusters.pop().server.request("DELETE", PERSISTENT_VOLUMES)
+            server = self._clusters.pop().server
+            for path in (PERSISTENT_VOLUMES, NODES):
+                server.request("DELETE", path)
 
     def _start_server(self) -> None:
         self._etcd = self._etcd or Etcd(self._cleanup, self._directory / "etcd")
@@ -111,7 +124,7 @@ class Kubernetes:
         webhook_url = f"http://{self._webhook.address}/{index}"
         directory = self._directory / f"apiserver-{index}"
         server = ApiServer(self._cleanup, directory, self._etcd, webhook_url)
-        for manifest in yaml.safe_load_all(RBAC_FILE.read_text()):
+        for manifest in (it for file in RBAC_FILES for it in yaml.safe_load_all(file.read_text())):
             path = f"/apis/{manifest['apiVersion']}/{manifest['kind'].lower()}s"
             server.request("POST", path, manifest)
         self._servers.append(server)

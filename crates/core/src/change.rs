@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::ids::ChangeId;
+use crate::ids::{ChangeId, InstanceId};
 use crate::record::Record;
 use crate::scope::{Job, short_name};
+use crate::stopped::StoppedInstances;
 use crate::{text, time};
 
 /// Long enough to look back at the same season of last year.
@@ -36,6 +37,13 @@ pub enum ChangeEvent {
     Undone,
     /// The write's output, for an entry whose `after` was not known when it was started.
     Output(Value),
+    /// For an entry whose `after` is [`StoppedInstances`]: all but these have ended by this time.
+    InstancesEnded {
+        running: BTreeSet<InstanceId>,
+        at: Timestamp,
+    },
+    /// For the same entries: the instances could be replaced from this time.
+    InstancesBack(Timestamp),
     /// Nothing depends on the entry any longer, so it may expire at this time.
     Expires(Timestamp),
 }
@@ -135,6 +143,7 @@ impl Change {
     pub fn after_event(&self, event: &ChangeEvent) -> Option<Self> {
         use ChangeState::{Done, Failed, Started, Undone};
         let entry = self.clone();
+        let stopped = || StoppedInstances::deserialize(&self.after).ok();
         let updated = match (self.state, event) {
             (Started, ChangeEvent::Succeeded) => Self { state: Done, ..entry },
             (Started | Done, ChangeEvent::Undone) => Self { state: Undone, ..entry },
@@ -145,6 +154,12 @@ impl Change {
                 ..entry
             },
             (Started, ChangeEvent::Output(after)) => Self { after: after.clone(), ..entry },
+            (_, ChangeEvent::InstancesEnded { running, at }) => {
+                Self { after: json!(stopped()?.ended(running, *at)), ..entry }
+            }
+            (_, ChangeEvent::InstancesBack(at)) => {
+                Self { after: json!(StoppedInstances { back_at: Some(*at), ..stopped()? }), ..entry }
+            }
             (_, ChangeEvent::Expires(at)) => Self { expires_at: Some(*at), ..entry },
             _ => return None,
         };

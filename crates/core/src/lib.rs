@@ -29,6 +29,7 @@ pub mod retry;
 pub mod savings;
 pub mod scope;
 pub mod settings;
+pub mod stopped;
 pub mod tags;
 pub mod text;
 pub mod time;

@@ -1,4 +1,4 @@
-//! The one request that is sent to a Kubernetes API server: list the PersistentVolumes, a page at a time.
+//! Sends requests to a Kubernetes API server, and reads a list a page at a time.
 
 use std::error::Error;
 use std::time::Duration;
@@ -11,14 +11,13 @@ use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::base64;
 use aws_smithy_types::byte_stream::ByteStream;
 use remediator_core::kubernetes::access::ListError;
-use remediator_core::kubernetes::persistent_volume::References;
 use remediator_engine::kubernetes::Endpoint;
+use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
+use super::token;
 use crate::{Aws, http};
 
-const PAGE_SIZE: usize = 500;
-/// A full page is about 1 MiB.
 const MAX_PAGE_MIB: usize = 16;
 /// This ends a listing that would never end.
 const MAX_PAGES: usize = 1_000;
@@ -33,12 +32,14 @@ pub(super) struct ApiServer<'a> {
     aws: &'a Aws,
     connector: Connector,
     url: &'a str,
-    token: &'a str,
+    token: String,
 }
 
 impl<'a> ApiServer<'a> {
     /// The connection trusts only the cluster's own certificate authority.
-    pub(super) fn new(aws: &'a Aws, endpoint: &'a Endpoint, token: &'a str) -> Result<Self, ListError> {
+    pub(super) async fn new(aws: &'a Aws, cluster: &str, endpoint: &'a Endpoint) -> Result<Self, ListError> {
+        let token = token::for_cluster(aws, cluster).await;
+        let token = token.map_err(|error| ListError::Temporary(format!("no token could be signed ({error})")))?;
         if !endpoint.url.starts_with("https://") {
             return Err(ListError::Other("its endpoint does not use HTTPS".to_owned()));
         }
@@ -48,12 +49,21 @@ impl<'a> ApiServer<'a> {
         Ok(Self { aws, connector, url: endpoint.url.trim_end_matches('/'), token })
     }
 
-    pub(super) async fn list_persistent_volumes(&self, found: &mut References) -> Result<(), ListError> {
+    /// `add_page` gets each page and whether the list starts with it, and returns the page's `continue` token.
+    pub(super) async fn list(
+        &self,
+        path: &str,
+        page_size: usize,
+        mut add_page: impl FnMut(&[u8], bool) -> Result<Option<String>, ListError>,
+    ) -> Result<(), ListError> {
         let (mut next, mut retries) = (None, 0);
         for request in 0..MAX_PAGES {
-            let (status, body) = self.page(next.as_deref(), request == 0).await?;
+            // A `continue` token is unpadded base64url, so it needs no escaping.
+            let from = next.as_ref().map(|token| format!("&continue={token}")).unwrap_or_default();
+            let (status, body) =
+                self.request("GET", &format!("{path}?limit={page_size}{from}"), None, request == 0).await?;
             match status {
-                200 => match add_page(found, &body)? {
+                200 => match add_page(&body, next.is_none())? {
                     Some(token) => next = Some(token),
                     None => return Ok(()),
                 },
@@ -76,9 +86,16 @@ impl<'a> ApiServer<'a> {
         Err(ListError::Other(format!("its list has more than {MAX_PAGES} pages")))
     }
 
-    async fn page(&self, next: Option<&str>, is_first: bool) -> Result<(u16, Vec<u8>), ListError> {
+    /// Returns the status and the body of any reply. A body is JSON, and that of a `PATCH` is a merge patch.
+    pub(super) async fn request(
+        &self,
+        method: &str,
+        path: &str,
+        body: Option<&Value>,
+        is_first: bool,
+    ) -> Result<(u16, Vec<u8>), ListError> {
         let limit = PAGE_TIMEOUT.min(self.aws.time_left());
-        match timeout(limit, self.send(next)).await {
+        match timeout(limit, self.send(method, path, body)).await {
             Ok(Ok((_, body))) if body.len() > MAX_PAGE_MIB << 20 => {
                 Err(ListError::Other(format!("a page of its list is larger than {MAX_PAGE_MIB} MiB")))
             }
@@ -93,10 +110,15 @@ impl<'a> ApiServer<'a> {
         }
     }
 
-    async fn send(&self, next: Option<&str>) -> Result<(u16, Vec<u8>), BoxError> {
-        // A `continue` token is unpadded base64url, so it needs no escaping.
-        let next = next.map(|token| format!("&continue={token}")).unwrap_or_default();
-        let mut request = HttpRequest::get(format!("{}/api/v1/persistentvolumes?limit={PAGE_SIZE}{next}", self.url))?;
+    async fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Result<(u16, Vec<u8>), BoxError> {
+        let mut request = HttpRequest::get(format!("{}{path}", self.url))?.try_into_http1x()?;
+        *request.method_mut() = method.parse()?;
+        let mut request = HttpRequest::try_from(request)?;
+        if let Some(body) = body {
+            let format = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+            request.headers_mut().try_insert("content-type", format)?;
+            *request.body_mut() = body.to_string().into();
+        }
         request.headers_mut().try_insert("authorization", format!("Bearer {}", self.token))?;
         request.headers_mut().try_insert("accept", "application/json")?;
         request.headers_mut().try_insert("user-agent", concat!("remediator/", env!("CARGO_PKG_VERSION")))?;
@@ -112,10 +134,8 @@ impl<'a> ApiServer<'a> {
     }
 }
 
-fn add_page(found: &mut References, body: &[u8]) -> Result<Option<String>, ListError> {
-    let unreadable = |error: &dyn Error| ListError::Temporary(format!("its reply cannot be read ({error})"));
-    let page = serde_json::from_slice(body).map_err(|error| unreadable(&error))?;
-    found.add_page(page).map_err(|error| unreadable(&error))
+pub(super) fn unreadable(error: &dyn Error) -> ListError {
+    ListError::Temporary(format!("its reply cannot be read ({error})"))
 }
 
 fn root_cause(error: &(dyn Error + 'static)) -> String {

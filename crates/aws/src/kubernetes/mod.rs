@@ -1,6 +1,7 @@
 //! Finds Kubernetes clusters in EKS, EC2 and Auto Scaling, and lists their PersistentVolumes.
 
 mod api_server;
+mod capacity;
 mod token;
 
 use std::collections::BTreeSet;
@@ -12,10 +13,12 @@ use remediator_engine::AwsError;
 use remediator_engine::capacity::CapacityApi;
 use remediator_engine::kubernetes::{EksCluster, Endpoint, GroupSummary, KubernetesApi};
 
-use self::api_server::ApiServer;
+use self::api_server::{ApiServer, unreadable};
 use crate::Aws;
 use crate::convert::{filters, required};
 
+/// A full page of PersistentVolumes is about 1 MiB.
+const PAGE_SIZE: usize = 500;
 const NOT_TERMINATED: [&str; 5] = ["pending", "running", "shutting-down", "stopping", "stopped"];
 
 fn add_names<'t>(names: &mut BTreeSet<String>, tags: impl Iterator<Item = (Option<&'t str>, Option<&'t str>)>) {
@@ -77,8 +80,10 @@ impl KubernetesApi for Aws {
         endpoint: &Endpoint,
         found: &mut References,
     ) -> Result<(), ListError> {
-        let token = token::for_cluster(self, cluster).await;
-        let token = token.map_err(|error| ListError::Temporary(format!("no token could be signed ({error})")))?;
-        ApiServer::new(self, endpoint, &token)?.list_persistent_volumes(found).await
+        let add_page = |body: &[u8], _| {
+            let page = serde_json::from_slice(body).map_err(|error| unreadable(&error))?;
+            found.add_page(page).map_err(|error| unreadable(&error))
+        };
+        ApiServer::new(self, cluster, endpoint).await?.list("/api/v1/persistentvolumes", PAGE_SIZE, add_page).await
     }
 }

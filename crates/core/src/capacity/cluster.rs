@@ -19,6 +19,8 @@ const CLUSTER_NAME_TAG: &str = "eks:eks-cluster-name";
 pub struct Node {
     pub id: InstanceId,
     pub tags: Tags,
+    pub instance_type: String,
+    pub zone: String,
     pub launched_at: Timestamp,
     /// An AWS service manages the instance, as EKS Auto Mode does.
     pub is_managed: bool,

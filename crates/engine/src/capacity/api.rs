@@ -7,10 +7,11 @@ use remediator_core::capacity::{Asg, Node, Nodegroup, Sizes, Update};
 use remediator_core::ids::{AsgName, InstanceId, VolumeId};
 use remediator_core::tags::Tags;
 
-use crate::{AwsError, Permit, Platform};
+use super::kubernetes::ClusterApi;
+use crate::{AwsError, Permit};
 
 /// A read by name of an EKS resource that does not exist is an error of the kind `NotFound`.
-pub trait CapacityApi: Platform {
+pub trait CapacityApi: ClusterApi {
     async fn clusters(&self) -> Result<Vec<String>, AwsError>;
 
     async fn cluster_tags(&self, cluster: &str) -> Result<Tags, AwsError>;

@@ -12,6 +12,7 @@ use remediator_core::tags::Tags;
 use remediator_engine::capacity::CapacityApi;
 use remediator_engine::{AwsError, ErrorKind, Permit, Platform};
 
+use crate::kube::FakeCluster;
 use crate::support::{FakeClient, error, scope};
 
 pub const CLUSTER: &str = "prod";
@@ -108,6 +109,7 @@ pub struct Cloud {
     /// How many calls have terminated at least one of them.
     pub terminations: usize,
     pub fargate_profiles: Vec<String>,
+    pub kube: Option<FakeCluster>,
     /// Updates stay in progress until a test ends them.
     pub slow: bool,
     /// Operations that fail, and how.
@@ -115,7 +117,7 @@ pub struct Cloud {
 }
 
 impl FakeClient<'_, Cloud> {
-    async fn on<T>(
+    pub async fn on<T>(
         &self,
         operation: &'static str,
         effect: impl FnOnce(&mut Cloud) -> Result<T, ErrorKind>,
@@ -303,7 +305,8 @@ fn volume_of(instance: &InstanceId) -> VolumeId {
 /// An instance with one volume that is deleted with it.
 pub fn node(id: &InstanceId, tags: Tags, launched_at: Timestamp) -> Node {
     let volumes = [(volume_of(id), Tags::default())].into();
-    Node { id: id.clone(), tags, launched_at, is_managed: id.as_str().contains("auto"), volumes }
+    let (instance_type, zone) = ("m5.large".to_owned(), "us-east-1a".to_owned());
+    Node { id: id.clone(), tags, instance_type, zone, launched_at, is_managed: id.as_str().contains("auto"), volumes }
 }
 
 pub fn nodegroup_id(name: &str) -> GroupId {

@@ -11,6 +11,7 @@ mod commands;
 mod effects;
 mod fixture;
 mod holds;
+mod kube;
 mod matrix;
 mod newest_wins;
 mod refusals;
