@@ -78,6 +78,14 @@ impl VolumeSpec {
         self.throughput.filter(|_| self.takes_performance() && !is_provisioned_iops)
     }
 
+    /// For a gp2 volume, the gp3 volume that is never slower.
+    pub fn as_gp3(&self) -> Option<Self> {
+        let (iops, throughput) = ((3 * self.size.0).clamp(3000, 16_000), if self.size.0 <= 170 { 128 } else { 250 });
+        let gp3 =
+            Self { volume_type: "gp3".to_owned(), iops: Some(iops), throughput: Some(throughput), ..self.clone() };
+        (self.volume_type == "gp2").then_some(gp3)
+    }
+
     fn takes_performance(&self) -> bool {
         !matches!(self.volume_type.as_str(), "gp2" | "st1" | "sc1" | "standard")
     }
