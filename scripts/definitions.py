@@ -21,18 +21,27 @@ CONDITIONS = {
 VALUES: Json = {
     "account": {"Ref": "AWS::AccountId"},
     "bucket": {"Ref": "TrailBucket"},
+    "caller_account": "${aws:PrincipalAccount}",
     "dead_letter_queue_arn": {"Fn::GetAtt": ["DeadLetters", "Arn"]},
     "dns_suffix": {"Ref": "AWS::URLSuffix"},
     "existing_topic_arn": {"Ref": "ExistingTopicArn"},
     "hub_account_id": {"Ref": "HubAccountId"},
     "hub_region": {"Ref": "HubRegion"},
+    "hub_table": {"Ref": "Name"},
     "key_arn": {"Fn::GetAtt": ["NoticesKey", "Arn"]},
     "name": {"Ref": "Name"},
+    "operator_principal_arn": {"Ref": "OperatorPrincipalArn"},
     "organization_id": {"Ref": "OrganizationId"},
     "partition": {"Ref": "AWS::Partition"},
     "passable_role_arns": {"Ref": "PassableRoleArns"},
     "reader_principal_arn": {"Ref": "ReaderPrincipalArn"},
     "region": {"Ref": "AWS::Region"},
+    "regions": {
+        "Fn::Split": [
+            ",",
+            {"Fn::Join": [",", [{"Ref": "HubRegion"}, {"Fn::Join": [",", {"Ref": "Regions"}]}]]},
+        ]
+    },
     "table": {"Fn::If": ["CreatesTable", {"Ref": "Table"}, {"Ref": "ExistingTable"}]},
     "topic_arn": {"Fn::If": ["CreatesTopic", {"Ref": "Notices"}, {"Ref": "ExistingTopicArn"}]},
     "verifier_principal_arn": {"Ref": "VerifierPrincipalArn"},
@@ -84,4 +93,7 @@ def _substitute(text: str, values: Json) -> str | Json:
                 return placeholder[0]
 
     text = PLACEHOLDER.sub(replacement, text)
-    return {"Fn::Sub": [text, variables] if variables else text} if "${" in text else text
+    # IAM's own variables have the same syntax, so no text may have both kinds.
+    if not PLACEHOLDER.search(text.replace("::", "")):
+        return text
+    return {"Fn::Sub": [text, variables] if variables else text}

@@ -110,7 +110,12 @@ class _Dumper(yaml.SafeDumper):  # type: ignore[misc]
         style = "|" if "\n" in data else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
+    def represent_dict(self, data: Json) -> Any:
+        """Statements are written compactly, because `--template-body` takes 51,200 bytes."""
+        return self.represent_mapping("tag:yaml.org,2002:map", data, "Effect" in data or None)
 
+
+_Dumper.add_representer(dict, _Dumper.represent_dict)
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
@@ -120,8 +125,9 @@ def _dump(template: Json) -> str:
 
 
 def render() -> dict[Path, str]:
-    sam = _assemble("sam", VALUES)
-    # IAM roles are global, so a member's statements apply in every region.
+    own = {"hub_account_id": VALUES["account"], "hub_region": VALUES["region"]}
+    sam = _assemble("sam", VALUES | own)
+    # IAM roles are global, so a member's statements name no region.
     member = _assemble("member", VALUES | {"region": "*"})
     _copy_referenced(sam, member)
     return {

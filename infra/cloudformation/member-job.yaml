@@ -17,7 +17,9 @@ Resources:
         - PolicyName: mode
           PolicyDocument:
             Version: "2012-10-17"
-            Statement: !Data member.job
+            Statement:
+              - !Data member.job
+              - !Data member.regions
         - PolicyName: observe
           PolicyDocument:
             Version: "2012-10-17"

@@ -17,6 +17,12 @@ Parameters:
     Description: The hub's region. IAM roles are global, so only the stack in this region creates them.
     Type: String
     AllowedPattern: "^[a-z-]+-[0-9]+$"
+  # It has no default: with one, an update of an older stack would lock the hub out of regions that it serves.
+  Regions:
+    Description: The regions that the hub serves. The roles work only in these and in the hub's region.
+    Type: CommaDelimitedList
+    AllowedPattern: "^[a-z-]+-[0-9]+$"
+    ConstraintDescription: must be names such as us-east-1, separated by commas
   CapacityMode:
     Description: Whether the hub's capacity function has no role here (off), only reports (observe) or makes changes (enforce).
     Type: String
@@ -32,6 +38,24 @@ Parameters:
     Type: String
     Default: observe
     AllowedValues: ["off", observe, enforce]
+  Grace:
+    Description: The time between the notice about an orphaned volume and its snapshot. By default, the hub's.
+    Type: String
+    Default: ""
+    AllowedPattern: "^([0-9]{1,4}d|[0-9]{1,5}[smh])?$"
+    ConstraintDescription: must be a duration such as 90m, 12h or 7d
+  SnapshotRetention:
+    Description: How long the snapshot is kept after its volume is deleted. By default, the hub's.
+    Type: String
+    Default: ""
+    AllowedPattern: "^([0-9]{1,4}d|[0-9]{1,5}[smh])?$"
+    ConstraintDescription: must be a duration such as 90m, 12h or 7d
+  MaxDeletesPerDay:
+    Description: The maximum number of volumes that are deleted in a UTC day, in each region. By default, the hub's.
+    Type: String
+    Default: ""
+    AllowedPattern: "^([0-9]{1,9})?$"
+    ConstraintDescription: must be a whole number, 0 or more
   PassableRoleArns:
     Description: The instance roles of the groups that the launches function may repair. The account may be *.
     Type: CommaDelimitedList
@@ -42,22 +66,37 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: "^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$"
+  OperatorPrincipalArn:
+    Description: The roles in the hub's account that may assume a role for undo, wake and sleep. It may contain *.
+    Type: String
+    Default: ""
+    AllowedPattern: "^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$"
   VerifierPrincipalArn:
     Description: The roles in the hub's account that may assume a role for remediator verify. It may contain *.
     Type: String
     Default: ""
     AllowedPattern: "^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$"
 
+Rules:
+  RegionIsListed:
+    Assertions:
+      - AssertDescription: Add this stack's region to Regions. Otherwise the roles do not work in it.
+        Assert: !Or [!Equals [!Ref AWS::Region, !Ref HubRegion], Fn::Contains: [!Ref Regions, !Ref AWS::Region]]
+
 Conditions:
   CreatesRoles: !Equals [!Ref AWS::Region, !Ref HubRegion]
   CreatesReadOnlyRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref ReaderPrincipalArn, ""]]]
+  CreatesOperatorRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref OperatorPrincipalArn, ""]]]
   CreatesVerifyRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref VerifierPrincipalArn, ""]]]
 
 Resources:
-  # Added to the role of member-job.yaml. The hub reads the tag as it reads the mode.
+  # Added to the role of member-job.yaml. The hub reads the tags as it reads the mode, and ignores an empty one.
   VolumesRole:
     Properties:
       Tags:
+        - {Key: "remediator:grace", Value: !Ref Grace}
+        - {Key: "remediator:snapshot-retention", Value: !Ref SnapshotRetention}
+        - {Key: "remediator:max-deletes-per-day", Value: !Ref MaxDeletesPerDay}
         - {Key: "remediator:recycle-bin-days", Value: !Ref RecycleBinDays}
 
   RecycleBinRule:
@@ -99,6 +138,35 @@ Resources:
             Version: "2012-10-17"
             Statement: !Data cli.account
 
+  TeamPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: CreatesRoles
+    Properties:
+      ManagedPolicyName: !Sub ${Name}-member-team
+      Description: For this account's people who run remediator with the hub's table
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !Data cli.account
+          - !Data operator.account
+          - !Data team.caller
+
+  OperatorRole:
+    Type: AWS::IAM::Role
+    Condition: CreatesOperatorRole
+    Properties:
+      RoleName: !Sub ${Name}-member-operator
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: !Data member.operator_trust
+      ManagedPolicyArns: [!Ref TeamPolicy]
+      Policies:
+        - PolicyName: regions
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement: !Data member.regions
+
   VerifyRole:
     Type: AWS::IAM::Role
     Condition: CreatesVerifyRole
@@ -115,3 +183,4 @@ Resources:
             Statement:
               - !Data cli.account
               - !Data verify.account
+              - !Data member.regions

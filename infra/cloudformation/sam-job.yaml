@@ -153,7 +153,8 @@ Resources:
     Properties:
       FunctionName: !Ref __Job__Function
       EventSourceArn: !GetAtt __Job__Queue.Arn
-      BatchSize: 10
+      # A team can write a record that crashes or stalls an invocation, so no other account may share that invocation.
+      BatchSize: !If [HasTeamAccess, 1, 10]
       MaximumBatchingWindowInSeconds: 1
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig: {MaximumConcurrency: !If [LimitsConcurrency, !Ref ReservedConcurrency, 100]}

@@ -97,6 +97,11 @@ Parameters:
     Default: ""
     AllowedPattern: "^(([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32}|r-[a-z0-9]{4,32}))?$"
     ConstraintDescription: must be account ids and OU ids, separated by commas
+  TeamAccess:
+    Description: Whether each member account of a hub may use the CLI with its own records in the hub's table.
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
   MaxOrgDeletesPerDay:
     Description: The maximum number of volumes that a hub deletes in a UTC day, in all accounts together. By default there is no limit.
     Type: String
@@ -183,6 +188,11 @@ Rules:
         Assert: !Or
           - !And [Fn::Contains: [!Ref SubnetIds, ""], Fn::Contains: [!Ref SecurityGroupIds, ""]]
           - !And [!Not [Fn::Contains: [!Ref SubnetIds, ""]], !Not [Fn::Contains: [!Ref SecurityGroupIds, ""]]]
+  TeamAccessNeedsOwnTable:
+    RuleCondition: !Equals [!Ref TeamAccess, "true"]
+    Assertions:
+      - AssertDescription: TeamAccess needs OrganizationId and no ExistingTable, because CloudFormation sets a policy only on a table of the stack.
+        Assert: !And [!Not [!Equals [!Ref OrganizationId, ""]], !Equals [!Ref ExistingTable, ""]]
   HubConcurrency:
     RuleCondition: !And [!Not [!Equals [!Ref OrganizationId, ""]], !Not [!Equals [!Ref ReservedConcurrency, ""]]]
     Assertions:
@@ -191,6 +201,7 @@ Rules:
 
 Conditions:
   IsHub: !Not [!Equals [!Ref OrganizationId, ""]]
+  HasTeamAccess: !Equals [!Ref TeamAccess, "true"]
   HasRegions: !Not [!Equals [!Join ["", !Ref Regions], ""]]
   CreatesTable: !Equals [!Ref ExistingTable, ""]
   CreatesTopic: !Equals [!Ref ExistingTopicArn, ""]
@@ -211,14 +222,15 @@ Globals:
     Runtime: provided.al2023
     Handler: bootstrap
     Architectures: [!Ref Architecture]
-    # A hub works on up to ten accounts at once.
-    MemorySize: !If [IsHub, 1024, 256]
+    # A hub works on up to ten accounts at once, unless teams have access.
+    MemorySize: !If [IsHub, !If [HasTeamAccess, 256, 1024], 256]
     Timeout: 300
     ReservedConcurrentExecutions: !If [LimitsConcurrency, !Ref ReservedConcurrency, !Ref AWS::NoValue]
     DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt DeadLetters.Arn}
     Environment:
       Variables:
         REMEDIATOR_TABLE: !If [CreatesTable, !Ref Table, !Ref ExistingTable]
+        REMEDIATOR_TEAM_ACCESS: !Ref TeamAccess
         REMEDIATOR_TOPIC_ARN: !If [CreatesTopic, !Ref Notices, !Ref ExistingTopicArn]
         REMEDIATOR_REGIONS: !If [IsHub, !If [HasRegions, !Join [",", !Ref Regions], !Ref AWS::Region], !Ref AWS::NoValue]
         REMEDIATOR_ACCOUNTS: !If [IsHub, !Join [",", !Ref Accounts], !Ref AWS::NoValue]
@@ -295,6 +307,12 @@ Resources:
         - {AttributeName: sk, KeyType: RANGE}
       TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      ResourcePolicy: !If
+        - HasTeamAccess
+        - PolicyDocument:
+            Version: "2012-10-17"
+            Statement: !Data team.table
+        - !Ref AWS::NoValue
 
   SharedPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -331,6 +349,17 @@ Resources:
           - !Data deployment.read_only
           - !DataIf [HasExistingTopic, deployment.read_only_existing_topic]
           - !DataIf [IsHub, deployment.read_only_hub]
+
+  OperatorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For remediator undo, wake, sleep and pause, together with the read-only policy
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !Data operator.account
+          - !Data deployment.operator
+          - !DataIf [IsHub, deployment.operator_hub]
 
   VerifyPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -519,6 +548,9 @@ Outputs:
   ReadOnlyPolicyArn:
     Description: A policy for people and pipelines that run the CLI's read-only commands.
     Value: !Ref ReadOnlyPolicy
+  OperatorPolicyArn:
+    Description: A policy for people who run undo, wake, sleep and pause, together with the read-only policy.
+    Value: !Ref OperatorPolicy
   VerifyPolicyArn:
     Description: A policy for whoever runs remediator verify, together with the read-only policy.
     Value: !Ref VerifyPolicy

@@ -6,6 +6,8 @@ Parameters:
   Name: {Description: The name of the hub's deployment., Type: String, Default: remediator, AllowedPattern: '^[a-z][a-z0-9-]{2,31}$'}
   HubAccountId: {Description: The hub's account., Type: String, AllowedPattern: '^[0-9]{12}$'}
   HubRegion: {Description: 'The hub''s region. IAM roles are global, so only the stack in this region creates them.', Type: String, AllowedPattern: '^[a-z-]+-[0-9]+$'}
+  Regions: {Description: The regions that the hub serves. The roles work only in these and in the hub's region., Type: CommaDelimitedList, AllowedPattern: '^[a-z-]+-[0-9]+$',
+    ConstraintDescription: 'must be names such as us-east-1, separated by commas'}
   CapacityMode:
     Description: Whether the hub's capacity function has no role here (off), only reports (observe) or makes changes (enforce).
     Type: String
@@ -21,10 +23,18 @@ Parameters:
     Type: String
     Default: observe
     AllowedValues: ['off', observe, enforce]
+  Grace: {Description: 'The time between the notice about an orphaned volume and its snapshot. By default, the hub''s.', Type: String, Default: '',
+    AllowedPattern: '^([0-9]{1,4}d|[0-9]{1,5}[smh])?$', ConstraintDescription: 'must be a duration such as 90m, 12h or 7d'}
+  SnapshotRetention: {Description: 'How long the snapshot is kept after its volume is deleted. By default, the hub''s.', Type: String, Default: '',
+    AllowedPattern: '^([0-9]{1,4}d|[0-9]{1,5}[smh])?$', ConstraintDescription: 'must be a duration such as 90m, 12h or 7d'}
+  MaxDeletesPerDay: {Description: 'The maximum number of volumes that are deleted in a UTC day, in each region. By default, the hub''s.', Type: String,
+    Default: '', AllowedPattern: '^([0-9]{1,9})?$', ConstraintDescription: 'must be a whole number, 0 or more'}
   PassableRoleArns: {Description: The instance roles of the groups that the launches function may repair. The account may be *., Type: CommaDelimitedList,
     Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::([0-9]{12}|[*]):role/.+)?$'}
   ReaderPrincipalArn: {Description: 'The roles in the hub''s account that may assume a read-only role, for scan and explain. It may contain *.',
     Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
+  OperatorPrincipalArn: {Description: 'The roles in the hub''s account that may assume a role for undo, wake and sleep. It may contain *.', Type: String,
+    Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
   VerifierPrincipalArn: {Description: The roles in the hub's account that may assume a role for remediator verify. It may contain *., Type: String,
     Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
   KarpenterTermination:
@@ -40,6 +50,18 @@ Parameters:
     AllowedValues: [0, 1, 2, 3, 4, 5, 6, 7]
   PermissionsBoundaryArn: {Description: A permissions boundary for every role., Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[a-z0-9]+:policy/.+)?$',
     ConstraintDescription: must be the ARN of an IAM policy}
+Rules:
+  RegionIsListed:
+    Assertions:
+    - AssertDescription: Add this stack's region to Regions. Otherwise the roles do not work in it.
+      Assert:
+        Fn::Or:
+        - Fn::Equals:
+          - {Ref: 'AWS::Region'}
+          - {Ref: HubRegion}
+        - Fn::Contains:
+          - {Ref: Regions}
+          - {Ref: 'AWS::Region'}
 Conditions:
   CreatesCapacityRole:
     Fn::And:
@@ -75,6 +97,13 @@ Conditions:
     - Fn::Not:
       - Fn::Equals:
         - {Ref: ReaderPrincipalArn}
+        - ''
+  CreatesOperatorRole:
+    Fn::And:
+    - {Condition: CreatesRoles}
+    - Fn::Not:
+      - Fn::Equals:
+        - {Ref: OperatorPrincipalArn}
         - ''
   CreatesVerifyRole:
     Fn::And:
@@ -135,64 +164,39 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal:
-            AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}
-          Action: sts:AssumeRole
-          Condition:
-            ArnLike:
-              aws:PrincipalArn: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/capacity/*'}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
+            ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/capacity/*'}}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: ReadOwnMode
-            Effect: Allow
-            Action: iam:ListRoleTags
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-capacity'}
+          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-capacity'}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
+                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: Observe
-            Effect: Allow
-            Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeInstances',
-              'ec2:DescribeVolumes', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles',
-              'eks:ListNodegroups', 'eks:ListUpdates']
-            Resource: '*'
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents',
+              'ec2:DescribeInstances', 'ec2:DescribeVolumes', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters',
+              'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates'], Resource: '*'}
       - Fn::If:
         - EnforcesCapacity
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: Resize
-              Effect: Allow
-              Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig']
-              Resource:
-              - {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
-              - {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}
-            - Sid: DenyKeptResources
-              Effect: Deny
-              Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:keep': 'false'}
-            - Sid: DenyManagedNodeGroupAsgs
-              Effect: Deny
-              Action: autoscaling:*
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
-              Condition:
-                'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}
+            - {Sid: Resize, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
+                {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig'],
+              Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
+              Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
             - Fn::If:
               - TerminatesKarpenterNodes
-              - Sid: TerminateKarpenterNodes
-                Effect: Allow
-                Action: ec2:TerminateInstances
-                Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}
-                Condition:
-                  'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}
+              - {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'},
+                Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}
               - {Ref: 'AWS::NoValue'}
         - {Ref: 'AWS::NoValue'}
       Tags:
@@ -230,178 +234,82 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal:
-            AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}
-          Action: sts:AssumeRole
-          Condition:
-            ArnLike:
-              aws:PrincipalArn: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/volumes/*'}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
+            ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/volumes/*'}}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: ReadOwnMode
-            Effect: Allow
-            Action: iam:ListRoleTags
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-volumes'}
+          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-volumes'}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
+                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: Observe
-            Effect: Allow
-            Action: ['autoscaling:DescribeAutoScalingGroups', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstances', 'ec2:DescribeSnapshots',
-              'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:ListClusters',
-              'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules']
-            Resource: '*'
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstances',
+              'ec2:DescribeSnapshots', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster',
+              'eks:ListClusters', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
       - Fn::If:
         - EnforcesVolumes
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: ChangeVolumes
-              Effect: Allow
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume']
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
-            - Sid: CreateOwnSnapshots
-              Effect: Allow
-              Action: ec2:CreateSnapshot
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
-              Condition:
-                'Null': {'aws:RequestTag/remediator:snapshot': 'false'}
-            - Sid: TagAtCreation
-              Effect: Allow
-              Action: ec2:CreateTags
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
-              Condition:
-                StringEquals: {'ec2:CreateAction': CreateSnapshot}
-            - Sid: DeleteOwnSnapshots
-              Effect: Allow
-              Action: ec2:DeleteSnapshot
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}
-            - Sid: AddRecycleTag
-              Effect: Allow
-              Action: ec2:CreateTags
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
-              Condition:
-                StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}
-                ForAllValues:StringEquals:
-                  aws:TagKeys: ['remediator:recycle']
-            - Sid: RemoveRecycleTag
-              Effect: Allow
-              Action: ec2:DeleteTags
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
-              Condition:
-                'Null': {'aws:TagKeys': 'false'}
-                ForAllValues:StringEquals:
-                  aws:TagKeys: ['remediator:recycle']
-            - Sid: RestoreVolumes
-              Effect: Allow
-              Action: ec2:RestoreVolumeFromRecycleBin
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
-            - Sid: SetDeleteOnTermination
-              Effect: Allow
-              Action: ec2:ModifyInstanceAttribute
-              Resource:
-              - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}
-              - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
-            - Sid: DenyOtherInstanceAttributes
-              Effect: Deny
-              Action: ec2:ModifyInstanceAttribute
-              Resource: '*'
-              Condition:
-                StringEqualsIgnoreCase:
-                  ec2:Attribute: [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck,
-                    userData]
-            - Sid: DenyKeptResources
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:keep': 'false'}
-            - Sid: DenyEtcdMainVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/k8s.io/etcd/main': 'false'}
-            - Sid: DenyEtcdEventsVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/k8s.io/etcd/events': 'false'}
-            - Sid: DenyEtcdCiliumVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/k8s.io/etcd/cilium': 'false'}
-            - Sid: DenyResizingCsiVolumes
-              Effect: Deny
-              Action: ec2:ModifyVolume
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}
-            - Sid: DenyDeletingCsiVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}
-                StringNotEqualsIgnoreCase:
-                  aws:ResourceTag/remediator:cleanup: [cluster-gone, unreferenced]
-            - Sid: DenyResizingCsiNamedVolumes
-              Effect: Deny
-              Action: ec2:ModifyVolume
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}
-            - Sid: DenyDeletingCsiNamedVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}
-                StringNotEqualsIgnoreCase:
-                  aws:ResourceTag/remediator:cleanup: [cluster-gone, unreferenced]
-            - Sid: DenyResizingKubernetesVolumes
-              Effect: Deny
-              Action: ec2:ModifyVolume
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}
-            - Sid: DenyDeletingKubernetesVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}
-                StringNotEqualsIgnoreCase:
-                  aws:ResourceTag/remediator:cleanup: [cluster-gone, unreferenced]
-            - Sid: DenyResizingKopsVolumes
-              Effect: Deny
-              Action: ec2:ModifyVolume
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/KubernetesCluster': 'false'}
-            - Sid: DenyDeletingKopsVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/KubernetesCluster': 'false'}
-                StringNotEqualsIgnoreCase:
-                  aws:ResourceTag/remediator:cleanup: [cluster-gone, unreferenced]
+            - {Sid: ChangeVolumes, Effect: Allow, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
+            - {Sid: CreateOwnSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
+              Condition: {'Null': {'aws:RequestTag/remediator:snapshot': 'false'}}}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
+              Condition: {StringEquals: {'ec2:CreateAction': CreateSnapshot}}}
+            - {Sid: DeleteOwnSnapshots, Effect: Allow, Action: 'ec2:DeleteSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
+              Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+            - {Sid: AddRecycleTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
+              Condition: {StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
+              Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
+            - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'},
+                {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}]}
+            - {Sid: DenyOtherInstanceAttributes, Effect: Deny, Action: 'ec2:ModifyInstanceAttribute', Resource: '*', Condition: {StringEqualsIgnoreCase: {
+                  'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck,
+                    userData]}}}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot'],
+              Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyDeletingRefusedVolumes, Effect: Deny, Action: 'ec2:DeleteVolume', Resource: '*', Condition: {StringEqualsIgnoreCase: {
+                  'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+            - {Sid: DenyEtcdMainVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/main': 'false'}}}
+            - {Sid: DenyEtcdEventsVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/events': 'false'}}}
+            - {Sid: DenyEtcdCiliumVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/cilium': 'false'}}}
+            - {Sid: DenyResizingCsiVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}}}
+            - {Sid: DenyDeletingCsiVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {
+                  'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
+                    unreferenced]}}}
+            - {Sid: DenyResizingCsiNamedVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}}}
+            - {Sid: DenyDeletingCsiNamedVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {
+                'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
+                    unreferenced]}}}
+            - {Sid: DenyResizingKubernetesVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}}}
+            - {Sid: DenyDeletingKubernetesVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {
+                'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [
+                    cluster-gone, unreferenced]}}}
+            - {Sid: DenyResizingKopsVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/KubernetesCluster': 'false'}}}
+            - {Sid: DenyDeletingKopsVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {
+                  'aws:ResourceTag/KubernetesCluster': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
+                    unreferenced]}}}
         - {Ref: 'AWS::NoValue'}
       Tags:
       - Key: remediator:mode
         Value: {Ref: VolumesMode}
+      - Key: remediator:grace
+        Value: {Ref: Grace}
+      - Key: remediator:snapshot-retention
+        Value: {Ref: SnapshotRetention}
+      - Key: remediator:max-deletes-per-day
+        Value: {Ref: MaxDeletesPerDay}
       - Key: remediator:recycle-bin-days
         Value: {Ref: RecycleBinDays}
   VolumesInstancesRule:
@@ -514,86 +422,45 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal:
-            AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}
-          Action: sts:AssumeRole
-          Condition:
-            ArnLike:
-              aws:PrincipalArn: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/launches/*'}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
+            ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/launches/*'}}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: ReadOwnMode
-            Effect: Allow
-            Action: iam:ListRoleTags
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-launches'}
+          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-launches'}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
+                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: Observe
-            Effect: Allow
-            Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
               'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeLaunchTemplateVersions',
-              'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts']
-            Resource: '*'
-          - Sid: ReadPublicImageParameters
-            Effect: Allow
-            Action: ssm:GetParameters
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
+              'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts'], Resource: '*'}
+          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
       - Fn::If:
         - EnforcesLaunches
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: ChangeGroups
-              Effect: Allow
-              Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup']
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
-            - Sid: UseTemplates
-              Effect: Allow
-              Action: ec2:RunInstances
-              Resource:
-              - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}
-              - {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'}
-              - {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}
-            - Sid: TagAtCreation
-              Effect: Allow
-              Action: ec2:CreateTags
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}
-              Condition:
-                StringEquals: {'ec2:CreateAction': RunInstances}
-            - Sid: DenyKeptResources
-              Effect: Deny
-              Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:keep': 'false'}
-            - Sid: DenyGroupsWithoutOptIn
-              Effect: Deny
-              Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:launch': 'true'}
-            - Sid: DenyManagedNodeGroupAsgs
-              Effect: Deny
-              Action: autoscaling:*
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
-              Condition:
-                'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}
+            - {Sid: ChangeGroups, Effect: Allow, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}}
+            - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'},
+                {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}]}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'},
+              Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyGroupsWithoutOptIn, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/remediator:launch': 'true'}}}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
+              Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
             - Fn::If:
               - PassesRoles
-              - Sid: PassListedRoles
-                Effect: Allow
-                Action: iam:PassRole
-                Resource: {Ref: PassableRoleArns}
-                Condition:
-                  StringEquals:
-                    iam:PassedToService: {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}
+              - {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {
+                      'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}
               - {Ref: 'AWS::NoValue'}
         - {Ref: 'AWS::NoValue'}
       Tags:
@@ -640,21 +507,14 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal: {Service: events.amazonaws.com}
-          Action: sts:AssumeRole
-          Condition:
-            StringEquals:
-              aws:SourceAccount: {Ref: 'AWS::AccountId'}
+        - {Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sts:AssumeRole', Condition: {StringEquals: {'aws:SourceAccount': {
+                Ref: 'AWS::AccountId'}}}}
       Policies:
       - PolicyName: forward
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: ForwardEvents
-            Effect: Allow
-            Action: events:PutEvents
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
+          - {Sid: ForwardEvents, Effect: Allow, Action: 'events:PutEvents', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}}
   ReadOnlyRole:
     Type: AWS::IAM::Role
     Condition: CreatesReadOnlyRole
@@ -668,35 +528,107 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal:
-            AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}
-          Action: sts:AssumeRole
-          Condition:
-            ArnLike:
-              aws:PrincipalArn: {Ref: ReaderPrincipalArn}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
+            ArnLike: {'aws:PrincipalArn': {Ref: ReaderPrincipalArn}}}}
       Policies:
       - PolicyName: read-only
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: ReadPublicImageParameters
-            Effect: Allow
-            Action: ssm:GetParameters
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
-          - Sid: Observe
-            Effect: Allow
-            Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
+          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
               'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
               'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
               'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
               'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
-              'rbin:GetRule', 'rbin:ListRules']
-            Resource: '*'
-          - Sid: ReadForCommands
-            Effect: Allow
-            Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates']
-            Resource: '*'
+              'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
+          - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions',
+              'ec2:DescribeLaunchTemplates'], Resource: '*'}
+  TeamPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: CreatesRoles
+    Properties:
+      ManagedPolicyName: {'Fn::Sub': '${Name}-member-team'}
+      Description: For this account's people who run remediator with the hub's table
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+        - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+        - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
+            'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
+            'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
+            'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
+            'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
+            'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
+        - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions',
+            'ec2:DescribeLaunchTemplates'], Resource: '*'}
+        - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
+        - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
+        - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
+          Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+        - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
+          Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
+        - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext',
+            'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
+        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
+          Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']},
+            StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+        - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {
+              'aws:TagKeys': ['remediator:keep']}}}
+        - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [
+                disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
+        - Fn::If:
+          - PassesRoles
+          - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'},
+              {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}]}
+          - {Ref: 'AWS::NoValue'}
+        - Fn::If:
+          - PassesRoles
+          - {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'},
+            Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
+          - {Ref: 'AWS::NoValue'}
+        - Fn::If:
+          - PassesRoles
+          - {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {
+                  'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}
+          - {Ref: 'AWS::NoValue'}
+        - {Sid: ReadOwnRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'},
+          Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*',
+                'volumes#${aws:PrincipalAccount}#*', 'launches#${aws:PrincipalAccount}#*', {'Fn::Sub': 'capacity#${HubAccountId}#${HubRegion}#pause'},
+                {'Fn::Sub': 'volumes#${HubAccountId}#${HubRegion}#pause'}, {'Fn::Sub': 'launches#${HubAccountId}#${HubRegion}#pause'}]}}}
+        - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'},
+          Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*',
+                'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools',
+                'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#restored',
+                'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*',
+                'launches#${aws:PrincipalAccount}#*#repair']}}}
+  OperatorRole:
+    Type: AWS::IAM::Role
+    Condition: CreatesOperatorRole
+    Properties:
+      RoleName: {'Fn::Sub': '${Name}-member-operator'}
+      PermissionsBoundary:
+        Fn::If:
+        - HasBoundary
+        - {Ref: PermissionsBoundaryArn}
+        - {Ref: 'AWS::NoValue'}
+      AssumeRolePolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
+            ArnLike: {'aws:PrincipalArn': {Ref: OperatorPrincipalArn}}}}
+      ManagedPolicyArns:
+      - {Ref: TeamPolicy}
+      Policies:
+      - PolicyName: regions
+        PolicyDocument:
+          Version: '2012-10-17'
+          Statement:
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
+                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
   VerifyRole:
     Type: AWS::IAM::Role
     Condition: CreatesVerifyRole
@@ -710,112 +642,47 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal:
-            AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}
-          Action: sts:AssumeRole
-          Condition:
-            ArnLike:
-              aws:PrincipalArn: {Ref: VerifierPrincipalArn}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
+            ArnLike: {'aws:PrincipalArn': {Ref: VerifierPrincipalArn}}}}
       Policies:
       - PolicyName: verify
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: ReadPublicImageParameters
-            Effect: Allow
-            Action: ssm:GetParameters
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
-          - Sid: Observe
-            Effect: Allow
-            Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
+          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
               'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
               'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
               'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
               'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
-              'rbin:GetRule', 'rbin:ListRules']
-            Resource: '*'
-          - Sid: ReadForCommands
-            Effect: Allow
-            Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates']
-            Resource: '*'
-          - Sid: CreateTagged
-            Effect: Allow
-            Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances']
-            Resource:
-            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}
-            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*'}
-            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
-            Condition:
-              StringEquals:
-                aws:RequestTag/remediator-verify: {Ref: Name}
-          - Sid: CreateTaggedSnapshots
-            Effect: Allow
-            Action: ec2:CreateSnapshot
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
-            Condition:
-              StringEquals:
-                aws:RequestTag/remediator-verify: {Ref: Name}
-          - Sid: TagAtCreation
-            Effect: Allow
-            Action: ec2:CreateTags
-            Resource:
-            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}
-            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
-            Condition:
-              StringEquals:
-                ec2:CreateAction: [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]
-          - Sid: UseNetwork
-            Effect: Allow
-            Action: ec2:RunInstances
-            Resource:
-            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:network-interface/*'}
-            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:security-group/*'}
-            - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:subnet/*'}
-            Condition:
-              BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}
-          - Sid: UseAmazonImages
-            Effect: Allow
-            Action: ec2:RunInstances
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::image/*'}
-            Condition:
-              StringEquals: {'ec2:Owner': amazon}
-          - Sid: ChangeTagged
-            Effect: Allow
-            Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume',
-              'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances']
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}
-            Condition:
-              StringEquals:
-                aws:ResourceTag/remediator-verify: {Ref: Name}
-          - Sid: UseOwnSnapshots
-            Effect: Allow
-            Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot']
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}
-            Condition:
-              StringEquals:
-                aws:ResourceTag/Name: {'Fn::Sub': '${Name} verify (temporary)'}
-          - Sid: RestoreVolumes
-            Effect: Allow
-            Action: ec2:RestoreVolumeFromRecycleBin
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
-          - Sid: EncryptVolumes
-            Effect: Allow
-            Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*']
-            Resource: '*'
-            Condition:
-              StringLike: {'kms:ViaService': ec2.*}
-          - Sid: ChangeTestGroup
-            Effect: Allow
-            Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup']
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}
-          - Sid: CreateAutoScalingRole
-            Effect: Allow
-            Action: iam:CreateServiceLinkedRole
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}
-          - Sid: ChangeTestNodeGroup
-            Effect: Allow
-            Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig']
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}
-            Condition:
-              'Null': {'aws:ResourceTag/remediator-verify': 'false'}
+              'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
+          - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions',
+              'ec2:DescribeLaunchTemplates'], Resource: '*'}
+          - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'},
+              {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}],
+            Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
+            Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'},
+              {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot,
+                  CreateVolume, RunInstances]}}}
+          - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:network-interface/*'},
+              {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:security-group/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:subnet/*'}], Condition: {
+              BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
+          - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::image/*'}, Condition: {
+              StringEquals: {'ec2:Owner': amazon}}}
+          - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate',
+              'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'},
+            Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: UseOwnSnapshots, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
+            Condition: {StringEquals: {'aws:ResourceTag/Name': {'Fn::Sub': '${Name} verify (temporary)'}}}}
+          - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
+          - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext',
+              'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
+          - {Sid: ChangeTestGroup, Effect: Allow, Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup',
+              'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}}
+          - {Sid: CreateAutoScalingRole, Effect: Allow, Action: 'iam:CreateServiceLinkedRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}}
+          - {Sid: ChangeTestNodeGroup, Effect: Allow, Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig'], Resource: {
+              'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}, Condition: {'Null': {'aws:ResourceTag/remediator-verify': 'false'}}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
+                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}

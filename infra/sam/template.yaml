@@ -50,6 +50,11 @@ Parameters:
   Accounts: {Description: 'The ids of the accounts and organizational units that a hub serves. By default, the whole organization.', Type: CommaDelimitedList,
     Default: '', AllowedPattern: '^(([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32}|r-[a-z0-9]{4,32}))?$', ConstraintDescription: 'must be account
       ids and OU ids, separated by commas'}
+  TeamAccess:
+    Description: Whether each member account of a hub may use the CLI with its own records in the hub's table.
+    Type: String
+    Default: 'false'
+    AllowedValues: ['true', 'false']
   MaxOrgDeletesPerDay: {Description: 'The maximum number of volumes that a hub deletes in a UTC day, in all accounts together. By default there
       is no limit.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,9})?$', ConstraintDescription: 'must be a whole number, 0 or more'}
   ReservedConcurrency: {Description: The maximum number of concurrent invocations of each function. By default there is no limit., Type: String,
@@ -120,6 +125,22 @@ Rules:
             - Fn::Contains:
               - {Ref: SecurityGroupIds}
               - ''
+  TeamAccessNeedsOwnTable:
+    RuleCondition:
+      Fn::Equals:
+      - {Ref: TeamAccess}
+      - 'true'
+    Assertions:
+    - AssertDescription: TeamAccess needs OrganizationId and no ExistingTable, because CloudFormation sets a policy only on a table of the stack.
+      Assert:
+        Fn::And:
+        - Fn::Not:
+          - Fn::Equals:
+            - {Ref: OrganizationId}
+            - ''
+        - Fn::Equals:
+          - {Ref: ExistingTable}
+          - ''
   HubConcurrency:
     RuleCondition:
       Fn::And:
@@ -266,6 +287,10 @@ Conditions:
     - Fn::Equals:
       - {Ref: OrganizationId}
       - ''
+  HasTeamAccess:
+    Fn::Equals:
+    - {Ref: TeamAccess}
+    - 'true'
   HasRegions:
     Fn::Not:
     - Fn::Equals:
@@ -343,7 +368,10 @@ Globals:
     Architectures:
     - {Ref: Architecture}
     MemorySize:
-      Fn::If: [IsHub, 1024, 256]
+      Fn::If:
+      - IsHub
+      - Fn::If: [HasTeamAccess, 256, 1024]
+      - 256
     Timeout: 300
     ReservedConcurrentExecutions:
       Fn::If:
@@ -361,6 +389,7 @@ Globals:
           - CreatesTable
           - {Ref: Table}
           - {Ref: ExistingTable}
+        REMEDIATOR_TEAM_ACCESS: {Ref: TeamAccess}
         REMEDIATOR_TOPIC_ARN:
           Fn::If:
           - CreatesTopic
@@ -464,9 +493,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal: {Service: lambda.amazonaws.com}
-          Action: sts:AssumeRole
+        - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: 'sts:AssumeRole'}
       PermissionsBoundary:
         Fn::If:
         - HasBoundary
@@ -479,87 +506,44 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: WriteLogs
-            Effect: Allow
-            Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
-            Resource:
-              Fn::GetAtt: [CapacityLogs, Arn]
-          - Sid: WriteOwnRecords
-            Effect: Allow
-            Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem']
-            Resource:
-              Fn::Sub:
-              - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}
-              - table:
-                  Fn::If:
-                  - CreatesTable
-                  - {Ref: Table}
-                  - {Ref: ExistingTable}
-            Condition:
-              ForAllValues:StringLike: {'dynamodb:LeadingKeys': capacity#*}
+          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: {'Fn::GetAtt': [CapacityLogs, Arn]}}
+          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}',
+                {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': capacity#*}}}
       - Fn::If:
         - IsHub
         - PolicyName: hub
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: AssumeMemberRole
-              Effect: Allow
-              Action: sts:AssumeRole
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-capacity'}
-              Condition:
-                StringEquals:
-                  aws:ResourceOrgID: {Ref: OrganizationId}
-            - Sid: UseOwnQueue
-              Effect: Allow
-              Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage']
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-capacity'}
-            - Sid: ListAccounts
-              Effect: Allow
-              Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent']
-              Resource: '*'
+            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-capacity'},
+              Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
+            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'],
+              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-capacity'}}
+            - {Sid: ListAccounts, Effect: Allow, Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'],
+              Resource: '*'}
         - PolicyName: observe
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: Observe
-              Effect: Allow
-              Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeInstances',
-                'ec2:DescribeVolumes', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles',
-                'eks:ListNodegroups', 'eks:ListUpdates']
-              Resource: '*'
+            - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents',
+                'ec2:DescribeInstances', 'ec2:DescribeVolumes', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters',
+                'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates'], Resource: '*'}
       - Fn::If:
         - EnforcesCapacity
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: Resize
-              Effect: Allow
-              Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig']
-              Resource:
-              - {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
-              - {'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}
-            - Sid: DenyKeptResources
-              Effect: Deny
-              Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:keep': 'false'}
-            - Sid: DenyManagedNodeGroupAsgs
-              Effect: Deny
-              Action: autoscaling:*
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
-              Condition:
-                'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}
+            - {Sid: Resize, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
+                {'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}]}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig'],
+              Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
+              Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
             - Fn::If:
               - TerminatesKarpenterNodes
-              - Sid: TerminateKarpenterNodes
-                Effect: Allow
-                Action: ec2:TerminateInstances
-                Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}
-                Condition:
-                  'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}
+              - {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'},
+                Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}
               - {Ref: 'AWS::NoValue'}
         - {Ref: 'AWS::NoValue'}
   CapacityFailedAlarm:
@@ -639,14 +623,8 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: AcceptEvents
-          Effect: Allow
-          Principal: {Service: events.amazonaws.com}
-          Action: sqs:SendMessage
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-capacity'}
-          Condition:
-            ArnEquals:
-              aws:SourceArn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-capacity-events'}
+        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-capacity'},
+          Condition: {ArnEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-capacity-events'}}}}
   CapacityHubRule:
     Type: AWS::Events::Rule
     Condition: HasCapacityQueue
@@ -669,7 +647,8 @@ Resources:
       FunctionName: {Ref: CapacityFunction}
       EventSourceArn:
         Fn::GetAtt: [CapacityQueue, Arn]
-      BatchSize: 10
+      BatchSize:
+        Fn::If: [HasTeamAccess, 1, 10]
       MaximumBatchingWindowInSeconds: 1
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig:
@@ -841,9 +820,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal: {Service: lambda.amazonaws.com}
-          Action: sts:AssumeRole
+        - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: 'sts:AssumeRole'}
       PermissionsBoundary:
         Fn::If:
         - HasBoundary
@@ -856,197 +833,77 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: WriteLogs
-            Effect: Allow
-            Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
-            Resource:
-              Fn::GetAtt: [VolumesLogs, Arn]
-          - Sid: WriteOwnRecords
-            Effect: Allow
-            Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem']
-            Resource:
-              Fn::Sub:
-              - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}
-              - table:
-                  Fn::If:
-                  - CreatesTable
-                  - {Ref: Table}
-                  - {Ref: ExistingTable}
-            Condition:
-              ForAllValues:StringLike: {'dynamodb:LeadingKeys': volumes#*}
+          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: {'Fn::GetAtt': [VolumesLogs, Arn]}}
+          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}',
+                {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': volumes#*}}}
       - Fn::If:
         - IsHub
         - PolicyName: hub
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: AssumeMemberRole
-              Effect: Allow
-              Action: sts:AssumeRole
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-volumes'}
-              Condition:
-                StringEquals:
-                  aws:ResourceOrgID: {Ref: OrganizationId}
-            - Sid: UseOwnQueue
-              Effect: Allow
-              Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage']
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-volumes'}
-            - Sid: ListAccounts
-              Effect: Allow
-              Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent']
-              Resource: '*'
+            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-volumes'},
+              Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
+            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'],
+              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-volumes'}}
+            - {Sid: ListAccounts, Effect: Allow, Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'],
+              Resource: '*'}
         - PolicyName: observe
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: Observe
-              Effect: Allow
-              Action: ['autoscaling:DescribeAutoScalingGroups', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstances', 'ec2:DescribeSnapshots',
-                'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:ListClusters',
-                'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules']
-              Resource: '*'
+            - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'cloudtrail:LookupEvents', 'ec2:DescribeImages',
+                'ec2:DescribeInstances', 'ec2:DescribeSnapshots', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin',
+                'eks:DescribeCluster', 'eks:ListClusters', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
       - Fn::If:
         - EnforcesVolumes
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: ChangeVolumes
-              Effect: Allow
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume']
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
-            - Sid: CreateOwnSnapshots
-              Effect: Allow
-              Action: ec2:CreateSnapshot
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
-              Condition:
-                'Null': {'aws:RequestTag/remediator:snapshot': 'false'}
-            - Sid: TagAtCreation
-              Effect: Allow
-              Action: ec2:CreateTags
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
-              Condition:
-                StringEquals: {'ec2:CreateAction': CreateSnapshot}
-            - Sid: DeleteOwnSnapshots
-              Effect: Allow
-              Action: ec2:DeleteSnapshot
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}
-            - Sid: AddRecycleTag
-              Effect: Allow
-              Action: ec2:CreateTags
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
-              Condition:
-                StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}
-                ForAllValues:StringEquals:
-                  aws:TagKeys: ['remediator:recycle']
-            - Sid: RemoveRecycleTag
-              Effect: Allow
-              Action: ec2:DeleteTags
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
-              Condition:
-                'Null': {'aws:TagKeys': 'false'}
-                ForAllValues:StringEquals:
-                  aws:TagKeys: ['remediator:recycle']
-            - Sid: RestoreVolumes
-              Effect: Allow
-              Action: ec2:RestoreVolumeFromRecycleBin
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
-            - Sid: SetDeleteOnTermination
-              Effect: Allow
-              Action: ec2:ModifyInstanceAttribute
-              Resource:
-              - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}
-              - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
-            - Sid: DenyOtherInstanceAttributes
-              Effect: Deny
-              Action: ec2:ModifyInstanceAttribute
-              Resource: '*'
-              Condition:
-                StringEqualsIgnoreCase:
-                  ec2:Attribute: [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck,
-                    userData]
-            - Sid: DenyKeptResources
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:keep': 'false'}
-            - Sid: DenyEtcdMainVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/k8s.io/etcd/main': 'false'}
-            - Sid: DenyEtcdEventsVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/k8s.io/etcd/events': 'false'}
-            - Sid: DenyEtcdCiliumVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/k8s.io/etcd/cilium': 'false'}
-            - Sid: DenyResizingCsiVolumes
-              Effect: Deny
-              Action: ec2:ModifyVolume
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}
-            - Sid: DenyDeletingCsiVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}
-                StringNotEqualsIgnoreCase:
-                  aws:ResourceTag/remediator:cleanup: [cluster-gone, unreferenced]
-            - Sid: DenyResizingCsiNamedVolumes
-              Effect: Deny
-              Action: ec2:ModifyVolume
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}
-            - Sid: DenyDeletingCsiNamedVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}
-                StringNotEqualsIgnoreCase:
-                  aws:ResourceTag/remediator:cleanup: [cluster-gone, unreferenced]
-            - Sid: DenyResizingKubernetesVolumes
-              Effect: Deny
-              Action: ec2:ModifyVolume
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}
-            - Sid: DenyDeletingKubernetesVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}
-                StringNotEqualsIgnoreCase:
-                  aws:ResourceTag/remediator:cleanup: [cluster-gone, unreferenced]
-            - Sid: DenyResizingKopsVolumes
-              Effect: Deny
-              Action: ec2:ModifyVolume
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/KubernetesCluster': 'false'}
-            - Sid: DenyDeletingKopsVolumes
-              Effect: Deny
-              Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/KubernetesCluster': 'false'}
-                StringNotEqualsIgnoreCase:
-                  aws:ResourceTag/remediator:cleanup: [cluster-gone, unreferenced]
+            - {Sid: ChangeVolumes, Effect: Allow, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}}
+            - {Sid: CreateOwnSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'},
+              Condition: {'Null': {'aws:RequestTag/remediator:snapshot': 'false'}}}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'},
+              Condition: {StringEquals: {'ec2:CreateAction': CreateSnapshot}}}
+            - {Sid: DeleteOwnSnapshots, Effect: Allow, Action: 'ec2:DeleteSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'},
+              Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+            - {Sid: AddRecycleTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'},
+              Condition: {StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'},
+              Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}}
+            - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'},
+                {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}]}
+            - {Sid: DenyOtherInstanceAttributes, Effect: Deny, Action: 'ec2:ModifyInstanceAttribute', Resource: '*', Condition: {StringEqualsIgnoreCase: {
+                  'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck,
+                    userData]}}}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot'],
+              Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyDeletingRefusedVolumes, Effect: Deny, Action: 'ec2:DeleteVolume', Resource: '*', Condition: {StringEqualsIgnoreCase: {
+                  'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+            - {Sid: DenyEtcdMainVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/main': 'false'}}}
+            - {Sid: DenyEtcdEventsVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/events': 'false'}}}
+            - {Sid: DenyEtcdCiliumVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/cilium': 'false'}}}
+            - {Sid: DenyResizingCsiVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}}}
+            - {Sid: DenyDeletingCsiVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {
+                  'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
+                    unreferenced]}}}
+            - {Sid: DenyResizingCsiNamedVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}}}
+            - {Sid: DenyDeletingCsiNamedVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {
+                'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
+                    unreferenced]}}}
+            - {Sid: DenyResizingKubernetesVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}}}
+            - {Sid: DenyDeletingKubernetesVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {
+                'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [
+                    cluster-gone, unreferenced]}}}
+            - {Sid: DenyResizingKopsVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/KubernetesCluster': 'false'}}}
+            - {Sid: DenyDeletingKopsVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {
+                  'aws:ResourceTag/KubernetesCluster': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
+                    unreferenced]}}}
         - {Ref: 'AWS::NoValue'}
       - Fn::If:
         - HasVpc
@@ -1054,18 +911,11 @@ Resources:
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: ManageNetworkInterfaces
-              Effect: Allow
-              Action: ['ec2:AssignPrivateIpAddresses', 'ec2:CreateNetworkInterface', 'ec2:DeleteNetworkInterface', 'ec2:DescribeNetworkInterfaces',
-                'ec2:DescribeSubnets', 'ec2:UnassignPrivateIpAddresses']
-              Resource: '*'
-            - Sid: DenyNetworkInterfacesToFunctionCode
-              Effect: Deny
-              Action: ['ec2:AssignPrivateIpAddresses', 'ec2:CreateNetworkInterface', 'ec2:DeleteNetworkInterface', 'ec2:DescribeNetworkInterfaces',
-                'ec2:DescribeSubnets', 'ec2:UnassignPrivateIpAddresses']
-              Resource: '*'
-              Condition:
-                'Null': {'lambda:SourceFunctionArn': 'false'}
+            - {Sid: ManageNetworkInterfaces, Effect: Allow, Action: ['ec2:AssignPrivateIpAddresses', 'ec2:CreateNetworkInterface', 'ec2:DeleteNetworkInterface',
+                'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets', 'ec2:UnassignPrivateIpAddresses'], Resource: '*'}
+            - {Sid: DenyNetworkInterfacesToFunctionCode, Effect: Deny, Action: ['ec2:AssignPrivateIpAddresses', 'ec2:CreateNetworkInterface',
+                'ec2:DeleteNetworkInterface', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets', 'ec2:UnassignPrivateIpAddresses'], Resource: '*',
+              Condition: {'Null': {'lambda:SourceFunctionArn': 'false'}}}
         - {Ref: 'AWS::NoValue'}
   VolumesFailedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -1144,14 +994,8 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: AcceptEvents
-          Effect: Allow
-          Principal: {Service: events.amazonaws.com}
-          Action: sqs:SendMessage
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-volumes'}
-          Condition:
-            ArnEquals:
-              aws:SourceArn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-volumes-events'}
+        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-volumes'},
+          Condition: {ArnEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-volumes-events'}}}}
   VolumesHubRule:
     Type: AWS::Events::Rule
     Condition: HasVolumesQueue
@@ -1174,7 +1018,8 @@ Resources:
       FunctionName: {Ref: VolumesFunction}
       EventSourceArn:
         Fn::GetAtt: [VolumesQueue, Arn]
-      BatchSize: 10
+      BatchSize:
+        Fn::If: [HasTeamAccess, 1, 10]
       MaximumBatchingWindowInSeconds: 1
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig:
@@ -1270,9 +1115,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal: {Service: lambda.amazonaws.com}
-          Action: sts:AssumeRole
+        - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: 'sts:AssumeRole'}
       PermissionsBoundary:
         Fn::If:
         - HasBoundary
@@ -1285,109 +1128,50 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: WriteLogs
-            Effect: Allow
-            Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
-            Resource:
-              Fn::GetAtt: [LaunchesLogs, Arn]
-          - Sid: WriteOwnRecords
-            Effect: Allow
-            Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem']
-            Resource:
-              Fn::Sub:
-              - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}
-              - table:
-                  Fn::If:
-                  - CreatesTable
-                  - {Ref: Table}
-                  - {Ref: ExistingTable}
-            Condition:
-              ForAllValues:StringLike: {'dynamodb:LeadingKeys': launches#*}
+          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: {'Fn::GetAtt': [LaunchesLogs, Arn]}}
+          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}',
+                {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': launches#*}}}
       - Fn::If:
         - IsHub
         - PolicyName: hub
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: AssumeMemberRole
-              Effect: Allow
-              Action: sts:AssumeRole
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-launches'}
-              Condition:
-                StringEquals:
-                  aws:ResourceOrgID: {Ref: OrganizationId}
-            - Sid: UseOwnQueue
-              Effect: Allow
-              Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage']
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-launches'}
-            - Sid: ListAccounts
-              Effect: Allow
-              Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent']
-              Resource: '*'
+            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-launches'},
+              Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
+            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'],
+              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-launches'}}
+            - {Sid: ListAccounts, Effect: Allow, Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'],
+              Resource: '*'}
         - PolicyName: observe
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: Observe
-              Effect: Allow
-              Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
+            - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
                 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeLaunchTemplateVersions',
-                'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts']
-              Resource: '*'
-            - Sid: ReadPublicImageParameters
-              Effect: Allow
-              Action: ssm:GetParameters
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*'}
+                'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts'], Resource: '*'}
+            - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*'}}
       - Fn::If:
         - EnforcesLaunches
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - Sid: ChangeGroups
-              Effect: Allow
-              Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup']
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
-            - Sid: UseTemplates
-              Effect: Allow
-              Action: ec2:RunInstances
-              Resource:
-              - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:*'}
-              - {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*'}
-              - {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:${AWS::Region}:*:group/*'}
-            - Sid: TagAtCreation
-              Effect: Allow
-              Action: ec2:CreateTags
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}
-              Condition:
-                StringEquals: {'ec2:CreateAction': RunInstances}
-            - Sid: DenyKeptResources
-              Effect: Deny
-              Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:keep': 'false'}
-            - Sid: DenyGroupsWithoutOptIn
-              Effect: Deny
-              Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup']
-              Resource: '*'
-              Condition:
-                'Null': {'aws:ResourceTag/remediator:launch': 'true'}
-            - Sid: DenyManagedNodeGroupAsgs
-              Effect: Deny
-              Action: autoscaling:*
-              Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
-              Condition:
-                'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}
+            - {Sid: ChangeGroups, Effect: Allow, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}}
+            - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:*'},
+                {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:${AWS::Region}:*:group/*'}]}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'},
+              Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyGroupsWithoutOptIn, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*',
+              Condition: {'Null': {'aws:ResourceTag/remediator:launch': 'true'}}}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
+              Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
             - Fn::If:
               - PassesRoles
-              - Sid: PassListedRoles
-                Effect: Allow
-                Action: iam:PassRole
-                Resource: {Ref: PassableRoleArns}
-                Condition:
-                  StringEquals:
-                    iam:PassedToService: {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}
+              - {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {
+                      'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}
               - {Ref: 'AWS::NoValue'}
         - {Ref: 'AWS::NoValue'}
   LaunchesFailedAlarm:
@@ -1467,14 +1251,8 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: AcceptEvents
-          Effect: Allow
-          Principal: {Service: events.amazonaws.com}
-          Action: sqs:SendMessage
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-launches'}
-          Condition:
-            ArnEquals:
-              aws:SourceArn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-launches-events'}
+        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-launches'},
+          Condition: {ArnEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-launches-events'}}}}
   LaunchesHubRule:
     Type: AWS::Events::Rule
     Condition: HasLaunchesQueue
@@ -1497,7 +1275,8 @@ Resources:
       FunctionName: {Ref: LaunchesFunction}
       EventSourceArn:
         Fn::GetAtt: [LaunchesQueue, Arn]
-      BatchSize: 10
+      BatchSize:
+        Fn::If: [HasTeamAccess, 1, 10]
       MaximumBatchingWindowInSeconds: 1
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig:
@@ -1556,6 +1335,26 @@ Resources:
       - {AttributeName: sk, KeyType: RANGE}
       TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      ResourcePolicy:
+        Fn::If:
+        - HasTeamAccess
+        - PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+            - {Sid: ReadOwnRecords, Effect: Allow, Principal: '*', Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {
+                'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}'}, Condition: {StringEquals: {'aws:PrincipalOrgID': {
+                    Ref: OrganizationId}}, StringNotEquals: {'aws:PrincipalAccount': {Ref: 'AWS::AccountId'}}, 'Null': {'dynamodb:LeadingKeys': 'false'},
+                'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*', 'volumes#${aws:PrincipalAccount}#*',
+                    'launches#${aws:PrincipalAccount}#*', {'Fn::Sub': 'capacity#${AWS::AccountId}#${AWS::Region}#pause'}, {'Fn::Sub': 'volumes#${AWS::AccountId}#${AWS::Region}#pause'},
+                    {'Fn::Sub': 'launches#${AWS::AccountId}#${AWS::Region}#pause'}]}}}
+            - {Sid: WriteOwnRecords, Effect: Allow, Principal: '*', Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}'},
+              Condition: {StringEquals: {'aws:PrincipalOrgID': {Ref: OrganizationId}}, StringNotEquals: {'aws:PrincipalAccount': {Ref: 'AWS::AccountId'}},
+                'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*',
+                    'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools',
+                    'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#restored',
+                    'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*',
+                    'launches#${aws:PrincipalAccount}#*#repair']}}}
+        - {Ref: 'AWS::NoValue'}
   SharedPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -1563,61 +1362,21 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: ReadRecords
-          Effect: Allow
-          Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query']
-          Resource:
-            Fn::Sub:
-            - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}
-            - table:
-                Fn::If:
-                - CreatesTable
-                - {Ref: Table}
-                - {Ref: ExistingTable}
-        - Sid: SendDeadLetters
-          Effect: Allow
-          Action: sqs:SendMessage
-          Resource:
-            Fn::GetAtt: [DeadLetters, Arn]
-        - Sid: DenyPauseChanges
-          Effect: Deny
-          Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem']
-          Resource:
-            Fn::Sub:
-            - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}
-            - table:
-                Fn::If:
-                - CreatesTable
-                - {Ref: Table}
-                - {Ref: ExistingTable}
-          Condition:
-            ForAnyValue:StringLike:
-              dynamodb:LeadingKeys: ['*#pause', '*#pause-change']
-        - Sid: SendNotices
-          Effect: Allow
-          Action: sns:Publish
-          Resource:
-            Fn::If:
-            - CreatesTopic
-            - {Ref: Notices}
-            - {Ref: ExistingTopicArn}
+        - {Sid: ReadRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}',
+              {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}}
+        - {Sid: SendDeadLetters, Effect: Allow, Action: 'sqs:SendMessage', Resource: {'Fn::GetAtt': [DeadLetters, Arn]}}
+        - {Sid: DenyPauseChanges, Effect: Deny, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}',
+              {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAnyValue:StringLike': {'dynamodb:LeadingKeys': [
+                '*#pause', '*#pause-change']}}}
+        - {Sid: SendNotices, Effect: Allow, Action: 'sns:Publish', Resource: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}
         - Fn::If:
           - CreatesTopic
-          - Sid: EncryptNotices
-            Effect: Allow
-            Action: ['kms:Decrypt', 'kms:GenerateDataKey*']
-            Resource:
-              Fn::GetAtt: [NoticesKey, Arn]
+          - {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: {'Fn::GetAtt': [NoticesKey, Arn]}}
           - {Ref: 'AWS::NoValue'}
         - Fn::If:
           - HasExistingTopic
-          - Sid: EncryptNotices
-            Effect: Allow
-            Action: ['kms:Decrypt', 'kms:GenerateDataKey*']
-            Resource: '*'
-            Condition:
-              StringEquals:
-                kms:EncryptionContext:aws:sns:topicArn: {Ref: ExistingTopicArn}
+          - {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: '*', Condition: {StringEquals: {'kms:EncryptionContext:aws:sns:topicArn': {
+                  Ref: ExistingTopicArn}}}}
           - {Ref: 'AWS::NoValue'}
   SchedulerRole:
     Type: AWS::IAM::Role
@@ -1625,12 +1384,8 @@ Resources:
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Effect: Allow
-          Principal: {Service: scheduler.amazonaws.com}
-          Action: sts:AssumeRole
-          Condition:
-            StringEquals:
-              aws:SourceAccount: {Ref: 'AWS::AccountId'}
+        - {Effect: Allow, Principal: {Service: scheduler.amazonaws.com}, Action: 'sts:AssumeRole', Condition: {StringEquals: {'aws:SourceAccount': {
+                Ref: 'AWS::AccountId'}}}}
       PermissionsBoundary:
         Fn::If:
         - HasBoundary
@@ -1641,18 +1396,9 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - Sid: SendDeadLetters
-            Effect: Allow
-            Action: sqs:SendMessage
-            Resource:
-              Fn::GetAtt: [DeadLetters, Arn]
-          - Sid: InvokeFunctions
-            Effect: Allow
-            Action: lambda:InvokeFunction
-            Resource:
-            - {'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-capacity'}
-            - {'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-volumes'}
-            - {'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-launches'}
+          - {Sid: SendDeadLetters, Effect: Allow, Action: 'sqs:SendMessage', Resource: {'Fn::GetAtt': [DeadLetters, Arn]}}
+          - {Sid: InvokeFunctions, Effect: Allow, Action: 'lambda:InvokeFunction', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-capacity'},
+              {'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-volumes'}, {'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-launches'}]}
   ReadOnlyPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -1660,79 +1406,87 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: ReadPublicImageParameters
-          Effect: Allow
-          Action: ssm:GetParameters
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
-        - Sid: Observe
-          Effect: Allow
-          Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
+        - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+        - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
             'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
             'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
             'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
             'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
-            'rbin:GetRule', 'rbin:ListRules']
-          Resource: '*'
-        - Sid: ReadForCommands
-          Effect: Allow
-          Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates']
-          Resource: '*'
-        - Sid: ReadRecords
-          Effect: Allow
-          Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query']
-          Resource:
-            Fn::Sub:
-            - arn:${AWS::Partition}:dynamodb:*:${AWS::AccountId}:table/${table}
-            - table:
-                Fn::If:
-                - CreatesTable
-                - {Ref: Table}
-                - {Ref: ExistingTable}
-        - Sid: DescribeTrails
-          Effect: Allow
-          Action: ['cloudtrail:DescribeTrails', 'cloudtrail:GetEventSelectors', 'cloudtrail:GetTrailStatus']
-          Resource: '*'
-        - Sid: DescribeDeployment
-          Effect: Allow
-          Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'scheduler:GetSchedule', 'sns:ListSubscriptionsByTopic', 'sqs:GetQueueAttributes',
-            'sqs:GetQueueUrl']
-          Resource:
-          - {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/${Name}-*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices'}
-          - Fn::GetAtt: [DeadLetters, Arn]
-        - Sid: ReadDeadLetters
-          Effect: Allow
-          Action: sqs:ReceiveMessage
-          Resource:
-            Fn::GetAtt: [DeadLetters, Arn]
-        - Sid: ReadFunctionLogs
-          Effect: Allow
-          Action: logs:FilterLogEvents
-          Resource:
-          - {'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-capacity:*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-volumes:*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-launches:*'}
+            'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
+        - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions',
+            'ec2:DescribeLaunchTemplates'], Resource: '*'}
+        - {Sid: ReadRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:*:${AWS::AccountId}:table/${table}',
+              {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}}
+        - {Sid: DescribeTrails, Effect: Allow, Action: ['cloudtrail:DescribeTrails', 'cloudtrail:GetEventSelectors', 'cloudtrail:GetTrailStatus'],
+          Resource: '*'}
+        - {Sid: DescribeDeployment, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'scheduler:GetSchedule', 'sns:ListSubscriptionsByTopic',
+            'sqs:GetQueueAttributes', 'sqs:GetQueueUrl'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/${Name}-*'}, {'Fn::Sub': 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices'},
+            {'Fn::GetAtt': [DeadLetters, Arn]}]}
+        - {Sid: ReadDeadLetters, Effect: Allow, Action: 'sqs:ReceiveMessage', Resource: {'Fn::GetAtt': [DeadLetters, Arn]}}
+        - {Sid: ReadFunctionLogs, Effect: Allow, Action: 'logs:FilterLogEvents', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-capacity:*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-volumes:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-launches:*'}]}
         - Fn::If:
           - HasExistingTopic
-          - Sid: DescribeExistingTopic
-            Effect: Allow
-            Action: sns:ListSubscriptionsByTopic
-            Resource: {Ref: ExistingTopicArn}
+          - {Sid: DescribeExistingTopic, Effect: Allow, Action: 'sns:ListSubscriptionsByTopic', Resource: {Ref: ExistingTopicArn}}
           - {Ref: 'AWS::NoValue'}
         - Fn::If:
           - IsHub
-          - Sid: ListAccounts
-            Effect: Allow
-            Action: ['organizations:DescribeAccount', 'organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent']
-            Resource: '*'
+          - {Sid: ListAccounts, Effect: Allow, Action: ['organizations:DescribeAccount', 'organizations:ListAccounts', 'organizations:ListAccountsForParent',
+              'organizations:ListOrganizationalUnitsForParent'], Resource: '*'}
           - {Ref: 'AWS::NoValue'}
         - Fn::If:
           - IsHub
-          - Sid: AssumeReadOnlyRole
-            Effect: Allow
-            Action: sts:AssumeRole
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-read-only'}
+          - {Sid: AssumeReadOnlyRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-read-only'}}
+          - {Ref: 'AWS::NoValue'}
+  OperatorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For remediator undo, wake, sleep and pause, together with the read-only policy
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+        - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}]}
+        - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}}
+        - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'},
+          Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+        - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'},
+          Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
+        - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext',
+            'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
+        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'},
+          Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']},
+            StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+        - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {
+              'aws:TagKeys': ['remediator:keep']}}}
+        - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [
+                disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
+        - Fn::If:
+          - PassesRoles
+          - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:*'},
+              {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:${AWS::Region}:*:group/*'}]}
+          - {Ref: 'AWS::NoValue'}
+        - Fn::If:
+          - PassesRoles
+          - {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'},
+            Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
+          - {Ref: 'AWS::NoValue'}
+        - Fn::If:
+          - PassesRoles
+          - {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {
+                  'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}
+          - {Ref: 'AWS::NoValue'}
+        - {Sid: WriteRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}',
+              {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringNotLike': {'dynamodb:LeadingKeys': '*#heartbeat'}}}
+        - {Sid: SendNotices, Effect: Allow, Action: 'sns:Publish', Resource: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}
+        - {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: '*', Condition: {StringEquals: {'kms:EncryptionContext:aws:sns:topicArn': {
+                'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}}}
+        - Fn::If:
+          - IsHub
+          - {Sid: AssumeOperatorRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-operator'}}
           - {Ref: 'AWS::NoValue'}
   VerifyPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -1741,132 +1495,45 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: CreateTagged
-          Effect: Allow
-          Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances']
-          Resource:
-          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
-          Condition:
-            StringEquals:
-              aws:RequestTag/remediator-verify: {Ref: Name}
-        - Sid: CreateTaggedSnapshots
-          Effect: Allow
-          Action: ec2:CreateSnapshot
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
-          Condition:
-            StringEquals:
-              aws:RequestTag/remediator-verify: {Ref: Name}
-        - Sid: TagAtCreation
-          Effect: Allow
-          Action: ec2:CreateTags
-          Resource:
-          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
-          Condition:
-            StringEquals:
-              ec2:CreateAction: [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]
-        - Sid: UseNetwork
-          Effect: Allow
-          Action: ec2:RunInstances
-          Resource:
-          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*'}
-          Condition:
-            BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}
-        - Sid: UseAmazonImages
-          Effect: Allow
-          Action: ec2:RunInstances
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::image/*'}
-          Condition:
-            StringEquals: {'ec2:Owner': amazon}
-        - Sid: ChangeTagged
-          Effect: Allow
-          Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume',
-            'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances']
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}
-          Condition:
-            StringEquals:
-              aws:ResourceTag/remediator-verify: {Ref: Name}
-        - Sid: UseOwnSnapshots
-          Effect: Allow
-          Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot']
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}
-          Condition:
-            StringEquals:
-              aws:ResourceTag/Name: {'Fn::Sub': '${Name} verify (temporary)'}
-        - Sid: RestoreVolumes
-          Effect: Allow
-          Action: ec2:RestoreVolumeFromRecycleBin
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
-        - Sid: EncryptVolumes
-          Effect: Allow
-          Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*']
-          Resource: '*'
-          Condition:
-            StringLike: {'kms:ViaService': ec2.*}
-        - Sid: ChangeTestGroup
-          Effect: Allow
-          Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup']
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}
-        - Sid: CreateAutoScalingRole
-          Effect: Allow
-          Action: iam:CreateServiceLinkedRole
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}
-        - Sid: ChangeTestNodeGroup
-          Effect: Allow
-          Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig']
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}
-          Condition:
-            'Null': {'aws:ResourceTag/remediator-verify': 'false'}
-        - Sid: WriteRecords
-          Effect: Allow
-          Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem']
-          Resource:
-            Fn::Sub:
-            - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}
-            - table:
-                Fn::If:
-                - CreatesTable
-                - {Ref: Table}
-                - {Ref: ExistingTable}
-          Condition:
-            ForAllValues:StringNotLike:
-              dynamodb:LeadingKeys: ['*#heartbeat', '*#pause', '*#pause-change']
-        - Sid: UseTestQueuesAndAlarm
-          Effect: Allow
-          Action: ['cloudwatch:DeleteAlarms', 'cloudwatch:PutMetricAlarm', 'cloudwatch:SetAlarmState', 'cloudwatch:TagResource', 'sqs:CreateQueue',
-            'sqs:DeleteMessage', 'sqs:DeleteQueue', 'sqs:GetQueueAttributes', 'sqs:GetQueueUrl', 'sqs:ReceiveMessage', 'sqs:TagQueue']
-          Resource:
-          - {'Fn::Sub': 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-verify-*'}
-          - {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}
-        - Sid: SubscribeTestQueues
-          Effect: Allow
-          Action: sns:Subscribe
-          Resource:
-            Fn::If:
-            - CreatesTopic
-            - {Ref: Notices}
-            - {Ref: ExistingTopicArn}
-          Condition:
-            StringLike:
-              sns:Endpoint: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}
-        - Sid: Unsubscribe
-          Effect: Allow
-          Action: sns:Unsubscribe
-          Resource:
-            Fn::If:
-            - CreatesTopic
-            - {Ref: Notices}
-            - {Ref: ExistingTopicArn}
+        - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}],
+          Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+        - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'},
+          Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+        - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate,
+                CreateSnapshot, CreateVolume, RunInstances]}}}
+        - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*'}],
+          Condition: {BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
+        - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::image/*'},
+          Condition: {StringEquals: {'ec2:Owner': amazon}}}
+        - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate',
+            'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'},
+          Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}
+        - {Sid: UseOwnSnapshots, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'},
+          Condition: {StringEquals: {'aws:ResourceTag/Name': {'Fn::Sub': '${Name} verify (temporary)'}}}}
+        - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}}
+        - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext',
+            'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
+        - {Sid: ChangeTestGroup, Effect: Allow, Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup',
+            'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}}
+        - {Sid: CreateAutoScalingRole, Effect: Allow, Action: 'iam:CreateServiceLinkedRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}}
+        - {Sid: ChangeTestNodeGroup, Effect: Allow, Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig'], Resource: {
+            'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}, Condition: {'Null': {'aws:ResourceTag/remediator-verify': 'false'}}}
+        - {Sid: WriteRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}',
+              {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringNotLike': {'dynamodb:LeadingKeys': [
+                '*#heartbeat', '*#pause', '*#pause-change']}}}
+        - {Sid: UseTestQueuesAndAlarm, Effect: Allow, Action: ['cloudwatch:DeleteAlarms', 'cloudwatch:PutMetricAlarm', 'cloudwatch:SetAlarmState',
+            'cloudwatch:TagResource', 'sqs:CreateQueue', 'sqs:DeleteMessage', 'sqs:DeleteQueue', 'sqs:GetQueueAttributes', 'sqs:GetQueueUrl',
+            'sqs:ReceiveMessage', 'sqs:TagQueue'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-verify-*'},
+            {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}]}
+        - {Sid: SubscribeTestQueues, Effect: Allow, Action: 'sns:Subscribe', Resource: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]},
+          Condition: {StringLike: {'sns:Endpoint': {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}}}}
+        - {Sid: Unsubscribe, Effect: Allow, Action: 'sns:Unsubscribe', Resource: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}
         - Fn::If:
           - IsHub
-          - Sid: AssumeVerifyRole
-            Effect: Allow
-            Action: sts:AssumeRole
-            Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-verify'}
+          - {Sid: AssumeVerifyRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-verify'}}
           - {Ref: 'AWS::NoValue'}
   NoticesKey:
     Type: AWS::KMS::Key
@@ -1877,20 +1544,10 @@ Resources:
       KeyPolicy:
         Version: '2012-10-17'
         Statement:
-        - Sid: LeaveAccessToIam
-          Effect: Allow
-          Principal:
-            AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:root'}
-          Action: kms:*
-          Resource: '*'
-        - Sid: EncryptAlarms
-          Effect: Allow
-          Principal: {Service: cloudwatch.amazonaws.com}
-          Action: ['kms:Decrypt', 'kms:GenerateDataKey*']
-          Resource: '*'
-          Condition:
-            StringEquals:
-              aws:SourceAccount: {Ref: 'AWS::AccountId'}
+        - {Sid: LeaveAccessToIam, Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:root'}}, Action: 'kms:*',
+          Resource: '*'}
+        - {Sid: EncryptAlarms, Effect: Allow, Principal: {Service: cloudwatch.amazonaws.com}, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'],
+          Resource: '*', Condition: {StringEquals: {'aws:SourceAccount': {Ref: 'AWS::AccountId'}}}}
   Notices:
     Type: AWS::SNS::Topic
     Condition: CreatesTopic
@@ -1907,14 +1564,8 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: PublishAlarms
-          Effect: Allow
-          Principal: {Service: cloudwatch.amazonaws.com}
-          Action: sns:Publish
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices'}
-          Condition:
-            ArnLike:
-              aws:SourceArn: {'Fn::Sub': 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-*'}
+        - {Sid: PublishAlarms, Effect: Allow, Principal: {Service: cloudwatch.amazonaws.com}, Action: 'sns:Publish', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices'},
+          Condition: {ArnLike: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-*'}}}}
   EmailSubscription:
     Type: AWS::SNS::Subscription
     Condition: HasEmail
@@ -1940,15 +1591,8 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: KeepUndeliveredEvents
-          Effect: Allow
-          Principal: {Service: events.amazonaws.com}
-          Action: sqs:SendMessage
-          Resource:
-            Fn::GetAtt: [DeadLetters, Arn]
-          Condition:
-            ArnLike:
-              aws:SourceArn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*'}
+        - {Sid: KeepUndeliveredEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: {'Fn::GetAtt': [
+              DeadLetters, Arn]}, Condition: {ArnLike: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*'}}}}
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: CreatesAlarms
@@ -2020,15 +1664,8 @@ Resources:
     Properties:
       EventBusName: {Ref: HubBus}
       StatementId: AcceptForwardedEvents
-      Statement:
-        Effect: Allow
-        Principal: '*'
-        Action: events:PutEvents
-        Resource: {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${Name}-hub'}
-        Condition:
-          StringEquals:
-            aws:PrincipalOrgID: {Ref: OrganizationId}
-          BoolIfExists: {'events:eventBusInvocation': 'true'}
+      Statement: {Effect: Allow, Principal: '*', Action: 'events:PutEvents', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${Name}-hub'},
+        Condition: {StringEquals: {'aws:PrincipalOrgID': {Ref: OrganizationId}}, BoolIfExists: {'events:eventBusInvocation': 'true'}}}
   TrailBucket:
     Type: AWS::S3::Bucket
     Condition: CreatesTrail
@@ -2049,22 +1686,10 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - Sid: CheckBucket
-          Effect: Allow
-          Principal: {Service: cloudtrail.amazonaws.com}
-          Action: s3:GetBucketAcl
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:s3:::${TrailBucket}'}
-          Condition:
-            StringEquals:
-              aws:SourceArn: {'Fn::Sub': 'arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}'}
-        - Sid: WriteLogs
-          Effect: Allow
-          Principal: {Service: cloudtrail.amazonaws.com}
-          Action: s3:PutObject
-          Resource: {'Fn::Sub': 'arn:${AWS::Partition}:s3:::${TrailBucket}/AWSLogs/${AWS::AccountId}/*'}
-          Condition:
-            StringEquals:
-              aws:SourceArn: {'Fn::Sub': 'arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}'}
+        - {Sid: CheckBucket, Effect: Allow, Principal: {Service: cloudtrail.amazonaws.com}, Action: 's3:GetBucketAcl', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:s3:::${TrailBucket}'},
+          Condition: {StringEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}'}}}}
+        - {Sid: WriteLogs, Effect: Allow, Principal: {Service: cloudtrail.amazonaws.com}, Action: 's3:PutObject', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:s3:::${TrailBucket}/AWSLogs/${AWS::AccountId}/*'},
+          Condition: {StringEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}'}}}}
   Trail:
     Type: AWS::CloudTrail::Trail
     Condition: CreatesTrail
@@ -2098,6 +1723,9 @@ Outputs:
   ReadOnlyPolicyArn:
     Description: A policy for people and pipelines that run the CLI's read-only commands.
     Value: {Ref: ReadOnlyPolicy}
+  OperatorPolicyArn:
+    Description: A policy for people who run undo, wake, sleep and pause, together with the read-only policy.
+    Value: {Ref: OperatorPolicy}
   VerifyPolicyArn:
     Description: A policy for whoever runs remediator verify, together with the read-only policy.
     Value: {Ref: VerifyPolicy}

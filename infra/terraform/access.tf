@@ -53,6 +53,21 @@ resource "aws_iam_policy" "read_only" {
   })
 }
 
+resource "aws_iam_policy" "operator" {
+  name        = "${var.name}-operator-${local.region}"
+  description = "For remediator undo, wake, sleep and pause, together with the read-only policy"
+  tags        = var.tags
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = concat(
+      module.jobs.operator_statements,
+      local.statements.operator,
+      [for statement in local.statements.operator_hub : statement if local.is_hub],
+    )
+  })
+}
+
 resource "aws_iam_policy" "verify" {
   name        = "${var.name}-verify-${local.region}"
   description = "For remediator verify, together with the read-only policy"

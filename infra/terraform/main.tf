@@ -48,6 +48,7 @@ locals {
 
     settings = merge(local.hub_settings, {
       REMEDIATOR_TABLE                 = local.table
+      REMEDIATOR_TEAM_ACCESS           = var.team_access
       REMEDIATOR_TOPIC_ARN             = local.topic_arn
       REMEDIATOR_GRACE                 = var.grace
       REMEDIATOR_SNAPSHOT_RETENTION    = var.snapshot_retention

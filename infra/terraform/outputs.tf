@@ -18,6 +18,11 @@ output "read_only_policy_arn" {
   value       = aws_iam_policy.read_only.arn
 }
 
+output "operator_policy_arn" {
+  description = "A policy for people who run undo, wake, sleep and pause, together with the read-only policy."
+  value       = aws_iam_policy.operator.arn
+}
+
 output "verify_policy_arn" {
   description = "A policy for whoever runs remediator verify, together with the read-only policy."
   value       = aws_iam_policy.verify.arn

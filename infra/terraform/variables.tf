@@ -198,6 +198,18 @@ variable "accounts" {
   }
 }
 
+variable "team_access" {
+  description = "Whether each member account of a hub may use the CLI with its own records in the hub's table."
+  type        = bool
+  default     = false
+  nullable    = false
+
+  validation {
+    condition     = var.organization_id != null || !var.team_access
+    error_message = "team_access needs organization_id."
+  }
+}
+
 variable "max_org_deletes_per_day" {
   description = "The maximum number of volumes that a hub deletes in a UTC day, in all accounts together. By default there is no limit."
   type        = number

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from sandbox import ACCOUNT, Json
+from sandbox import ACCOUNT, REGION, Json
 
 ALLOW_ALL: list[Json] = [{"Effect": "Allow", "Action": "*", "Resource": "*"}]
 
@@ -45,15 +45,29 @@ def _policy(statements: Sequence[Json]) -> Json:
     return {"name": "policy", "policy": {"Version": "2012-10-17", "Statement": statements}}
 
 
-def is_allowed(request: Request, identity: Sequence[Json], scp: Sequence[Json] = ()) -> bool:
-    """Evaluates the statements of an identity's policies and of a service control policy."""
-    account = request.principal.split(":")[4]
-    simulation = {
+def is_allowed(
+    request: Request,
+    identity: Sequence[Json],
+    scp: Sequence[Json] = (),
+    resource_policy: Sequence[Json] | None = None,
+) -> bool:
+    """Evaluates the statements of an identity's policies and of a service control policy.
+
+    With `resource_policy`, which may be empty, the resource is in the account that its ARN names.
+    """
+    own_account = request.principal.split(":")[4]
+    account = own_account if resource_policy is None else request.resource.split(":")[4]
+    context = {
+        "aws:PrincipalArn": request.principal,
+        "aws:PrincipalAccount": own_account,
+        "aws:RequestedRegion": REGION,
+    }
+    simulation: Json = {
         "request": {
             "principal": request.principal,
             "action": request.action,
             "resource": {"resource": request.resource, "accountId": account},
-            "contextVariables": {"aws:PrincipalArn": request.principal, **request.context},
+            "contextVariables": {**context, **request.context},
         },
         "identityPolicies": [_policy(identity)],
         "serviceControlPolicies": [
@@ -61,6 +75,8 @@ def is_allowed(request: Request, identity: Sequence[Json], scp: Sequence[Json] =
         ],
         "resourceControlPolicies": [],
     }
+    if resource_policy:
+        simulation["resourcePolicy"] = _policy(resource_policy)["policy"]
     result = _evaluate(json.dumps(simulation))
     assert "errors" not in result, f"{request} cannot be evaluated: {result['errors']}"
     return bool(result["decision"] == "Allowed")

@@ -7,7 +7,7 @@ from typing import Any
 from samtranslator.yaml_helper import yaml_parse
 
 from infra.sam import Stack
-from infra.system import System, recycle_bin_rule, statements
+from infra.system import System, policy, recycle_bin_rule, statements
 from sandbox import ACCOUNT, REGION, Json
 from templates import MEMBER_TEMPLATE
 
@@ -18,10 +18,11 @@ HUB: Json = {
     "regions": [REGION, "eu-west-1"],
     "accounts": ["111122223333", "ou-ab12-cd34ef56"],
     "max_org_deletes_per_day": 7,
+    "team_access": True,
     "reserved_concurrency": 5,
     "volumes_mode": "enforce",
 }
-MEMBER: Json = {"hub_account_id": ACCOUNT, "hub_region": REGION}
+MEMBER: Json = {"hub_account_id": ACCOUNT, "hub_region": REGION, "regions": ["eu-west-1"]}
 
 
 @cache
@@ -46,6 +47,8 @@ class MemberStack(Stack):
             rule = {"pattern": p["EventPattern"], "targets": targets}
             return "rule", f"{self.region}/{p['Name']}", rule
         kind, _, part = super()._part(logical, resource)
+        if kind == "policy":
+            return kind, p["ManagedPolicyName"], part
         if kind == "recycle bin":
             return kind, self.region, part
         tags = {tag["Key"]: str(tag["Value"]) for tag in p.get("Tags", [])}
@@ -60,15 +63,17 @@ def member_system_of(plan: Json) -> System:
 
     handled = ("iam_role", "iam_role_policy", "cloudwatch_event_rule", "cloudwatch_event_target")
     kinds = {it["type"].removeprefix("aws_") for it in plan["resource_changes"]}
-    assert kinds - {"rbin_rule"} == set(handled)
+    assert kinds - {"rbin_rule", "iam_role_policy_attachment"} == {*handled, "iam_policy"}
     policies = {each["role"]: each["policy"] for each in planned("aws_iam_role_policy")}
     targets = {(it["region"], it["rule"]): it for it in planned("aws_cloudwatch_event_target")}
     system: System = {"role": {}, "rule": {}}
+    system["policy"] = {it["name"]: policy(it["policy"]) for it in planned("aws_iam_policy")}
+    attachments = planned("aws_iam_role_policy_attachment")
     for role in planned("aws_iam_role"):
         system["role"][role["name"]] = {
             "trust": statements([role["assume_role_policy"]]),
             "statements": statements([policies[role["name"]]]),
-            "attached": [],
+            "attached": [it["policy_arn"] for it in attachments if it["role"] == role["name"]],
             "boundary": role["permissions_boundary"],
             "tags": role["tags"] or {},
         }

@@ -23,6 +23,7 @@ RESOURCES = {
     "dynamodb": [TABLE],
     "ec2:CreateSnapshot": [VOLUME, SNAPSHOT],
     "ec2:CreateTags": [VOLUME],
+    "ec2:CreateVolume": [VOLUME, SNAPSHOT],
     "ec2:DeleteSnapshot": [SNAPSHOT],
     "ec2:DeleteTags": [VOLUME],
     "ec2:DeleteVolume": [VOLUME],
@@ -56,6 +57,13 @@ class Policy:
         arn = f"arn:aws:iam::{ACCOUNT}:policy/remediator-read-only-{REGION}"
         return cls(Stack(**variables).system()["policy"][arn]["statements"])
 
+    @classmethod
+    def operator(cls, **variables: object) -> "Policy":
+        """Together with the read-only policy, as it is used."""
+        arn = f"arn:aws:iam::{ACCOUNT}:policy/remediator-operator-{REGION}"
+        own = Stack(**variables).system()["policy"][arn]["statements"]
+        return cls([*own, *cls.read_only(**variables).statements])
+
     @property
     def granted(self) -> set[str]:
         allowing = (each for each in self.statements if each["Effect"] == "Allow")
@@ -70,6 +78,15 @@ def tags_in(parameters: Json) -> dict[str, str]:
     return {tag["Key"]: tag["Value"] for each in specifications for tag in each["Tags"]}
 
 
+def leading_keys(parameters: Json) -> list[str]:
+    """The partition keys that a call to DynamoDB names."""
+    if item := parameters.get("Item") or parameters.get("Key"):
+        return [item["pk"]["S"]]
+    if tables := parameters.get("RequestItems"):
+        return sorted({key["pk"]["S"] for table in tables.values() for key in table["Keys"]})
+    return [parameters["ExpressionAttributeValues"][":pk"]["S"]]
+
+
 def requests_of(call: Json, resource_tags: dict[str, dict[str, str]]) -> Iterator[Request]:
     """The log does not have the tags of resources, so `resource_tags` gives them by ARN."""
     action, parameters = call["action"], call["parameters"]
@@ -79,8 +96,8 @@ def requests_of(call: Json, resource_tags: dict[str, dict[str, str]]) -> Iterato
     if action in ("ec2:CreateTags", "ec2:DeleteTags") and (changed := parameters.get("Tags")):
         context = {f"aws:RequestTag/{it['Key']}": it["Value"] for it in changed if "Value" in it}
         context["aws:TagKeys"] = [it["Key"] for it in changed]
-    if item := parameters.get("Item") or parameters.get("Key"):
-        context["dynamodb:LeadingKeys"] = [item["pk"]["S"]]
+    if action.startswith("dynamodb:"):
+        context["dynamodb:LeadingKeys"] = leading_keys(parameters)
     if action == "ec2:ModifyInstanceAttribute":
         [attribute] = set(parameters) - {"InstanceId"}
         context["ec2:Attribute"] = attribute
@@ -88,4 +105,5 @@ def requests_of(call: Json, resource_tags: dict[str, dict[str, str]]) -> Iterato
         own = {f"aws:ResourceTag/{k}": v for k, v in resource_tags.get(resource, {}).items()}
         yield Request(action, resource.replace(REGION, call["region"]), context | own)
     if tags:
-        yield Request("ec2:CreateTags", SNAPSHOT, {"ec2:CreateAction": action.partition(":")[2]})
+        created = VOLUME if action == "ec2:CreateVolume" else SNAPSHOT
+        yield Request("ec2:CreateTags", created, {"ec2:CreateAction": action.partition(":")[2]})

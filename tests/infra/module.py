@@ -31,6 +31,7 @@ from sandbox import Json, Sandbox
 #: These resources are compared as a part of the resource that they belong to.
 FOLDED = (
     "cloudwatch_event_target",
+    "dynamodb_resource_policy",
     "iam_role_policy",
     "iam_role_policy_attachment",
     "s3_bucket_lifecycle_configuration",
@@ -152,6 +153,7 @@ def _part(resource_type: str, v: Json, others: dict[str, list[Json]]) -> tuple[s
                 "keys": [v["hash_key"], v["range_key"]],
                 "ttl": v["ttl"][0],
                 "recovery": v["point_in_time_recovery"][0]["enabled"],
+                "statements": statements(p["policy"] for p in others["dynamodb_resource_policy"]),
             }
             return "table", v["name"], own | pick(v, "billing_mode")
         case "cloudwatch_log_group":

@@ -94,6 +94,8 @@ class Stack:
                 return not self.resolve(operand)
             case {"Fn::Join": [separator, items]}:
                 return separator.join(self.resolve(items))
+            case {"Fn::Split": [separator, text]}:
+                return self.resolve(text).split(separator)
             case {"Fn::Sub": str(text)}:
                 return self._substitute(text, {})
             case {"Fn::Sub": [text, own]}:
@@ -139,6 +141,7 @@ class Stack:
             *words, noun = re.findall(r"[A-Z][a-z]+", logical)
             name = "-".join([self.values["Name"], *words, REGION]).lower()
             name = self.resolve(resource["Properties"].get("RoleName", name))
+            name = self.resolve(resource["Properties"].get("ManagedPolicyName", name))
             path = self.resolve(resource["Properties"]).get("Path", "/") if noun == "Role" else "/"
             return f"arn:aws:iam::{ACCOUNT}:{noun.lower()}{path}{name}"
         naming, arn = NAMING[kind]
@@ -219,6 +222,7 @@ class Stack:
                     "keys": [key["AttributeName"] for key in p["KeySchema"]],
                     "ttl": pick(p["TimeToLiveSpecification"], "attribute_name enabled"),
                     "recovery": p["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"],
+                    "statements": statements(p.get("ResourcePolicy", {}).values()),
                 }
                 return "table", p["TableName"], own | pick(p, "billing_mode")
             case "Logs::LogGroup":

@@ -71,6 +71,14 @@ def test_a_kubernetes_volume_can_be_deleted_only_with_a_kubernetes_opt_in(tag: s
         assert allowed_volume_changes(tags | {"remediator:keep": ""}) == set()
 
 
+def test_a_volume_whose_cleanup_tag_refuses_cannot_be_deleted() -> None:
+    for value in ("false", "FALSE", "no", "off", "0", "with-instance"):
+        changes = allowed_volume_changes({"remediator:cleanup": value})
+        assert ("ec2:DeleteVolume" in changes, "ec2:ModifyVolume" in changes) == (False, True)
+    for value in ("true", " Yes ", "unreferenced"):
+        assert "ec2:DeleteVolume" in allowed_volume_changes({"remediator:cleanup": value})
+
+
 @pytest.mark.parametrize("cluster", ["main", "events", "cilium"])
 @pytest.mark.parametrize("value", ["true", "cluster-gone", "unreferenced"])
 def test_an_etcd_volume_can_never_be_changed(cluster: str, value: str) -> None:

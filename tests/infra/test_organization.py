@@ -8,7 +8,7 @@ import pytest
 
 from infra.evaluator import Request
 from infra.hub import HUB, MEMBER, ORGANIZATION, MemberStack, member_system_of
-from infra.iam import TABLE, Policy
+from infra.iam import GROUP, TABLE, VOLUME, Policy
 from infra.module import Module, system_of
 from infra.release import lay_out_release
 from infra.sam import Stack
@@ -27,6 +27,10 @@ MEMBERS: dict[str, Json] = {
         "name": "ops",
         "karpenter_termination": True,
         "recycle_bin_days": 0,
+        "grace": "30d",
+        "snapshot_retention": "90d",
+        "max_deletes_per_day": 0,
+        "operator_principal_arn": f"arn:aws:iam::{ACCOUNT}:role/on-call",
         "passable_role_arns": ["arn:aws:iam::*:role/nodes-*"],
         "reader_principal_arn": f"arn:aws:iam::{ACCOUNT}:role/sre",
         "verifier_principal_arn": f"arn:aws:iam::{ACCOUNT}:role/tester",
@@ -51,7 +55,7 @@ def test_cloudformation_and_terraform_deploy_the_same_member(sandbox: Sandbox) -
     terraform = sandbox.terraform()
     (terraform.directory / "infra").symlink_to(ROOT / "infra")
     for name, variables in MEMBERS.items():
-        inputs = {"source": "./infra/terraform/modules/member", "regions": ["eu-west-1"]}
+        inputs = {"source": "./infra/terraform/modules/member"}
         block = {"module": {"member": inputs | MEMBER | variables}}
         terraform.write(json.dumps(block), "main.tf.json")
         terraform.run("get")
@@ -65,7 +69,7 @@ def test_cloudformation_and_terraform_deploy_the_same_member(sandbox: Sandbox) -
 
     declared = plan["configuration"]["root_module"]["module_calls"]["member"]["module"]["variables"]
     parameters = MemberStack().template()["Parameters"]
-    assert set(map(pascal, set(declared) - {"regions", "tags"})) == set(parameters)
+    assert set(map(pascal, set(declared) - {"tags"})) == set(parameters)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +108,12 @@ def test_a_stack_set_can_deploy_the_member_template_as_it_is() -> None:
     assert "Transform" not in template
     assert len(MEMBER_TEMPLATE.read_bytes()) <= 51_200
     kinds = {resource["Type"] for resource in template["Resources"].values()}
-    assert kinds == {"AWS::IAM::Role", "AWS::Events::Rule", "AWS::Rbin::Rule"}
+    assert kinds == {
+        "AWS::IAM::ManagedPolicy",
+        "AWS::IAM::Role",
+        "AWS::Events::Rule",
+        "AWS::Rbin::Rule",
+    }
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -124,8 +133,48 @@ def test_a_member_role_trusts_only_its_own_hub_function(job: str) -> None:
 def test_a_member_in_observe_mode_has_no_right_to_write(job: str) -> None:
     role = MemberStack().system()["role"][f"remediator-member-{job}"]
     days = {"remediator:recycle-bin-days": "7"} if job == "volumes" else {}
-    assert role["tags"] == {"remediator:mode": "observe", **days}
+    tags = {key: value for key, value in role["tags"].items() if value}
+    assert tags == {"remediator:mode": "observe", **days}
     assert all(it.partition(":")[2].startswith(READS) for it in Policy(role["statements"]).granted)
+
+
+@pytest.mark.parametrize("name", [*JOBS, "operator", "verify"])
+def test_a_member_role_works_only_in_the_regions_that_are_served(name: str) -> None:
+    system = MemberStack(**MEMBERS["everything set"]).system()
+    role = system["role"][f"ops-member-{name}"]
+    attached = system["policy"]["ops-member-team"]["statements"] if role["attached"] else []
+    policy = Policy([*role["statements"], *attached])
+    write = ("ec2:DeleteVolume", VOLUME)
+    if name != "volumes":
+        write = ("autoscaling:UpdateAutoScalingGroup", GROUP.replace("web", "ops-verify-1"))
+    opted_in = {"aws:ResourceTag/remediator:launch": "repair"}
+    for region, is_served in ((REGION, True), ("eu-west-1", True), ("ap-south-1", False)):
+        context = opted_in | {"aws:RequestedRegion": region}
+        for action, resource in (write, ("autoscaling:DescribeAutoScalingGroups", "*")):
+            request = Request(action, resource.replace(REGION, region), context)
+            assert policy.allows(request) == is_served, request
+    prices = Request("pricing:GetProducts", "*", {"aws:RequestedRegion": "ap-south-1"})
+    assert policy.allows(prices) == ("pricing:GetProducts" in policy.granted)
+
+
+def test_a_member_stack_is_refused_in_a_region_that_its_roles_would_deny() -> None:
+    assert "Default" not in MemberStack().template()["Parameters"]["Regions"]
+    broken = [MemberStack(region).broken_rules() for region in (REGION, "eu-west-1", "ap-south-1")]
+    assert broken == [[], [], ["RegionIsListed"]]
+
+
+def test_every_policy_fits_in_iams_size_limits() -> None:
+    def size(part: Json) -> int:
+        document = {"Version": "2012-10-17", "Statement": part["statements"]}
+        return len(json.dumps(document).replace(" ", ""))
+
+    longest = {"name": "n" * 32}
+    everything = MEMBERS["everything set"] | longest
+    single = {key: everything[key] for key in (*ENFORCING, "passable_role_arns", "name")}
+    for stack in (MemberStack(**everything), Stack(**single), Stack(**HUB | single)):
+        system = stack.system()
+        assert max(map(size, system["policy"].values())) <= 6144
+        assert max(map(size, system["role"].values())) <= 10240
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -17,7 +17,8 @@ KEYS = sorted(
     {
         f"{key}sdf" if key.endswith(":") else key
         for path in ROOT.glob("crates/core/src/**/*.rs")
-        for key in re.findall(r'"(remediator:[a-z:-]+)"', path.read_text())
+        if path.name != "tests.rs"
+        for key in re.findall(r'"(remediator:[a-z:-]+)"', path.read_text().split("mod tests {")[0])
     }
 )
 #: The product trims keys with Rust's `str::trim`, which removes some of these characters.
@@ -48,13 +49,28 @@ def may_tag(key: str, action: str = "ec2:CreateTags", resource: str = VOLUME) ->
 @pytest.mark.parametrize(("action", "resource"), TAG_CHANGES)
 def test_each_way_to_change_our_tags_is_denied(action: str, resource: str) -> None:
     assert may_tag("team", action, resource)
-    assert not may_tag("remediator:keep", action, resource)
+    assert not may_tag("remediator:cleanup", action, resource)
 
 
-def test_every_key_is_denied() -> None:
+@pytest.mark.parametrize(("action", "resource"), TAG_CHANGES)
+def test_keep_can_always_be_added_and_never_be_removed(action: str, resource: str) -> None:
+    is_removal = action.endswith(("DeleteTags", "UntagResource"))
+    for key in ("remediator:keep", " Remediator:KEEP"):
+        assert may_tag(key, action, resource) != is_removal
+    both = Request(action, resource, {"aws:TagKeys": ["remediator:keep", "remediator:cleanup"]})
+    assert not is_allowed(both, ALLOW_ALL, STATEMENTS)
+
+
+def test_every_other_key_is_denied() -> None:
     assert {"remediator:keep", "remediator:size:sdf", "remediator:snapshot"} <= set(KEYS)
-    spellings = [each for key in KEYS for each in (key, key.upper(), f"  {key.title()} ")]
+    # The mode is read only from an IAM role.
+    assert set(filter(may_tag, KEYS)) == {"remediator:keep", "remediator:mode"}
+    # These are the tags of a snapshot, which are read in one spelling only.
+    exact = {"remediator:gib", "remediator:iops", "remediator:zone"}
+    denied = [key for key in KEYS if key not in exact and not may_tag(key)]
+    spellings = [each for key in denied for each in (key.upper(), f"  {key.title()} ")]
     assert list(filter(may_tag, spellings)) == []
+    assert [key for key in KEYS if may_tag(key, "ec2:DeleteTags")] == []
 
 
 def test_every_letter_case_of_the_prefix_is_denied() -> None:
@@ -86,8 +102,9 @@ def test_the_listed_roles_are_exempt() -> None:
     roles = STATEMENTS[0]["Condition"]["ArnNotLike"]["aws:PrincipalArn"]
     assert roles
     for role in roles:
-        request = Request("ec2:CreateTags", VOLUME, {"aws:TagKeys": ["remediator:keep"]}, role)
-        assert is_allowed(request, ALLOW_ALL, STATEMENTS)
+        keys = {"aws:TagKeys": ["remediator:cleanup", "remediator:keep"]}
+        for action in ("ec2:CreateTags", "ec2:DeleteTags"):
+            assert is_allowed(Request(action, VOLUME, keys, role), ALLOW_ALL, STATEMENTS)
 
 
 def test_the_policy_fits_in_the_size_limit_of_an_scp() -> None:

@@ -76,6 +76,30 @@ read_only_hub:
     Action: sts:AssumeRole
     Resource: arn:${partition}:iam::*:role/${name}-member-read-only
 
+# The operator policy also has the statements of operator.yaml.
+operator:
+  # A heartbeat holds a function's settings, and shows that its sweeps run.
+  - Sid: WriteRecords
+    Effect: Allow
+    Action: ["dynamodb:DeleteItem", "dynamodb:PutItem"]
+    Resource: arn:${partition}:dynamodb:${region}:${account}:table/${table}
+    Condition: {"ForAllValues:StringNotLike": {"dynamodb:LeadingKeys": "*#heartbeat"}}
+  - Sid: SendNotices
+    Effect: Allow
+    Action: sns:Publish
+    Resource: ${topic_arn}
+  - Sid: EncryptNotices
+    Effect: Allow
+    Action: ["kms:Decrypt", "kms:GenerateDataKey*"]
+    Resource: "*"
+    Condition: {StringEquals: {"kms:EncryptionContext:aws:sns:topicArn": "${topic_arn}"}}
+
+operator_hub:
+  - Sid: AssumeOperatorRole
+    Effect: Allow
+    Action: sts:AssumeRole
+    Resource: arn:${partition}:iam::*:role/${name}-member-operator
+
 key:
   - Sid: LeaveAccessToIam
     Effect: Allow

@@ -11,6 +11,24 @@ job:
     Action: iam:ListRoleTags
     Resource: arn:${partition}:iam::${account}:role/${name}-member-${job}
 
+# For every role that can change something. IAM, STS and the Price List API do not answer in each region.
+regions:
+  - Sid: DenyOtherRegions
+    Effect: Deny
+    NotAction: ["iam:*", "pricing:*", "sts:*"]
+    Resource: "*"
+    Condition:
+      StringNotEquals:
+        aws:RequestedRegion: ${regions}
+
+operator_trust:
+  - Effect: Allow
+    Principal: *hub_account
+    Action: sts:AssumeRole
+    Condition:
+      ArnLike:
+        aws:PrincipalArn: ${operator_principal_arn}
+
 reader_trust:
   - Effect: Allow
     Principal: *hub_account

@@ -49,7 +49,7 @@ account:
       - ec2:TerminateInstances
     Resource: *everything
     Condition: {StringEquals: {"aws:ResourceTag/remediator-verify": "${name}"}}
-  # The function's snapshot has the volume's Name, and not its other tags.
+  # The function's snapshot has the volume's Name.
   - Sid: UseOwnSnapshots
     Effect: Allow
     Action: ["ec2:CreateVolume", "ec2:DeleteSnapshot"]

@@ -116,6 +116,11 @@ enforce:
     Action: ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume", "ec2:DeleteSnapshot"]
     Resource: "*"
     Condition: {"Null": {"aws:ResourceTag/remediator:keep": "false"}}
+  - Sid: DenyDeletingRefusedVolumes
+    Effect: Deny
+    Action: ec2:DeleteVolume
+    Resource: "*"
+    Condition: {StringEqualsIgnoreCase: {"aws:ResourceTag/remediator:cleanup": ["false", "no", "off", "0", with-instance]}}
 
   # A condition has no wildcard in a tag key and no "or" between keys, so each key has a statement.
   - Sid: DenyEtcdMainVolumes

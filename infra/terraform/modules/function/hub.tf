@@ -62,7 +62,7 @@ resource "aws_lambda_event_source_mapping" "work" {
 
   function_name                      = aws_lambda_function.this.function_name
   event_source_arn                   = local.queue_arn
-  batch_size                         = 10
+  batch_size                         = var.deployment.hub.batch_size
   maximum_batching_window_in_seconds = 1
   function_response_types            = ["ReportBatchItemFailures"]
   tags                               = var.deployment.tags

@@ -61,7 +61,7 @@ resource "aws_lambda_function" "this" {
   runtime       = "provided.al2023"
   handler       = "bootstrap"
   architectures = [var.deployment.architecture]
-  memory_size   = local.is_hub ? 1024 : 256
+  memory_size   = try(var.deployment.hub.batch_size, 1) > 1 ? 1024 : 256
   timeout       = 300
   tags          = var.deployment.tags
 

@@ -58,7 +58,7 @@ variable "deployment" {
     partition                = string
     region                   = string
     account                  = string
-    hub                      = object({ organization_id = string, bus_name = string }) # null for a single account
+    hub                      = object({ organization_id = string, bus_name = string, batch_size = number }) # null for a single account
     architecture             = string
     zip_directory            = string
     zip_bucket               = string

@@ -23,6 +23,8 @@ locals {
     job => yamldecode(templatefile("${local.definitions}/${job}.yaml", local.values))
   }
 
+  operator = yamldecode(templatefile("${local.definitions}/operator.yaml", local.values))
+
   job_reads = sort(distinct(flatten([
     for job in local.jobs : [for statement in job.observe : statement.Action if statement.Sid == "Observe"]
   ])))

@@ -20,6 +20,14 @@ output "cli_statements" {
   )).account
 }
 
+output "operator_statements" {
+  description = "What the CLI changes in an account."
+  value = [
+    for statement in local.operator.account : { for key, value in statement : key => value if key != "When" }
+    if can(statement.When) ? local.is_set[statement.When] : true
+  ]
+}
+
 output "recycle_bin_tags" {
   description = "The tags that the Recycle Bin rule matches."
   value       = yamldecode(file("${local.definitions}/volumes.yaml")).recycle_bin_tags

@@ -13,8 +13,16 @@ locals {
   modes     = { for job, mode in local.all_modes : job => mode if mode != "off" }
   jobs      = module.jobs.by_name
 
+  # An empty value leaves the hub's setting in force.
+  volumes_settings = {
+    "remediator:grace"               = var.grace == null ? "" : var.grace
+    "remediator:snapshot-retention"  = var.snapshot_retention == null ? "" : var.snapshot_retention
+    "remediator:max-deletes-per-day" = var.max_deletes_per_day == null ? "" : tostring(var.max_deletes_per_day)
+    "remediator:recycle-bin-days"    = tostring(var.recycle_bin_days)
+  }
+
   defined = {
-    for role in concat(keys(local.all_modes), ["events", "read-only", "verify"]) :
+    for role in concat(keys(local.all_modes), ["events", "operator", "read-only", "verify"]) :
     role => yamldecode(templatefile("${path.module}/../../definitions/member.yaml", {
       job                    = role
       name                   = var.name
@@ -22,6 +30,8 @@ locals {
       account                = local.account
       hub_account_id         = var.hub_account_id
       hub_region             = var.hub_region
+      regions                = jsonencode(concat([var.hub_region], var.regions))
+      operator_principal_arn = jsonencode(var.operator_principal_arn)
       reader_principal_arn   = jsonencode(var.reader_principal_arn)
       verifier_principal_arn = jsonencode(var.verifier_principal_arn)
     }))
@@ -38,7 +48,7 @@ locals {
   }))
 }
 
-# IAM roles are global, so their statements apply in every region.
+# IAM roles are global, so their statements name no region. One more statement denies the regions that are not served.
 module "jobs" {
   source = "../jobs"
 
@@ -50,7 +60,7 @@ module "jobs" {
   karpenter_termination = var.karpenter_termination
 }
 
-# The hub reads the account's mode and its recycle_bin_days from the role's tags.
+# The hub reads the account's mode and settings from the role's tags.
 resource "aws_iam_role" "job" {
   for_each = local.modes
 
@@ -60,7 +70,7 @@ resource "aws_iam_role" "job" {
   tags = merge(
     var.tags,
     { "remediator:mode" = each.value },
-    each.key == "volumes" ? { "remediator:recycle-bin-days" = tostring(var.recycle_bin_days) } : {},
+    each.key == "volumes" ? local.volumes_settings : {},
   )
 }
 
@@ -73,6 +83,7 @@ resource "aws_iam_role_policy" "job" {
     Version = "2012-10-17"
     Statement = concat(
       local.defined[each.key].job,
+      local.defined[each.key].regions,
       local.jobs[each.key].observe_statements,
       [for statement in local.jobs[each.key].enforce_statements : statement if each.value == "enforce"],
     )
@@ -110,5 +121,5 @@ resource "aws_iam_role_policy" "verify" {
 
   name   = "verify"
   role   = aws_iam_role.verify[0].name
-  policy = jsonencode({ Version = "2012-10-17", Statement = concat(module.jobs.cli_statements, local.verify.account) })
+  policy = jsonencode({ Version = "2012-10-17", Statement = concat(module.jobs.cli_statements, local.verify.account, local.defined["verify"].regions) })
 }

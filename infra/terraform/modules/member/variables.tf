@@ -31,7 +31,7 @@ variable "hub_region" {
 }
 
 variable "regions" {
-  description = "The regions that get event rules and a Recycle Bin rule, besides the hub's."
+  description = "The regions that the hub serves, besides its own. They get event rules and a Recycle Bin rule, and the roles work in no other."
   type        = list(string)
   default     = []
   nullable    = false
@@ -78,6 +78,39 @@ variable "launches_mode" {
   }
 }
 
+variable "grace" {
+  description = "The time between the notice about an orphaned volume and its snapshot. By default, the hub's."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.grace == null || can(regex("^([0-9]{1,4}d|[0-9]{1,5}[smh])$", var.grace))
+    error_message = "grace must be a duration such as 90m, 12h or 7d."
+  }
+}
+
+variable "snapshot_retention" {
+  description = "How long the snapshot is kept after its volume is deleted. By default, the hub's."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.snapshot_retention == null || can(regex("^([0-9]{1,4}d|[0-9]{1,5}[smh])$", var.snapshot_retention))
+    error_message = "snapshot_retention must be a duration such as 90m, 12h or 7d."
+  }
+}
+
+variable "max_deletes_per_day" {
+  description = "The maximum number of volumes that are deleted in a UTC day, in each region. By default, the hub's."
+  type        = number
+  default     = null
+
+  validation {
+    condition     = var.max_deletes_per_day == null || can(regex("^[0-9]{1,9}$", var.max_deletes_per_day))
+    error_message = "max_deletes_per_day must be a whole number, 0 or more."
+  }
+}
+
 variable "recycle_bin_days" {
   description = "How many days Recycle Bin keeps a volume that is deleted in enforce mode. With 0, there is no rule and a deletion relies on its snapshot alone."
   type        = number
@@ -117,6 +150,17 @@ variable "reader_principal_arn" {
   validation {
     condition     = var.reader_principal_arn == null || can(regex("^arn:[a-z-]+:iam::[0-9]{12}:role/.+$", var.reader_principal_arn))
     error_message = "reader_principal_arn must be the ARN of an IAM role."
+  }
+}
+
+variable "operator_principal_arn" {
+  description = "The roles in the hub's account that may assume a role for undo, wake and sleep. It may contain *."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.operator_principal_arn == null || can(regex("^arn:[a-z-]+:iam::[0-9]{12}:role/.+$", var.operator_principal_arn))
+    error_message = "operator_principal_arn must be the ARN of an IAM role."
   }
 }
 
