@@ -111,8 +111,11 @@ class _Dumper(yaml.SafeDumper):  # type: ignore[misc]
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def represent_dict(self, data: Json) -> Any:
-        """Statements are written compactly, because `--template-body` takes 51,200 bytes."""
-        return self.represent_mapping("tag:yaml.org,2002:map", data, "Effect" in data or None)
+        """A statement or a function takes one line, because `--template-body` has a size limit."""
+        text = json.dumps(data)
+        is_function = text.startswith('{"Fn::') and '"Statement"' not in text and "\\n" not in text
+        is_one_line = "Effect" in data or "source" in data or is_function
+        return self.represent_mapping("tag:yaml.org,2002:map", data, is_one_line or None)
 
 
 _Dumper.add_representer(dict, _Dumper.represent_dict)
@@ -121,7 +124,8 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 def _dump(template: Json) -> str:
     plain = json.loads(json.dumps(template))
-    return str(yaml.dump(plain, None, _Dumper, sort_keys=False, default_flow_style=None, width=140))
+    text = yaml.dump(plain, None, _Dumper, sort_keys=False, default_flow_style=None, width=4096)
+    return str(text)
 
 
 def render() -> dict[Path, str]:

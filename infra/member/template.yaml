@@ -6,8 +6,7 @@ Parameters:
   Name: {Description: The name of the hub's deployment., Type: String, Default: remediator, AllowedPattern: '^[a-z][a-z0-9-]{2,31}$'}
   HubAccountId: {Description: The hub's account., Type: String, AllowedPattern: '^[0-9]{12}$'}
   HubRegion: {Description: 'The hub''s region. IAM roles are global, so only the stack in this region creates them.', Type: String, AllowedPattern: '^[a-z-]+-[0-9]+$'}
-  Regions: {Description: The regions that the hub serves. The roles work only in these and in the hub's region., Type: CommaDelimitedList, AllowedPattern: '^[a-z-]+-[0-9]+$',
-    ConstraintDescription: 'must be names such as us-east-1, separated by commas'}
+  Regions: {Description: The regions that the hub serves. The roles work only in these and in the hub's region., Type: CommaDelimitedList, AllowedPattern: '^[a-z-]+-[0-9]+$', ConstraintDescription: 'must be names such as us-east-1, separated by commas'}
   CapacityMode:
     Description: Whether the hub's capacity function has no role here (off), only reports (observe) or makes changes (enforce).
     Type: String
@@ -23,181 +22,80 @@ Parameters:
     Type: String
     Default: observe
     AllowedValues: ['off', observe, enforce]
-  Grace: {Description: 'The time between the notice about an orphaned volume and its snapshot. By default, the hub''s.', Type: String, Default: '',
-    AllowedPattern: '^([0-9]{1,4}d|[0-9]{1,5}[smh])?$', ConstraintDescription: 'must be a duration such as 90m, 12h or 7d'}
-  SnapshotRetention: {Description: 'How long the snapshot is kept after its volume is deleted. By default, the hub''s.', Type: String, Default: '',
-    AllowedPattern: '^([0-9]{1,4}d|[0-9]{1,5}[smh])?$', ConstraintDescription: 'must be a duration such as 90m, 12h or 7d'}
-  MaxDeletesPerDay: {Description: 'The maximum number of volumes that are deleted in a UTC day, in each region. By default, the hub''s.', Type: String,
-    Default: '', AllowedPattern: '^([0-9]{1,9})?$', ConstraintDescription: 'must be a whole number, 0 or more'}
-  PassableRoleArns: {Description: The instance roles of the groups that the launches function may repair. The account may be *., Type: CommaDelimitedList,
-    Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::([0-9]{12}|[*]):role/.+)?$'}
-  ReaderPrincipalArn: {Description: 'The roles in the hub''s account that may assume a read-only role, for scan and explain. It may contain *.',
-    Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
-  OperatorPrincipalArn: {Description: 'The roles in the hub''s account that may assume a role for undo, wake and sleep. It may contain *.', Type: String,
-    Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
-  VerifierPrincipalArn: {Description: The roles in the hub's account that may assume a role for remediator verify. It may contain *., Type: String,
-    Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
+  Grace: {Description: 'The time between the notice about an orphaned volume and its snapshot. By default, the hub''s.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,4}d|[0-9]{1,5}[smh])?$', ConstraintDescription: 'must be a duration such as 90m, 12h or 7d'}
+  SnapshotRetention: {Description: 'How long the snapshot is kept after its volume is deleted. By default, the hub''s.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,4}d|[0-9]{1,5}[smh])?$', ConstraintDescription: 'must be a duration such as 90m, 12h or 7d'}
+  MaxDeletesPerDay: {Description: 'The maximum number of volumes that are deleted in a UTC day, in each region. By default, the hub''s.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,9})?$', ConstraintDescription: 'must be a whole number, 0 or more'}
+  PassableRoleArns: {Description: The instance roles of the groups that the launches function may repair. The account may be *., Type: CommaDelimitedList, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::([0-9]{12}|[*]):role/.+)?$'}
+  ReaderPrincipalArn: {Description: 'The roles in the hub''s account that may assume a read-only role, for scan and explain. It may contain *.', Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
+  OperatorPrincipalArn: {Description: 'The roles in the hub''s account that may assume a role for undo, wake and sleep. It may contain *.', Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
+  VerifierPrincipalArn: {Description: The roles in the hub's account that may assume a role for remediator verify. It may contain *., Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
   KarpenterTermination:
     Description: Whether the capacity function may terminate the Karpenter nodes of a sleeping cluster that opts in.
     Type: String
     Default: 'false'
     AllowedValues: ['true', 'false']
   RecycleBinDays:
-    Description: How many days Recycle Bin keeps a volume that is deleted in enforce mode. With 0, there is no rule and a deletion relies on its
-      snapshot alone.
+    Description: How many days Recycle Bin keeps a volume that is deleted in enforce mode. With 0, there is no rule and a deletion relies on its snapshot alone.
     Type: Number
     Default: 7
     AllowedValues: [0, 1, 2, 3, 4, 5, 6, 7]
-  PermissionsBoundaryArn: {Description: A permissions boundary for every role., Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[a-z0-9]+:policy/.+)?$',
-    ConstraintDescription: must be the ARN of an IAM policy}
+  PermissionsBoundaryArn: {Description: A permissions boundary for every role., Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[a-z0-9]+:policy/.+)?$', ConstraintDescription: must be the ARN of an IAM policy}
 Rules:
   RegionIsListed:
     Assertions:
     - AssertDescription: Add this stack's region to Regions. Otherwise the roles do not work in it.
-      Assert:
-        Fn::Or:
-        - Fn::Equals:
-          - {Ref: 'AWS::Region'}
-          - {Ref: HubRegion}
-        - Fn::Contains:
-          - {Ref: Regions}
-          - {Ref: 'AWS::Region'}
+      Assert: {'Fn::Or': [{'Fn::Equals': [{Ref: 'AWS::Region'}, {Ref: HubRegion}]}, {'Fn::Contains': [{Ref: Regions}, {Ref: 'AWS::Region'}]}]}
 Conditions:
-  CreatesCapacityRole:
-    Fn::And:
-    - {Condition: CreatesRoles}
-    - {Condition: HasCapacity}
-  EnforcesCapacity:
-    Fn::Equals:
-    - {Ref: CapacityMode}
-    - enforce
-  CreatesVolumesRole:
-    Fn::And:
-    - {Condition: CreatesRoles}
-    - {Condition: HasVolumes}
-  EnforcesVolumes:
-    Fn::Equals:
-    - {Ref: VolumesMode}
-    - enforce
-  CreatesLaunchesRole:
-    Fn::And:
-    - {Condition: CreatesRoles}
-    - {Condition: HasLaunches}
-  EnforcesLaunches:
-    Fn::Equals:
-    - {Ref: LaunchesMode}
-    - enforce
-  CreatesRoles:
-    Fn::Equals:
-    - {Ref: 'AWS::Region'}
-    - {Ref: HubRegion}
-  CreatesReadOnlyRole:
-    Fn::And:
-    - {Condition: CreatesRoles}
-    - Fn::Not:
-      - Fn::Equals:
-        - {Ref: ReaderPrincipalArn}
-        - ''
-  CreatesOperatorRole:
-    Fn::And:
-    - {Condition: CreatesRoles}
-    - Fn::Not:
-      - Fn::Equals:
-        - {Ref: OperatorPrincipalArn}
-        - ''
-  CreatesVerifyRole:
-    Fn::And:
-    - {Condition: CreatesRoles}
-    - Fn::Not:
-      - Fn::Equals:
-        - {Ref: VerifierPrincipalArn}
-        - ''
-  HasCapacity:
-    Fn::Not:
-    - Fn::Equals:
-      - {Ref: CapacityMode}
-      - 'off'
-  HasVolumes:
-    Fn::Not:
-    - Fn::Equals:
-      - {Ref: VolumesMode}
-      - 'off'
-  HasLaunches:
-    Fn::Not:
-    - Fn::Equals:
-      - {Ref: LaunchesMode}
-      - 'off'
-  CreatesRecycleBinRule:
-    Fn::And:
-    - {Condition: EnforcesVolumes}
-    - Fn::Not:
-      - Fn::Equals:
-        - {Ref: RecycleBinDays}
-        - 0
-  HasBoundary:
-    Fn::Not:
-    - Fn::Equals:
-      - {Ref: PermissionsBoundaryArn}
-      - ''
-  TerminatesKarpenterNodes:
-    Fn::Equals:
-    - {Ref: KarpenterTermination}
-    - 'true'
-  PassesRoles:
-    Fn::Not:
-    - Fn::Equals:
-      - Fn::Join:
-        - ''
-        - {Ref: PassableRoleArns}
-      - ''
+  CreatesCapacityRole: {'Fn::And': [{Condition: CreatesRoles}, {Condition: HasCapacity}]}
+  EnforcesCapacity: {'Fn::Equals': [{Ref: CapacityMode}, enforce]}
+  CreatesVolumesRole: {'Fn::And': [{Condition: CreatesRoles}, {Condition: HasVolumes}]}
+  EnforcesVolumes: {'Fn::Equals': [{Ref: VolumesMode}, enforce]}
+  CreatesLaunchesRole: {'Fn::And': [{Condition: CreatesRoles}, {Condition: HasLaunches}]}
+  EnforcesLaunches: {'Fn::Equals': [{Ref: LaunchesMode}, enforce]}
+  CreatesRoles: {'Fn::Equals': [{Ref: 'AWS::Region'}, {Ref: HubRegion}]}
+  CreatesReadOnlyRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: ReaderPrincipalArn}, '']}]}]}
+  CreatesOperatorRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: OperatorPrincipalArn}, '']}]}]}
+  CreatesVerifyRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: VerifierPrincipalArn}, '']}]}]}
+  HasCapacity: {'Fn::Not': [{'Fn::Equals': [{Ref: CapacityMode}, 'off']}]}
+  HasVolumes: {'Fn::Not': [{'Fn::Equals': [{Ref: VolumesMode}, 'off']}]}
+  HasLaunches: {'Fn::Not': [{'Fn::Equals': [{Ref: LaunchesMode}, 'off']}]}
+  CreatesRecycleBinRule: {'Fn::And': [{Condition: EnforcesVolumes}, {'Fn::Not': [{'Fn::Equals': [{Ref: RecycleBinDays}, 0]}]}]}
+  HasBoundary: {'Fn::Not': [{'Fn::Equals': [{Ref: PermissionsBoundaryArn}, '']}]}
+  TerminatesKarpenterNodes: {'Fn::Equals': [{Ref: KarpenterTermination}, 'true']}
+  PassesRoles: {'Fn::Not': [{'Fn::Equals': [{'Fn::Join': ['', {Ref: PassableRoleArns}]}, '']}]}
 Resources:
   CapacityRole:
     Type: AWS::IAM::Role
     Condition: CreatesCapacityRole
     Properties:
       RoleName: {'Fn::Sub': '${Name}-member-capacity'}
-      PermissionsBoundary:
-        Fn::If:
-        - HasBoundary
-        - {Ref: PermissionsBoundaryArn}
-        - {Ref: 'AWS::NoValue'}
+      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
-            ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/capacity/*'}}}}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/capacity/*'}}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
           - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-capacity'}}
-          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
-                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents',
-              'ec2:DescribeInstances', 'ec2:DescribeVolumes', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters',
-              'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates'], Resource: '*'}
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeInstances', 'ec2:DescribeVolumes', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates'], Resource: '*'}
       - Fn::If:
         - EnforcesCapacity
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: Resize, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
-                {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
-            - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig'],
-              Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
-            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
-              Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
-            - Fn::If:
-              - TerminatesKarpenterNodes
-              - {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'},
-                Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}
-              - {Ref: 'AWS::NoValue'}
+            - {Sid: Resize, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
+            - {'Fn::If': [TerminatesKarpenterNodes, {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}, {Ref: 'AWS::NoValue'}]}
         - {Ref: 'AWS::NoValue'}
       Tags:
       - Key: remediator:mode
@@ -207,50 +105,33 @@ Resources:
     Condition: HasCapacity
     Properties:
       Name: {'Fn::Sub': '${Name}-member-capacity-rejections'}
-      EventPattern:
-        source: [aws.eks]
-        detail-type: [AWS API Call via CloudTrail]
-        detail:
-          eventName: [UpdateNodegroupConfig]
-          errorCode: [InvalidParameterException]
+      EventPattern: {source: [aws.eks], detail-type: [AWS API Call via CloudTrail], detail: {eventName: [UpdateNodegroupConfig], errorCode: [InvalidParameterException]}}
       Targets:
       - Id: hub
         Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn:
-          Fn::If:
-          - CreatesRoles
-          - Fn::GetAtt: [EventsRole, Arn]
-          - {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}
+        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
   VolumesRole:
     Type: AWS::IAM::Role
     Condition: CreatesVolumesRole
     Properties:
       RoleName: {'Fn::Sub': '${Name}-member-volumes'}
-      PermissionsBoundary:
-        Fn::If:
-        - HasBoundary
-        - {Ref: PermissionsBoundaryArn}
-        - {Ref: 'AWS::NoValue'}
+      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
-            ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/volumes/*'}}}}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/volumes/*'}}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
           - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-volumes'}}
-          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
-                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstances',
-              'ec2:DescribeSnapshots', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster',
-              'eks:ListClusters', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstances', 'ec2:DescribeSnapshots', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:ListClusters', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
       - Fn::If:
         - EnforcesVolumes
         - PolicyName: enforce
@@ -258,48 +139,27 @@ Resources:
             Version: '2012-10-17'
             Statement:
             - {Sid: ChangeVolumes, Effect: Allow, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
-            - {Sid: CreateOwnSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
-              Condition: {'Null': {'aws:RequestTag/remediator:snapshot': 'false'}}}
-            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
-              Condition: {StringEquals: {'ec2:CreateAction': CreateSnapshot}}}
-            - {Sid: DeleteOwnSnapshots, Effect: Allow, Action: 'ec2:DeleteSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
-              Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
-            - {Sid: AddRecycleTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
-              Condition: {StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
-            - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
-              Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: CreateOwnSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {'Null': {'aws:RequestTag/remediator:snapshot': 'false'}}}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {StringEquals: {'ec2:CreateAction': CreateSnapshot}}}
+            - {Sid: DeleteOwnSnapshots, Effect: Allow, Action: 'ec2:DeleteSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+            - {Sid: AddRecycleTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
             - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
-            - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'},
-                {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}]}
-            - {Sid: DenyOtherInstanceAttributes, Effect: Deny, Action: 'ec2:ModifyInstanceAttribute', Resource: '*', Condition: {StringEqualsIgnoreCase: {
-                  'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck,
-                    userData]}}}
-            - {Sid: DenyKeptResources, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot'],
-              Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
-            - {Sid: DenyDeletingRefusedVolumes, Effect: Deny, Action: 'ec2:DeleteVolume', Resource: '*', Condition: {StringEqualsIgnoreCase: {
-                  'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
-            - {Sid: DenyEtcdMainVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
-              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/main': 'false'}}}
-            - {Sid: DenyEtcdEventsVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
-              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/events': 'false'}}}
-            - {Sid: DenyEtcdCiliumVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*',
-              Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/cilium': 'false'}}}
+            - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}]}
+            - {Sid: DenyOtherInstanceAttributes, Effect: Deny, Action: 'ec2:ModifyInstanceAttribute', Resource: '*', Condition: {StringEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyDeletingRefusedVolumes, Effect: Deny, Action: 'ec2:DeleteVolume', Resource: '*', Condition: {StringEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+            - {Sid: DenyEtcdMainVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/main': 'false'}}}
+            - {Sid: DenyEtcdEventsVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/events': 'false'}}}
+            - {Sid: DenyEtcdCiliumVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/k8s.io/etcd/cilium': 'false'}}}
             - {Sid: DenyResizingCsiVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}}}
-            - {Sid: DenyDeletingCsiVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {
-                  'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
-                    unreferenced]}}}
+            - {Sid: DenyDeletingCsiVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/ebs.csi.aws.com/cluster': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone, unreferenced]}}}
             - {Sid: DenyResizingCsiNamedVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}}}
-            - {Sid: DenyDeletingCsiNamedVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {
-                'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
-                    unreferenced]}}}
+            - {Sid: DenyDeletingCsiNamedVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/CSIVolumeName': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone, unreferenced]}}}
             - {Sid: DenyResizingKubernetesVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}}}
-            - {Sid: DenyDeletingKubernetesVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {
-                'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [
-                    cluster-gone, unreferenced]}}}
+            - {Sid: DenyDeletingKubernetesVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/kubernetes.io/created-for/pv/name': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone, unreferenced]}}}
             - {Sid: DenyResizingKopsVolumes, Effect: Deny, Action: 'ec2:ModifyVolume', Resource: '*', Condition: {'Null': {'aws:ResourceTag/KubernetesCluster': 'false'}}}
-            - {Sid: DenyDeletingKopsVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {
-                  'aws:ResourceTag/KubernetesCluster': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone,
-                    unreferenced]}}}
+            - {Sid: DenyDeletingKopsVolumes, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/KubernetesCluster': 'false'}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': [cluster-gone, unreferenced]}}}
         - {Ref: 'AWS::NoValue'}
       Tags:
       - Key: remediator:mode
@@ -317,128 +177,73 @@ Resources:
     Condition: HasVolumes
     Properties:
       Name: {'Fn::Sub': '${Name}-member-volumes-instances'}
-      EventPattern:
-        source: [aws.ec2]
-        detail-type: [EC2 Instance State-change Notification]
-        detail:
-          state: [running, shutting-down, terminated]
+      EventPattern: {source: [aws.ec2], detail-type: [EC2 Instance State-change Notification], detail: {state: [running, shutting-down, terminated]}}
       Targets:
       - Id: hub
         Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn:
-          Fn::If:
-          - CreatesRoles
-          - Fn::GetAtt: [EventsRole, Arn]
-          - {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}
+        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
   VolumesAttachmentsRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
       Name: {'Fn::Sub': '${Name}-member-volumes-attachments'}
-      EventPattern:
-        source: [aws.ec2]
-        detail-type: [AWS API Call via CloudTrail]
-        detail:
-          $or:
-          - eventName: [AttachVolume]
-          - eventName: [DetachVolume]
-            errorCode:
-            - {exists: false}
+      EventPattern: {source: [aws.ec2], detail-type: [AWS API Call via CloudTrail], detail: {$or: [{eventName: [AttachVolume]}, {eventName: [DetachVolume], errorCode: [{exists: false}]}]}}
       Targets:
       - Id: hub
         Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn:
-          Fn::If:
-          - CreatesRoles
-          - Fn::GetAtt: [EventsRole, Arn]
-          - {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}
+        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
   VolumesTagsRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
       Name: {'Fn::Sub': '${Name}-member-volumes-tags'}
-      EventPattern:
-        source: [aws.tag]
-        detail-type: [Tag Change on Resource]
-        detail:
-          service: [ec2]
-          resource-type: [instance, volume]
-          changed-tag-keys:
-          - prefix: {equals-ignore-case: 'remediator:'}
+      EventPattern: {source: [aws.tag], detail-type: [Tag Change on Resource], detail: {service: [ec2], resource-type: [instance, volume], changed-tag-keys: [{prefix: {equals-ignore-case: 'remediator:'}}]}}
       Targets:
       - Id: hub
         Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn:
-          Fn::If:
-          - CreatesRoles
-          - Fn::GetAtt: [EventsRole, Arn]
-          - {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}
+        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
   VolumesSnapshotsRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
       Name: {'Fn::Sub': '${Name}-member-volumes-snapshots'}
-      EventPattern:
-        source: [aws.ec2]
-        detail-type: [EBS Snapshot Notification]
-        detail:
-          event: [createSnapshot]
+      EventPattern: {source: [aws.ec2], detail-type: [EBS Snapshot Notification], detail: {event: [createSnapshot]}}
       Targets:
       - Id: hub
         Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn:
-          Fn::If:
-          - CreatesRoles
-          - Fn::GetAtt: [EventsRole, Arn]
-          - {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}
+        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
   VolumesResizesRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
       Name: {'Fn::Sub': '${Name}-member-volumes-resizes'}
-      EventPattern:
-        source: [aws.ec2]
-        detail-type: [EBS Volume Notification]
-        detail:
-          event: [modifyVolume]
+      EventPattern: {source: [aws.ec2], detail-type: [EBS Volume Notification], detail: {event: [modifyVolume]}}
       Targets:
       - Id: hub
         Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn:
-          Fn::If:
-          - CreatesRoles
-          - Fn::GetAtt: [EventsRole, Arn]
-          - {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}
+        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
   LaunchesRole:
     Type: AWS::IAM::Role
     Condition: CreatesLaunchesRole
     Properties:
       RoleName: {'Fn::Sub': '${Name}-member-launches'}
-      PermissionsBoundary:
-        Fn::If:
-        - HasBoundary
-        - {Ref: PermissionsBoundaryArn}
-        - {Ref: 'AWS::NoValue'}
+      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
-            ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/launches/*'}}}}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/launches/*'}}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
           - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-launches'}}
-          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
-                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
-              'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeLaunchTemplateVersions',
-              'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts'], Resource: '*'}
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts'], Resource: '*'}
           - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
       - Fn::If:
         - EnforcesLaunches
@@ -447,21 +252,12 @@ Resources:
             Version: '2012-10-17'
             Statement:
             - {Sid: ChangeGroups, Effect: Allow, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}}
-            - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'},
-                {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}]}
-            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'},
-              Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
-            - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*',
-              Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
-            - {Sid: DenyGroupsWithoutOptIn, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*',
-              Condition: {'Null': {'aws:ResourceTag/remediator:launch': 'true'}}}
-            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
-              Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
-            - Fn::If:
-              - PassesRoles
-              - {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {
-                      'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}
-              - {Ref: 'AWS::NoValue'}
+            - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}]}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
+            - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
+            - {Sid: DenyGroupsWithoutOptIn, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:launch': 'true'}}}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
+            - {'Fn::If': [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}, {Ref: 'AWS::NoValue'}]}
         - {Ref: 'AWS::NoValue'}
       Tags:
       - Key: remediator:mode
@@ -471,17 +267,11 @@ Resources:
     Condition: HasLaunches
     Properties:
       Name: {'Fn::Sub': '${Name}-member-launches-failures'}
-      EventPattern:
-        source: [aws.autoscaling]
-        detail-type: [EC2 Instance Launch Unsuccessful]
+      EventPattern: {source: [aws.autoscaling], detail-type: [EC2 Instance Launch Unsuccessful]}
       Targets:
       - Id: hub
         Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn:
-          Fn::If:
-          - CreatesRoles
-          - Fn::GetAtt: [EventsRole, Arn]
-          - {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}
+        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
   RecycleBinRule:
     Type: AWS::Rbin::Rule
     Condition: CreatesRecycleBinRule
@@ -499,16 +289,11 @@ Resources:
     Condition: CreatesRoles
     Properties:
       RoleName: {'Fn::Sub': '${Name}-member-events'}
-      PermissionsBoundary:
-        Fn::If:
-        - HasBoundary
-        - {Ref: PermissionsBoundaryArn}
-        - {Ref: 'AWS::NoValue'}
+      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sts:AssumeRole', Condition: {StringEquals: {'aws:SourceAccount': {
-                Ref: 'AWS::AccountId'}}}}
+        - {Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sts:AssumeRole', Condition: {StringEquals: {'aws:SourceAccount': {Ref: 'AWS::AccountId'}}}}
       Policies:
       - PolicyName: forward
         PolicyDocument:
@@ -520,30 +305,19 @@ Resources:
     Condition: CreatesReadOnlyRole
     Properties:
       RoleName: {'Fn::Sub': '${Name}-member-read-only'}
-      PermissionsBoundary:
-        Fn::If:
-        - HasBoundary
-        - {Ref: PermissionsBoundaryArn}
-        - {Ref: 'AWS::NoValue'}
+      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
-            ArnLike: {'aws:PrincipalArn': {Ref: ReaderPrincipalArn}}}}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: ReaderPrincipalArn}}}}
       Policies:
       - PolicyName: read-only
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
           - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
-          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
-              'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
-              'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
-              'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
-              'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
-              'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
-          - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions',
-              'ec2:DescribeLaunchTemplates'], Resource: '*'}
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
+          - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
   TeamPolicy:
     Type: AWS::IAM::ManagedPolicy
     Condition: CreatesRoles
@@ -554,72 +328,31 @@ Resources:
         Version: '2012-10-17'
         Statement:
         - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
-        - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
-            'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
-            'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
-            'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
-            'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
-            'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
-        - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions',
-            'ec2:DescribeLaunchTemplates'], Resource: '*'}
-        - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'},
-            {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
+        - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
+        - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
+        - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
         - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
-        - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
-          Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
-        - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
-          Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
-        - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext',
-            'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
-        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
-          Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']},
-            StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
-        - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'},
-            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {
-              'aws:TagKeys': ['remediator:keep']}}}
-        - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'},
-            {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [
-                disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
-        - Fn::If:
-          - PassesRoles
-          - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'},
-              {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}]}
-          - {Ref: 'AWS::NoValue'}
-        - Fn::If:
-          - PassesRoles
-          - {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'},
-            Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
-          - {Ref: 'AWS::NoValue'}
-        - Fn::If:
-          - PassesRoles
-          - {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {
-                  'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}
-          - {Ref: 'AWS::NoValue'}
-        - {Sid: ReadOwnRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'},
-          Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*',
-                'volumes#${aws:PrincipalAccount}#*', 'launches#${aws:PrincipalAccount}#*', {'Fn::Sub': 'capacity#${HubAccountId}#${HubRegion}#pause'},
-                {'Fn::Sub': 'volumes#${HubAccountId}#${HubRegion}#pause'}, {'Fn::Sub': 'launches#${HubAccountId}#${HubRegion}#pause'}]}}}
-        - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'},
-          Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*',
-                'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools',
-                'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#restored',
-                'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*',
-                'launches#${aws:PrincipalAccount}#*#repair']}}}
+        - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+        - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
+        - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
+        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+        - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:keep']}}}
+        - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
+        - {'Fn::If': [PassesRoles, {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}]}, {Ref: 'AWS::NoValue'}]}
+        - {'Fn::If': [PassesRoles, {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}, {Ref: 'AWS::NoValue'}]}
+        - {'Fn::If': [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}, {Ref: 'AWS::NoValue'}]}
+        - {Sid: ReadOwnRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'}, Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*', 'volumes#${aws:PrincipalAccount}#*', 'launches#${aws:PrincipalAccount}#*', {'Fn::Sub': 'capacity#${HubAccountId}#${HubRegion}#pause'}, {'Fn::Sub': 'volumes#${HubAccountId}#${HubRegion}#pause'}, {'Fn::Sub': 'launches#${HubAccountId}#${HubRegion}#pause'}]}}}
+        - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'}, Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*', 'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools', 'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#restored', 'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*', 'launches#${aws:PrincipalAccount}#*#repair']}}}
   OperatorRole:
     Type: AWS::IAM::Role
     Condition: CreatesOperatorRole
     Properties:
       RoleName: {'Fn::Sub': '${Name}-member-operator'}
-      PermissionsBoundary:
-        Fn::If:
-        - HasBoundary
-        - {Ref: PermissionsBoundaryArn}
-        - {Ref: 'AWS::NoValue'}
+      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
-            ArnLike: {'aws:PrincipalArn': {Ref: OperatorPrincipalArn}}}}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: OperatorPrincipalArn}}}}
       ManagedPolicyArns:
       - {Ref: TeamPolicy}
       Policies:
@@ -627,62 +360,35 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
-                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
   VerifyRole:
     Type: AWS::IAM::Role
     Condition: CreatesVerifyRole
     Properties:
       RoleName: {'Fn::Sub': '${Name}-member-verify'}
-      PermissionsBoundary:
-        Fn::If:
-        - HasBoundary
-        - {Ref: PermissionsBoundaryArn}
-        - {Ref: 'AWS::NoValue'}
+      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {
-            ArnLike: {'aws:PrincipalArn': {Ref: VerifierPrincipalArn}}}}
+        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: VerifierPrincipalArn}}}}
       Policies:
       - PolicyName: verify
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
           - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
-          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities',
-              'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes',
-              'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes',
-              'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate',
-              'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts',
-              'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
-          - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions',
-              'ec2:DescribeLaunchTemplates'], Resource: '*'}
-          - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'},
-              {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}],
-            Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
-          - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
-            Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
-          - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'},
-              {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot,
-                  CreateVolume, RunInstances]}}}
-          - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:network-interface/*'},
-              {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:security-group/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:subnet/*'}], Condition: {
-              BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
-          - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::image/*'}, Condition: {
-              StringEquals: {'ec2:Owner': amazon}}}
-          - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate',
-              'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'},
-            Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}
-          - {Sid: UseOwnSnapshots, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'},
-            Condition: {StringEquals: {'aws:ResourceTag/Name': {'Fn::Sub': '${Name} verify (temporary)'}}}}
+          - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
+          - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
+          - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}], Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]}}}
+          - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:network-interface/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:security-group/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:subnet/*'}], Condition: {BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
+          - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::image/*'}, Condition: {StringEquals: {'ec2:Owner': amazon}}}
+          - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: UseOwnSnapshots, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {StringEquals: {'aws:ResourceTag/Name': {'Fn::Sub': '${Name} verify (temporary)'}}}}
           - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
-          - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext',
-              'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
-          - {Sid: ChangeTestGroup, Effect: Allow, Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup',
-              'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}}
+          - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
+          - {Sid: ChangeTestGroup, Effect: Allow, Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}}
           - {Sid: CreateAutoScalingRole, Effect: Allow, Action: 'iam:CreateServiceLinkedRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}}
-          - {Sid: ChangeTestNodeGroup, Effect: Allow, Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig'], Resource: {
-              'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}, Condition: {'Null': {'aws:ResourceTag/remediator-verify': 'false'}}}
-          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {
-                  'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
+          - {Sid: ChangeTestNodeGroup, Effect: Allow, Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}, Condition: {'Null': {'aws:ResourceTag/remediator-verify': 'false'}}}
+          - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
