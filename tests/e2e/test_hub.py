@@ -12,7 +12,7 @@ from e2e.helpers.hub import (
     rejected_group,
 )
 from e2e.helpers.orphans import TAG_AND_SNAPSHOT
-from sandbox import ACCOUNT, REGION, Sandbox
+from sandbox import ACCOUNT, REGION, Json, Sandbox
 from sandbox.kubernetes import csi_tags
 from sandbox.service import tags_of
 
@@ -118,12 +118,12 @@ def test_an_account_is_changed_only_if_its_role_and_the_hub_both_enforce(sandbox
     assert (len(run.calls.writes), run.metric("Planned"), run.metric("Failed")) == (1, 2, 0)
 
 
-def volumes_left(sandbox: Sandbox, **limits: int) -> tuple[list[int], list[str]]:
+def volumes_left(sandbox: Sandbox, **limits: int) -> tuple[list[int], list[Json]]:
     hub, members = organization(sandbox, "volumes", 3, **limits)
     for member in members * 2:
         sandbox.make_in(REGION, member.id).volume(tags=CLEANUP)
-    reasons = delete_orphans(sandbox, hub, members).reasons
-    return [len(sandbox.region(REGION, each.id).ebs.volumes) for each in members], reasons
+    outcomes = delete_orphans(sandbox, hub, members).outcomes
+    return [len(sandbox.region(REGION, each.id).ebs.volumes) for each in members], outcomes
 
 
 def test_the_daily_limit_counts_each_account_apart(sandbox: Sandbox) -> None:
@@ -131,8 +131,10 @@ def test_the_daily_limit_counts_each_account_apart(sandbox: Sandbox) -> None:
 
 
 def test_the_organizations_limit_counts_all_accounts_together(sandbox: Sandbox) -> None:
-    left, reasons = volumes_left(sandbox, max_org_deletes_per_day=3)
-    assert (sum(left), "organization-limit" in reasons) == (3, True)
+    left, outcomes = volumes_left(sandbox, max_org_deletes_per_day=3)
+    assert (sum(left), "organization-limit" in [it["reason"] for it in outcomes]) == (3, True)
+    waits = [it["message"] for it in outcomes if it["reason"] == "delete-cap-reached"]
+    assert {"the organization's limit of 3 deletions" in it for it in waits} == {True}
 
 
 def test_the_notices_of_a_batch_go_in_one_message(sandbox: Sandbox) -> None:

@@ -132,7 +132,12 @@ mod tests {
             (DELETE_VOLUME, aborted(false), (None, false), (None, false)),
             (DELETE_SNAPSHOT, aborted(true), (None, false), (None, false)),
             (DELETE_VOLUME, CallResult::Stale(Stale("changed")), (None, false), (None, false)),
-            (DELETE_VOLUME, OverQuota, (Some(lease(-1)), false), (Some(lease(-1)), false)),
+            (
+                DELETE_VOLUME,
+                OverQuota(crate::quota::ReachedLimit::Own),
+                (Some(lease(-1)), false),
+                (Some(lease(-1)), false),
+            ),
         ] {
             let after = Attempt::begin(None, lease(5), &policy, NOW).after(&result, earlier, &policy, NOW);
             assert_eq!((after.lease, after.backoff.is_some()), expected, "{result:?} under {policy:?}");

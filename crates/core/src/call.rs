@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::gate::Gate;
+use crate::quota::ReachedLimit;
 use crate::text;
 
 /// The classes of AWS errors that the engine tells apart.
@@ -84,7 +85,7 @@ pub enum CallResult<T> {
     /// Not called: a pause began. The executor reports this.
     Paused(Gate),
     /// Not called: the daily limit is reached.
-    OverQuota,
+    OverQuota(ReachedLimit),
     /// Not called: an earlier step failed or took too long. The executor returns the error.
     Aborted {
         cause: String,
@@ -101,7 +102,8 @@ impl<T> CallResult<T> {
             Self::Rejected(error) => Some(error.cause()),
             Self::Stale(Stale(what)) => Some((*what).to_owned()),
             Self::Paused(_) => Some("the function was paused".to_owned()),
-            Self::OverQuota => Some("the daily limit was reached".to_owned()),
+            Self::OverQuota(ReachedLimit::Own) => Some("the daily limit was reached".to_owned()),
+            Self::OverQuota(_) => Some("the organization's daily limit was reached".to_owned()),
             Self::Aborted { cause, .. } => Some(cause.clone()),
         }
     }

@@ -15,6 +15,11 @@ pub const DELETES: &str = "deletes";
 /// As many reservations as fit in one DynamoDB item, with room to spare.
 pub const MAX_RESERVATIONS: usize = 10_000;
 
+/// How many deletions a limit really allows.
+pub fn effective_limit(limit: u32) -> usize {
+    MAX_RESERVATIONS.min(limit as usize)
+}
+
 /// A daily limit. The name is a part of the record's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quota {
@@ -26,6 +31,14 @@ impl Quota {
     pub fn deletes(settings: &Settings) -> Self {
         Self { name: DELETES, limit: settings.max_deletes_per_day }
     }
+}
+
+/// Which daily limit refused a reservation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReachedLimit {
+    /// That of the account and region, which is in the settings.
+    Own,
+    Organization(u32),
 }
 
 /// What one write needs from a daily limit. Asking again with the same key reserves nothing more.
@@ -46,12 +59,19 @@ pub struct Reservations {
     pub keys: BTreeSet<String>,
     /// If not, the executor must still reserve for each write.
     pub is_final: bool,
+    /// The limit that refused the other keys.
+    pub reached: ReachedLimit,
 }
 
 impl Reservations {
     /// A reservation is valid only on the UTC day on which it was made.
     pub fn holds(&self, key: &str, now: Timestamp) -> bool {
         self.keys.contains(key) && self.record_id == DailyQuota::id(self.quota.name, now)
+    }
+
+    /// `None` if the key holds a reservation.
+    pub fn refusal(&self, key: &str, now: Timestamp) -> Option<ReachedLimit> {
+        (!self.holds(key, now)).then_some(self.reached)
     }
 }
 

@@ -187,9 +187,10 @@ impl<C: Platform, A: Action<C, W>, W: Write> Call<'_, '_, C, A, W> {
             let reserved = ctx.reserve_quota(request.quota, &[(request.key.clone(), request.amount)]).await?;
             request.reserved = Some(reserved.into());
         }
-        let has_quota = || request.iter().all(|it| it.reserved.iter().all(|held| held.holds(&it.key, ctx.now())));
-        if !has_quota() {
-            return Ok(CallResult::OverQuota);
+        let reached_limit = || request.as_ref().and_then(|it| it.reserved.as_ref()?.refusal(&it.key, ctx.now()));
+        let has_quota = || reached_limit().is_none();
+        if let Some(limit) = reached_limit() {
+            return Ok(CallResult::OverQuota(limit));
         }
         if let Some(change) = self.change.clone() {
             self.entry = Some(ctx.history().begin(change).await?);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use remediator_core::organization::hub::records_scope;
 use remediator_core::organization::messages;
-use remediator_core::quota::{DELETES, DailyQuota, Quota, QuotaRequest, Reservations};
+use remediator_core::quota::{DELETES, DailyQuota, Quota, QuotaRequest, ReachedLimit, Reservations};
 
 use super::context::Context;
 use super::error::Error;
@@ -39,14 +39,21 @@ impl<P: Platform> Context<'_, P> {
         let now = self.now();
         let record_id = DailyQuota::id(quota.name, now);
         let mut keys = reserve(&self.store, quota, requests, now).await?;
+        let mut reached = ReachedLimit::Own;
         if let Some(limit) = self.organization_limit(quota) {
-            let allowed: Vec<_> = requests.iter().filter(|(key, _)| keys.contains(key)).cloned().collect();
-            keys = reserve(&organization, Quota { limit, ..quota }, &allowed, now).await?;
-            if keys.len() < allowed.len() {
+            let shared = Quota { limit, ..quota };
+            let (allowed, refused): (Vec<_>, Vec<_>) =
+                requests.iter().cloned().partition(|(key, _)| keys.contains(key));
+            keys = reserve(&organization, shared, &allowed, now).await?;
+            // A key that the organization refused keeps its part of the account's limit, which can then look reached.
+            let is_reached = keys.len() < allowed.len()
+                || (!refused.is_empty() && reserve(&organization.read_only(), shared, &refused, now).await?.is_empty());
+            if is_reached {
+                reached = ReachedLimit::Organization(limit);
                 self.report(messages::limit_reached(self.job, &self.scope, limit));
             }
         }
-        Ok(Reservations { quota, record_id, keys, is_final: true })
+        Ok(Reservations { quota, record_id, keys, is_final: true, reached })
     }
 
     /// For a key whose action has failed after AWS accepted it. Its next action reserves again.

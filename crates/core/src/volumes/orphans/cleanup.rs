@@ -85,8 +85,8 @@ fn next_write(
         }
         // The account has one notice for all its volumes.
         _ if let Err(cause) = &limits.recycle_bin_days => no_rule(volume.id.arn(env.scope), env.scope, cause).into(),
-        _ if !limits.is_within_quota => {
-            let outcome = with_row(messages.daily_limit_reached(), VolumeEvent::DailyLimitReached, volume);
+        _ if let Some(limit) = limits.reached_limit => {
+            let outcome = with_row(messages.daily_limit_reached(limit), VolumeEvent::DailyLimitReached, volume);
             Report::notice(outcome, PROGRESS_SUBJECT, grace_id).expected_by(due.since + LONG_WAIT)
         }
         (CleanupStep::CreateSnapshot, Slot::Unavailable(expected_end)) => {

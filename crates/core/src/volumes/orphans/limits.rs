@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::gate::Gate;
 use crate::ids::SnapshotId;
-use crate::quota::Reservations;
+use crate::quota::{ReachedLimit, Reservations};
 use crate::retry::EC2_CONSISTENCY;
 use crate::volumes::model::{Snapshot, SnapshotState};
 use crate::volumes::orphans::grace::{GracePeriod, Stage};
@@ -78,8 +78,8 @@ pub struct BatchLimits {
     /// For how many days Recycle Bin would keep the volume. `None` if the settings rely on the snapshot alone. The
     /// error says why no rule applies.
     pub recycle_bin_days: Result<Option<u32>, String>,
-    /// Whether the daily limit allows the deletion.
-    pub is_within_quota: bool,
+    /// The daily limit that prevents the deletion, if one does.
+    pub reached_limit: Option<ReachedLimit>,
     /// `None` if the executor must reserve the daily limit itself.
     pub reserved: Option<Rc<Reservations>>,
     pub slot: Slot,
@@ -101,6 +101,6 @@ impl BatchLimits {
     }
 
     fn is_free(&self) -> bool {
-        !matches!(self.gate, Gate::Paused(_)) && self.recycle_bin_days.is_ok() && self.is_within_quota
+        !matches!(self.gate, Gate::Paused(_)) && self.recycle_bin_days.is_ok() && self.reached_limit.is_none()
     }
 }

@@ -8,6 +8,7 @@ use crate::fix::Fix;
 use crate::ids::{ChangeId, InstanceId, SnapshotId};
 use crate::notice::volume_row::{VolumeEvent, VolumeRow};
 use crate::outcome::Outcome;
+use crate::quota::{ReachedLimit, effective_limit};
 use crate::reason as shared;
 use crate::scope::Job;
 use crate::tags::{CLEANUP, KEEP, RECYCLE, assignment};
@@ -224,11 +225,15 @@ impl Messages<'_> {
         self.outcome(reason::TRAIL_UNCHECKED, message).with_fix(self.how_to_keep())
     }
 
-    pub(super) fn daily_limit_reached(&self) -> Outcome {
-        let limit = self.settings.max_deletes_per_day;
+    pub(super) fn daily_limit_reached(&self, reached: ReachedLimit) -> Outcome {
+        let (whose, limit) = match reached {
+            ReachedLimit::Own => ("the", self.settings.max_deletes_per_day),
+            ReachedLimit::Organization(limit) => ("the organization's", limit),
+        };
         let message = format!(
-            "The grace period is over, but the limit of {limit} deletions in a UTC day is reached. The volume is \
-             deleted on a later day."
+            "The grace period is over, but {whose} limit of {} in a UTC day is reached. The volume is deleted on a \
+             later day.",
+            pluralize(effective_limit(limit), "deletion")
         );
         self.outcome(reason::DELETE_CAP_REACHED, message).with_fix(self.how_to_keep())
     }

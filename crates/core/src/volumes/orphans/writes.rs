@@ -104,8 +104,9 @@ impl VerifiedOrphan {
             CallResult::Stale(stale) => *stale,
             CallResult::Rejected(error) if error.kind == ErrorKind::NotFound => GONE,
             CallResult::Rejected(error) if error.kind == ErrorKind::InUse => ATTACHED,
-            CallResult::OverQuota => {
-                let outcome = with_row(messages.daily_limit_reached(), VolumeEvent::DailyLimitReached, &self.volume);
+            CallResult::OverQuota(limit) => {
+                let outcome =
+                    with_row(messages.daily_limit_reached(*limit), VolumeEvent::DailyLimitReached, &self.volume);
                 return Plan::new(Some(state)).report(Report { notice: self.notice_key(), ..outcome.into() });
             }
             _ => return Plan::new(Some(state)),

@@ -11,7 +11,7 @@ use crate::change::Change;
 use crate::gate::Gate;
 use crate::ids::VolumeId;
 use crate::plan::{Env, NoticeKey, Plan, Report};
-use crate::quota::{Quota, QuotaRequest};
+use crate::quota::{Quota, QuotaRequest, ReachedLimit};
 use crate::retry::MODIFY_VOLUME;
 use crate::scope::Job;
 use crate::settings::Mode;
@@ -59,7 +59,7 @@ impl Grow {
     pub(super) fn over_quota(&self, env: Env<'_>) -> Plan<ResizeState> {
         let earlier = self.previous.as_ref().and_then(|previous| self.attempt(previous));
         let state = self.store(None, earlier.unwrap_or(Attempt { first_at: env.now, lease: None, backoff: None }), env);
-        let mut plan = self.finish(state, &CallResult::OverQuota, env);
+        let mut plan = self.finish(state, &CallResult::OverQuota(ReachedLimit::Own), env);
         // In observe mode no volume is waiting for the limit, so no wait is recorded.
         if env.settings.mode != Mode::Enforce {
             plan.state.clone_from(&self.previous);
@@ -120,7 +120,7 @@ impl Write for Grow {
                     Report::notice(messages.resize_started(&started), PROGRESS_SUBJECT, started.change.as_str());
                 return Plan::new(Some(started)).report(notice).resolve(BLOCKED_SUBJECT);
             }
-            CallResult::OverQuota => blocked(messages.resize_limit_reached(&self.spec)).expected_by(expected_end),
+            CallResult::OverQuota(_) => blocked(messages.resize_limit_reached(&self.spec)).expected_by(expected_end),
             CallResult::Stale(stale) => messages.attempt_cancelled(*stale).into(),
             CallResult::Rejected(error) if error.kind == ErrorKind::InUse => {
                 blocked(messages.resize_deferred(&self.spec, &error.cause())).expected_by(expected_end)

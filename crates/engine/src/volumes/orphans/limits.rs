@@ -81,7 +81,7 @@ pub(super) async fn read(
             step,
             gate: gate.clone(),
             recycle_bin_days: recycle_bin_days(item),
-            is_within_quota: is_failing(item) || reservations.holds(key, ctx.now()),
+            reached_limit: reservations.refusal(key, ctx.now()).filter(|_| !is_failing(item)),
             reserved: (reservations.is_final && !is_failing(item)).then(|| Rc::clone(&reservations)),
             slot: Slot::Unavailable(None),
         });

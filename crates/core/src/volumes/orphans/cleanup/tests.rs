@@ -40,7 +40,7 @@ fn planned(edits: &[Edit]) -> Plan<OrphanState, CleanupWrite> {
             step: CleanupStep::DeleteVolume("snap-1".into()),
             gate: Gate::Open,
             recycle_bin_days: Ok(Some(7)),
-            is_within_quota: true,
+            reached_limit: None,
             reserved: None,
             slot: Slot::Unavailable(None),
         },
@@ -67,7 +67,7 @@ const NO_SNAPSHOT: Edit =
 const NO_SLOT: Edit = |it| it.limits.slot = Slot::Unavailable(None);
 const NO_TAG: Edit = |it| it.due.volume.tags = [(CLEANUP.key, "true")].into_iter().collect();
 const JUST_TAGGED: Edit = |it| it.due.state.recycle_tag = Some(RecycleTag { added_at: NOW, attempt: None }.into());
-const OVER_QUOTA: Edit = |it| it.limits.is_within_quota = false;
+const OVER_QUOTA: Edit = |it| it.limits.reached_limit = Some(crate::quota::ReachedLimit::Own);
 const PAUSED: Edit = |it| it.limits.gate = Gate::Paused(Pause { since: NOW, by: "sre".into(), why: None });
 const BEING_TAGGED: Edit = |it| {
     let attempt = Some(Attempt { first_at: NOW, lease: Some(Lease { until: NOW + SECOND }), backoff: None });
