@@ -136,7 +136,9 @@ Resources:
         - PolicyName: read-only
           PolicyDocument:
             Version: "2012-10-17"
-            Statement: !Data cli.account
+            Statement:
+              - !Data cli.account
+              - !Data member.reader
 
   TeamPolicy:
     Type: AWS::IAM::ManagedPolicy

@@ -102,6 +102,12 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
+  ExcludeAccounts:
+    Description: The ids of the accounts and organizational units that a hub does not serve, even if Accounts selects them.
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "^([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32})?$"
+    ConstraintDescription: must be account ids and OU ids, separated by commas
   MaxOrgDeletesPerDay:
     Description: The maximum number of volumes that a hub deletes in a UTC day, in all accounts together. By default there is no limit.
     Type: String
@@ -234,6 +240,7 @@ Globals:
         REMEDIATOR_TOPIC_ARN: !If [CreatesTopic, !Ref Notices, !Ref ExistingTopicArn]
         REMEDIATOR_REGIONS: !If [IsHub, !If [HasRegions, !Join [",", !Ref Regions], !Ref AWS::Region], !Ref AWS::NoValue]
         REMEDIATOR_ACCOUNTS: !If [IsHub, !Join [",", !Ref Accounts], !Ref AWS::NoValue]
+        REMEDIATOR_EXCLUDE_ACCOUNTS: !If [IsHub, !Join [",", !Ref ExcludeAccounts], !Ref AWS::NoValue]
         REMEDIATOR_MAX_ORG_DELETES_PER_DAY: !If [IsHub, !Ref MaxOrgDeletesPerDay, !Ref AWS::NoValue]
         REMEDIATOR_GRACE: !Ref Grace
         REMEDIATOR_SNAPSHOT_RETENTION: !Ref SnapshotRetention

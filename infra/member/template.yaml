@@ -318,6 +318,8 @@ Resources:
           - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
           - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
           - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
+          - {Sid: DescribeTrails, Effect: Allow, Action: ['cloudtrail:DescribeTrails', 'cloudtrail:GetEventSelectors', 'cloudtrail:GetTrailStatus'], Resource: '*'}
+          - {Sid: DescribeMember, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'iam:ListRoleTags'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/${Name}-member-*'}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-*'}]}
   TeamPolicy:
     Type: AWS::IAM::ManagedPolicy
     Condition: CreatesRoles

@@ -41,6 +41,7 @@ Parameters:
     Type: String
     Default: 'false'
     AllowedValues: ['true', 'false']
+  ExcludeAccounts: {Description: 'The ids of the accounts and organizational units that a hub does not serve, even if Accounts selects them.', Type: CommaDelimitedList, Default: '', AllowedPattern: '^([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32})?$', ConstraintDescription: 'must be account ids and OU ids, separated by commas'}
   MaxOrgDeletesPerDay: {Description: 'The maximum number of volumes that a hub deletes in a UTC day, in all accounts together. By default there is no limit.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,9})?$', ConstraintDescription: 'must be a whole number, 0 or more'}
   ReservedConcurrency: {Description: The maximum number of concurrent invocations of each function. By default there is no limit., Type: String, Default: '', AllowedPattern: '^([1-9][0-9]{0,3})?$', ConstraintDescription: must be a whole number from 1 to 9999}
   SubnetIds: {Description: 'Subnets for the volumes function, to reach private Kubernetes endpoints. They also need a route to AWS''s APIs.', Type: CommaDelimitedList, Default: '', AllowedPattern: '^(subnet-[0-9a-f]+)?$', ConstraintDescription: 'must be subnet ids, separated by commas'}
@@ -146,6 +147,7 @@ Globals:
         REMEDIATOR_TOPIC_ARN: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
         REMEDIATOR_REGIONS: {'Fn::If': [IsHub, {'Fn::If': [HasRegions, {'Fn::Join': [',', {Ref: Regions}]}, {Ref: 'AWS::Region'}]}, {Ref: 'AWS::NoValue'}]}
         REMEDIATOR_ACCOUNTS: {'Fn::If': [IsHub, {'Fn::Join': [',', {Ref: Accounts}]}, {Ref: 'AWS::NoValue'}]}
+        REMEDIATOR_EXCLUDE_ACCOUNTS: {'Fn::If': [IsHub, {'Fn::Join': [',', {Ref: ExcludeAccounts}]}, {Ref: 'AWS::NoValue'}]}
         REMEDIATOR_MAX_ORG_DELETES_PER_DAY: {'Fn::If': [IsHub, {Ref: MaxOrgDeletesPerDay}, {Ref: 'AWS::NoValue'}]}
         REMEDIATOR_GRACE: {Ref: Grace}
         REMEDIATOR_SNAPSHOT_RETENTION: {Ref: SnapshotRetention}
@@ -889,6 +891,7 @@ Resources:
         - {'Fn::If': [HasExistingTopic, {Sid: DescribeExistingTopic, Effect: Allow, Action: 'sns:ListSubscriptionsByTopic', Resource: {Ref: ExistingTopicArn}}, {Ref: 'AWS::NoValue'}]}
         - {'Fn::If': [IsHub, {Sid: ListAccounts, Effect: Allow, Action: ['organizations:DescribeAccount', 'organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'], Resource: '*'}, {Ref: 'AWS::NoValue'}]}
         - {'Fn::If': [IsHub, {Sid: AssumeReadOnlyRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-read-only'}}, {Ref: 'AWS::NoValue'}]}
+        - {'Fn::If': [IsHub, {Sid: DescribeOwnMember, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'iam:ListRoleTags'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/${Name}-member-*'}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-*'}]}, {Ref: 'AWS::NoValue'}]}
   OperatorPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:

@@ -12,6 +12,7 @@ locals {
   hub_settings = local.is_hub ? {
     REMEDIATOR_REGIONS                 = join(",", coalescelist(var.regions, [local.region]))
     REMEDIATOR_ACCOUNTS                = join(",", var.accounts)
+    REMEDIATOR_EXCLUDE_ACCOUNTS        = join(",", var.exclude_accounts)
     REMEDIATOR_MAX_ORG_DELETES_PER_DAY = var.max_org_deletes_per_day == null ? "" : tostring(var.max_org_deletes_per_day)
   } : {}
 }

@@ -210,6 +210,23 @@ variable "team_access" {
   }
 }
 
+variable "exclude_accounts" {
+  description = "The ids of the accounts and organizational units that a hub does not serve, even if accounts selects them."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for id in var.exclude_accounts : can(regex("^([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32})$", id))])
+    error_message = "exclude_accounts must be account ids and OU ids."
+  }
+
+  validation {
+    condition     = var.organization_id != null || length(var.exclude_accounts) == 0
+    error_message = "exclude_accounts needs organization_id."
+  }
+}
+
 variable "max_org_deletes_per_day" {
   description = "The maximum number of volumes that a hub deletes in a UTC day, in all accounts together. By default there is no limit."
   type        = number

@@ -195,4 +195,4 @@ def test_a_long_listing_keeps_to_the_rate_of_organizations(sandbox: Sandbox) -> 
 def test_a_member_role_refuses_another_function(sandbox: Sandbox) -> None:
     _, members = organization(sandbox, "volumes", 1)
     other = sandbox.hub("launches", accounts=members[0].id, member_role="remediator-member-volumes")
-    assert "account-unreachable" in other.sweep().reasons
+    assert other.sweep().calls.named("sts:AssumeRole")[0].error == "AccessDenied"

@@ -17,6 +17,7 @@ HUB: Json = {
     "organization_id": ORGANIZATION,
     "regions": [REGION, "eu-west-1"],
     "accounts": ["111122223333", "ou-ab12-cd34ef56"],
+    "exclude_accounts": ["444455556666", "ou-ab12-ef56ab78"],
     "max_org_deletes_per_day": 7,
     "team_access": True,
     "reserved_concurrency": 5,

@@ -118,6 +118,14 @@ class Sandbox:
             self._clients[service] = client
         return self._clients[service]
 
+    def client_in(self, service: str, region: str, account: str) -> Any:
+        """A client of an administrator of another account, or in another region."""
+        session: Any = self._session
+        key = self._gateway.issue_key(Caller("user", USER.role, USER.session, account=account))
+        keys = {"aws_access_key_id": key, "aws_secret_access_key": "sandbox"}
+        config = Config(retries={"total_max_attempts": 1}, proxies={})
+        return session.client(service, region, endpoint_url=self.url, config=config, **keys)
+
     def function(self, job: str, *, env: Env | None = None, **settings: object) -> Function:
         """In enforce mode, with the table and topic. `grace="2s"` sets REMEDIATOR_GRACE.
 

@@ -146,14 +146,18 @@ class Gateway:
         if call.is_write and call.service:
             self._written.add(call.service)
         path, _, query = request.target.partition("?")
+        headers = dict(request.headers)
+        if call.service in ("cloudtrail", "events", "s3"):
+            # Each account has its own rules, trails and trails' buckets.
+            headers["x-moto-account-id"] = call.caller.account
         environ = EnvironBuilder(
             path,
             self.url,
             query,
             request.method,
-            headers=request.headers.items(),
+            headers=headers.items(),
             data=request.body,
         ).get_environ()
-        body, status, headers = run_wsgi_app(self._moto, environ, buffered=True)
-        lowered = {name.lower(): value for name, value in headers}
+        body, status, replied = run_wsgi_app(self._moto, environ, buffered=True)
+        lowered = {name.lower(): value for name, value in replied}
         return Response(int(status[:3]), b"".join(body), lowered)

@@ -3,6 +3,7 @@
 The sandbox's own account is the management account. Until a member is added, moto answers STS.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -35,6 +36,7 @@ class Role:
     trust_policy: Json
     tags: Tags = field(default_factory=dict)
     may_write: bool = True
+    external_id: str | None = None  # that the trust policy requires
 
     def trusts(self, caller: Caller) -> bool:
         """Only `Allow` statements with an `ArnLike` condition, or none, are modelled."""
@@ -117,7 +119,10 @@ class Organization:
         arn, session = call.params["RoleArn"], call.params["RoleSessionName"]
         account, name = self.accounts.get(arn.split(":")[4]), arn.rpartition("/")[2]
         role = account.roles.get(name) if account and account.state == "ACTIVE" else None
-        if not (account and role and role.trusts(call.caller)):
+        if not re.fullmatch(r"[\w+=,.@-]{2,64}", session, re.ASCII):
+            raise AwsError("ValidationError", "The value at 'roleSessionName' is invalid.")
+        has_id = role and role.external_id in (None, call.params.get("ExternalId"))
+        if not (account and role and has_id and role.trusts(call.caller)):
             message = (
                 f"User: {call.caller.arn} is not authorized to perform: sts:AssumeRole "
                 f"on resource: {arn}"

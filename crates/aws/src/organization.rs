@@ -6,7 +6,7 @@ use aws_credential_types::Credentials;
 use aws_sdk_organizations::types::{self as organizations, AccountState};
 use remediator_core::organization::account::{Account, Selection};
 use remediator_core::scope::Scope;
-use remediator_engine::AwsError;
+use remediator_engine::{AwsError, ErrorKind};
 
 use crate::client::Aws;
 use crate::convert::required;
@@ -22,9 +22,17 @@ impl Aws {
     }
 
     /// As [`Aws::accounts`], but a unit that cannot be listed does not stop the others. Its id is its error's subject.
+    ///
+    /// If an excluded unit cannot be listed or does not exist, any account may be one to exclude, so none is returned.
     pub async fn list_accounts(&self, selection: &Selection) -> (Vec<Account>, Vec<AwsError>) {
+        let (mut excluded, mut visited) = (Accounts::new(), BTreeSet::new());
+        let mut errors = self.read_units(&selection.excluded_units, &mut visited, &mut excluded).await;
+        // A child unit that was deleted during the listing was empty.
+        errors.retain(|error| error.kind != ErrorKind::NotFound || selection.excluded_units.contains(&error.subject));
+        if !errors.is_empty() {
+            return (Vec::new(), errors);
+        }
         let mut accounts: Accounts = selection.accounts.iter().map(|id| (id.clone(), None)).collect();
-        let mut errors = Vec::new();
         if selection.is_whole_organization() {
             let send = |token| self.organizations().list_accounts().set_next_token(token).send();
             let listed = self.paginate("organizations:ListAccounts", "the organization", send, |page| {
@@ -32,17 +40,29 @@ impl Aws {
             });
             errors.extend(listed.await.err());
         }
+        errors.extend(self.read_units(&selection.units, &mut visited, &mut accounts).await);
+        accounts.retain(|id, _| !excluded.contains_key(id) && !selection.excluded_accounts.contains(id));
+        (accounts.into_iter().map(|(id, name)| Account { id, name }).collect(), errors)
+    }
+
+    /// Adds the accounts at any depth under these units, apart from the units that were already visited.
+    async fn read_units(
+        &self,
+        units: &BTreeSet<String>,
+        visited: &mut BTreeSet<String>,
+        accounts: &mut Accounts,
+    ) -> Vec<AwsError> {
         // The listings are not recursive. They run one at a time, because Organizations has low rate limits.
-        let (mut pending, mut visited) = (Vec::from_iter(selection.units.clone()), BTreeSet::new());
+        let (mut pending, mut errors) = (Vec::from_iter(units.clone()), Vec::new());
         while let Some(unit) = pending.pop() {
             if visited.insert(unit.clone()) {
-                match self.read_unit(&unit, &mut accounts).await {
+                match self.read_unit(&unit, accounts).await {
                     Ok(children) => pending.extend(children),
                     Err(error) => errors.push(error),
                 }
             }
         }
-        (accounts.into_iter().map(|(id, name)| Account { id, name }).collect(), errors)
+        errors
     }
 
     /// Adds the accounts that are directly in a unit, and returns its child units.
@@ -72,10 +92,17 @@ impl Aws {
     }
 
     /// The credentials last an hour, and are valid in every region that the member has enabled.
-    pub async fn assume_role(&self, member: &Scope, role: &str, session: &str) -> Result<RoleSession, AwsError> {
+    pub async fn assume_role(
+        &self,
+        member: &Scope,
+        role: &str,
+        session: &str,
+        external_id: Option<&str>,
+    ) -> Result<RoleSession, AwsError> {
         const OPERATION: &str = "sts:AssumeRole";
         let arn = format!("arn:{}:iam::{}:role/{role}", member.partition, member.account);
-        let send = || self.sts().assume_role().role_arn(&arn).role_session_name(session).send();
+        let request = self.sts().assume_role().role_arn(&arn).role_session_name(session);
+        let send = || request.clone().set_external_id(external_id.map(str::to_owned)).send();
         let keys = required(self.call(OPERATION, &arn, send).await?.credentials, OPERATION, "Credentials")?;
         let token = Some(keys.session_token);
         Ok(RoleSession(Credentials::new(keys.access_key_id, keys.secret_access_key, token, None, "AssumeRole")))

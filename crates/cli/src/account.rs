@@ -7,7 +7,7 @@ use anyhow::{Context as _, anyhow};
 use clap::builder::NonEmptyStringValueParser;
 use futures_util::future::try_join_all;
 use remediator_aws::{Aws, ConnectOptions, RoleSession};
-use remediator_core::organization::hub::{Hub, records_scope};
+use remediator_core::organization::hub::{Hub, account_scope, records_scope};
 use remediator_core::organization::member::Membership;
 use remediator_core::record::{Heartbeat, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope};
@@ -129,6 +129,11 @@ impl Session {
     /// The records about the whole organization. Only a hub's table has any.
     pub fn hub_store(&self, job: Job) -> Store<'_, Aws> {
         Store::new(&self.aws, self.table.as_deref(), job, &records_scope())
+    }
+
+    /// The records about one member account in all its regions.
+    pub fn account_store(&self, job: Job, account: &str) -> Store<'_, Aws> {
+        Store::new(&self.aws, self.table.as_deref(), job, &account_scope(account))
     }
 
     /// Read at the first use, and then remembered.

@@ -23,12 +23,21 @@ pub struct Changes {
 impl Changes {
     /// Every entry of one account and region.
     pub async fn load(session: &Session, jobs: &[Job]) -> Result<Self, Error> {
-        let load = async |&job: &Job| {
-            let store = session.store(job);
-            let (changes, pauses) = try_join!(store.list(), Self::pauses(session, job))?;
-            Ok::<_, Error>([Self::new(session, job, changes, |change| change), pauses])
+        let load =
+            async |&job: &Job| Ok::<_, Error>(Self::new(session, job, session.store(job).list().await?, |it| it));
+        Ok(Self::merge(try_join_all(jobs.iter().map(load)).await?))
+    }
+
+    /// The entries of `pause`, `resume` and `forget`: those about the whole deployment, and those about these accounts.
+    pub async fn of_deployment(session: &Session, jobs: &[Job], accounts: &BTreeSet<&str>) -> Result<Self, Error> {
+        let places =
+            jobs.iter().flat_map(|&job| accounts.iter().copied().map(Some).chain([None]).map(move |it| (job, it)));
+        let load = async |(job, account): (Job, Option<&str>)| {
+            let store = account.map_or_else(|| session.store(job), |account| session.account_store(job, account));
+            Ok::<_, Error>(Self::new(session, job, store.list().await?, |PauseChange(change)| change))
         };
-        Ok(Self::merge(try_join_all(jobs.iter().map(load)).await?.into_iter().flatten()))
+        let parts: Vec<_> = stream::iter(places).map(load).buffered(CONCURRENCY).try_collect().await?;
+        Ok(Self::merge(parts))
     }
 
     /// The entries that may match, for [`Changes::retain_resource`] to choose from.
@@ -38,12 +47,9 @@ impl Changes {
             let history = History(&store);
             let (mut found, named) = try_join!(history.unindexed(), history.named(short_name(wanted)))?;
             found.extend(named);
-            // The resource of a pause is the table.
-            let is_table = short_name(&session.table_arn()) == short_name(wanted);
-            let pauses = if is_table { Self::pauses(session, job).await? } else { Self::default() };
-            Ok::<_, Error>([Self::new(session, job, found, |change| change), pauses])
+            Ok::<_, Error>(Self::new(session, job, found, |change| change))
         };
-        let found = Self::merge(try_join_all(jobs.iter().map(search)).await?.into_iter().flatten());
+        let found = Self::merge(try_join_all(jobs.iter().map(search)).await?);
         let of_deleted = Self::of_volumes(session, &found.deleted_volumes(wanted)).await?;
         Ok(Self::merge([found, of_deleted]))
     }
@@ -81,10 +87,6 @@ impl Changes {
     fn deleted_volumes(&self, name: &str) -> BTreeSet<String> {
         let deletions = self.entries.iter().filter(|entry| entry.volume_name() == Some(name));
         deletions.map(|entry| short_name(&entry.resource).to_owned()).collect()
-    }
-
-    async fn pauses(session: &Session, job: Job) -> Result<Self, Error> {
-        Ok(Self::new(session, job, session.store(job).list().await?, |PauseChange(change)| change))
     }
 
     fn new<R>(session: &Session, job: Job, records: RecordMap<R>, change: impl Fn(R) -> Change) -> Self {

@@ -4,9 +4,11 @@ mod account;
 mod changes;
 mod commands;
 mod input;
+mod member_records;
 mod members;
 mod output;
 mod page;
+mod pauses;
 mod tables;
 
 use std::process::ExitCode;

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, anyhow, ensure};
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
-use remediator_core::organization::account::{parse_account_id, parse_role_name};
+use remediator_aws::RoleSession;
+use remediator_core::organization::account::{parse_account_id, parse_external_id, parse_role_name, session_name};
 use remediator_core::organization::member::{MemberId, MemberState};
 use remediator_core::scope::{Job, Scope};
 use remediator_core::text;
-use remediator_engine::CONCURRENCY;
+use remediator_engine::{AwsError, CONCURRENCY};
 
 use crate::account::Session;
 
 const ROLE_VARIABLE: &str = "REMEDIATOR_ROLE";
-const SESSION_NAME: &str = "remediator-cli";
 
 /// For a command that uses only the hub's table.
 #[derive(clap::Args, Clone, Debug)]
@@ -33,7 +33,17 @@ pub struct MemberArgs {
     pub filter: AccountArg,
     /// The role to assume in a member account
     #[arg(long, value_name = "NAME", env = ROLE_VARIABLE, value_parser = parse_role_name)]
-    role: Option<String>,
+    pub role: Option<String>,
+    #[command(flatten)]
+    external_id: ExternalIdArg,
+}
+
+/// For every command that has `--role`.
+#[derive(clap::Args, Clone, Debug)]
+pub struct ExternalIdArg {
+    /// The external id that the trust policy of --role requires, if any
+    #[arg(long, value_name = "ID", env = "REMEDIATOR_EXTERNAL_ID", hide_env_values = true, value_parser = parse_external_id)]
+    external_id: Option<String>,
 }
 
 impl AccountArg {
@@ -97,13 +107,18 @@ impl MemberArgs {
         let role = self.role.as_deref().with_context(|| {
             format!("account {} needs a role to assume: pass --role or set {ROLE_VARIABLE}", scope.account)
         })?;
-        let assumed = session.aws.assume_role(&scope, role, SESSION_NAME).await;
+        let assumed = session.assume_role(&scope, role, &self.external_id).await;
         let assumed = assumed.map_err(|error| anyhow!("account {} cannot be reached: {error}", scope.account))?;
         Ok(session.member(scope, Some(&assumed)))
     }
 }
 
 impl Session {
+    /// The role session has the caller's name, so that the member's CloudTrail shows who made each call.
+    pub async fn assume_role(&self, member: &Scope, role: &str, id: &ExternalIdArg) -> Result<RoleSession, AwsError> {
+        self.aws.assume_role(member, role, &session_name(&self.caller), id.external_id.as_deref()).await
+    }
+
     /// Reads the records of each scope, in order. `read` must use only the table: no role is assumed.
     pub async fn read_each<T>(&self, scopes: &[Scope], read: impl AsyncFn(&Session) -> T) -> Vec<T> {
         let read_one = async |scope: &Scope| read(&self.member(scope.clone(), None)).await;

@@ -76,7 +76,7 @@ impl Record for Change {
     }
 }
 
-/// The history entry of a `pause` or a `resume`. It has its own kind, because it changes nothing in AWS and has no undo.
+/// The history entry of `pause`, `resume` or `forget`. It has its own kind, because it has no AWS write and no undo.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct PauseChange(pub Change);

@@ -28,10 +28,12 @@ fn simulation_of_listings_never_serves_an_account_that_left_and_never_drops_a_wa
             is_selected ^= rng.u8(..8) == 0;
             is_failing ^= rng.u8(..5) == 0;
             if rng.u8(..10) == 0 {
-                settings.selection.units.insert(format!("ou-{round}"));
+                let selection = &mut settings.selection;
+                let units = if rng.bool() { &mut selection.units } else { &mut selection.excluded_units };
+                units.insert(format!("ou-{round}"));
             }
             let is_shown = is_selected && (!is_failing || rng.u8(..4) == 0);
-            let accounts = is_shown.then(|| id.account.clone()).into_iter().collect();
+            let accounts = is_shown.then(|| (id.account.clone(), None)).into_iter().collect();
             let planned = plan(job, &settings, &Listing { accounts, is_complete: !is_failing }, &states, now);
             for (id, shown) in planned.changes {
                 let next = MemberState::listed(states.get(&id), job, shown, &settings.selection, now);

@@ -75,6 +75,13 @@ read_only_hub:
     Effect: Allow
     Action: sts:AssumeRole
     Resource: arn:${partition}:iam::*:role/${name}-member-read-only
+  # `doctor --account` assumes no role in the hub's own account.
+  - Sid: DescribeOwnMember
+    Effect: Allow
+    Action: ["events:DescribeRule", "events:ListTargetsByRule", "iam:ListRoleTags"]
+    Resource:
+      - arn:${partition}:events:*:${account}:rule/${name}-member-*
+      - arn:${partition}:iam::${account}:role/${name}-member-*
 
 # The operator policy also has the statements of operator.yaml.
 operator:

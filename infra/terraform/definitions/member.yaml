@@ -29,6 +29,19 @@ operator_trust:
       ArnLike:
         aws:PrincipalArn: ${operator_principal_arn}
 
+# For `doctor --account`. The read-only role also has the statements of cli.yaml.
+reader:
+  - Sid: DescribeTrails
+    Effect: Allow
+    Action: ["cloudtrail:DescribeTrails", "cloudtrail:GetEventSelectors", "cloudtrail:GetTrailStatus"]
+    Resource: "*"
+  - Sid: DescribeMember
+    Effect: Allow
+    Action: ["events:DescribeRule", "events:ListTargetsByRule", "iam:ListRoleTags"]
+    Resource:
+      - arn:${partition}:events:*:${account}:rule/${name}-member-*
+      - arn:${partition}:iam::${account}:role/${name}-member-*
+
 reader_trust:
   - Effect: Allow
     Principal: *hub_account

@@ -1,80 +1,110 @@
 //! What `remediator doctor` checks in the members of a hub. It reads only the hub's table, and assumes no role.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use remediator_core::command;
 use remediator_core::deployment::reason::CHECK_PASSED;
 use remediator_core::kubernetes::access::ClusterAccess;
 use remediator_core::kubernetes::reason::CLUSTER_LISTED;
-use remediator_core::organization::member::{MISSED_SWEEPS, MemberId, MemberState};
+use remediator_core::organization::member::MISSED_SWEEPS;
 use remediator_core::organization::messages;
 use remediator_core::organization::reason::ACCOUNT_NOT_SERVED;
 use remediator_core::outcome::Outcome;
-use remediator_core::reason::PAUSED;
-use remediator_core::record::{Pause, SINGLETON_KEY};
+use remediator_core::record::{Heartbeat, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope};
+use remediator_core::settings::Settings;
 use remediator_core::text::pluralize;
-use remediator_engine::Error;
-use remediator_engine::capacity::{self, SleepingGroup};
 
-use super::pause;
 use crate::account::Session;
+use crate::member_records::MemberRecord;
+use crate::pauses::{self, Pauses};
 
-/// Checks every member, or those of one account. A function that is off sweeps nothing, so only its sleeping groups
-/// are listed.
-pub async fn check(session: &Session, job: Job, only: Option<&str>, is_off: bool) -> Vec<Outcome> {
-    try_check(session, job, only, is_off).await.unwrap_or_else(|error| vec![error.outcome(job, &session.table_arn())])
+/// What `doctor` has read about a hub and its members.
+pub struct HubView<'a> {
+    pub session: &'a Session,
+    /// The account of `--account`. The records and the pauses are then only those that concern it.
+    pub only: Option<&'a str>,
+    pub shows_forgotten: bool,
+    /// The functions that are not off.
+    pub jobs: Vec<Job>,
+    pub heartbeats: BTreeMap<Job, &'a Heartbeat>,
+    pub records: Vec<MemberRecord>,
+    pub pauses: Pauses,
 }
 
-async fn try_check(session: &Session, job: Job, only: Option<&str>, is_off: bool) -> Result<Vec<Outcome>, Error> {
-    let is_wanted = |account: &str| only.is_none_or(|only| only == account);
-    let (store, now) = (session.hub_store(job), Timestamp::now());
-    let (mut outcomes, mut served, mut not_served) = (Vec::new(), Vec::new(), Vec::new());
-    for (id, record) in store.list::<MemberState>().await? {
-        let Some(id) = MemberId::parse(&id).filter(|id| is_wanted(&id.account)) else { continue };
-        let scope = id.scope(&session.scope);
-        match record.map(|record| record.value) {
-            Ok(state) if is_off || state.served_since.is_none() => not_served.push(scope),
-            Ok(state) => {
-                outcomes.extend(messages::diagnose(job, &scope, &state, now));
-                served.push(scope);
-            }
-            Err(error) => outcomes.push(error.outcome(job, &scope.account_arn())),
+impl HubView<'_> {
+    /// Enrolled or not. A function that is off serves no account.
+    pub fn served(&self) -> impl Iterator<Item = &MemberRecord> {
+        self.records.iter().filter(|record| self.is_served(record))
+    }
+
+    /// Those of the hub's function, or the defaults if they are not known.
+    pub fn settings(&self, job: Job) -> Settings {
+        let deployed = self.heartbeats.get(&job).and_then(|heartbeat| heartbeat.settings().ok());
+        Settings { table: self.session.table.clone(), ..deployed.unwrap_or_default() }
+    }
+
+    pub async fn check(&self) -> Vec<Outcome> {
+        let mut outcomes: Vec<_> = self.jobs.iter().flat_map(|job| self.check_sweeps(*job)).collect();
+        outcomes.extend(self.sleeping_groups().await);
+        // For one account, the caller asks the clusters itself.
+        if self.only.is_none() {
+            let served = self.scopes(Job::Volumes, |record| self.is_active(record));
+            outcomes.extend(clusters(self.session, &served).await);
         }
+        outcomes
     }
-    // An account that cannot be reached gives the same outcome in each region.
-    outcomes.dedup();
-    if outcomes.is_empty() && !is_off {
-        let accounts: BTreeSet<_> = served.iter().map(|scope| &scope.account).collect();
-        let (reason, message) = match only {
-            Some(id) if accounts.is_empty() => (ACCOUNT_NOT_SERVED, format!("does not serve account {id}")),
+
+    fn is_served(&self, record: &MemberRecord) -> bool {
+        self.jobs.contains(&record.job) && record.state.served_since.is_some()
+    }
+
+    fn is_active(&self, record: &MemberRecord) -> bool {
+        self.is_served(record) && !record.state.is_not_enrolled
+    }
+
+    fn scopes(&self, job: Job, is_wanted: impl Fn(&MemberRecord) -> bool) -> Vec<Scope> {
+        self.records.iter().filter(|it| it.job == job && is_wanted(it)).map(|it| it.scope.clone()).collect()
+    }
+
+    fn check_sweeps(&self, job: Job) -> Vec<Outcome> {
+        // The table shows the accounts that are not enrolled. For one account, the cause is shown too.
+        let records = self.served().filter(|it| it.job == job && (self.only.is_some() || self.is_active(it)));
+        let now = Timestamp::now();
+        let mut outcomes: Vec<_> =
+            records.filter_map(|it| messages::diagnose(job, &it.scope, &it.state, now)).collect();
+        // An account that cannot be reached gives the same outcome in each region.
+        outcomes.dedup();
+        if !outcomes.is_empty() {
+            return outcomes;
+        }
+        let count = |scopes: Vec<Scope>| scopes.into_iter().map(|scope| scope.account).collect::<BTreeSet<_>>().len();
+        let active = count(self.scopes(job, |record| self.is_active(record)));
+        let not_enrolled = count(self.scopes(job, |record| self.is_served(record))) - active;
+        let summary = format!("serves {}, and none has missed three sweeps", pluralize(active, "account"));
+        let (reason, message) = match self.only {
+            Some(id) if active == 0 => (ACCOUNT_NOT_SERVED, format!("does not serve account {id}")),
             Some(id) => (CHECK_PASSED, format!("serves account {id}, which has not missed three sweeps")),
-            None => (
-                CHECK_PASSED,
-                format!("serves {}, and none has missed three sweeps", pluralize(accounts.len(), "account")),
-            ),
+            None if not_enrolled == 0 => (CHECK_PASSED, summary),
+            None => (CHECK_PASSED, format!("{summary}. Not enrolled: {}", pluralize(not_enrolled, "account"))),
         };
-        outcomes.push(Outcome::new(job, session.table_arn(), reason, format!("The {job} function {message}.")));
+        vec![Outcome::new(job, self.session.table_arn(), reason, format!("The {job} function {message}."))]
     }
-    for (account, record) in store.list::<Pause>().await?.into_iter().filter(|(account, _)| is_wanted(account)) {
-        let arn = Scope { account: account.clone(), ..session.scope.clone() }.account_arn();
-        let resume = format!("resume --job {job} --account {account}");
-        let fix = command::remediator(&session.scope.region, session.table.as_deref(), resume);
-        let message = format!("Account {account}: {}", pause::describe(job, &record?.value));
-        outcomes.push(Outcome::new(job, arn, PAUSED, message).with_fix(fix));
+
+    async fn sleeping_groups(&self) -> Vec<Outcome> {
+        let (session, job) = (self.session, Job::Capacity);
+        let served = self.scopes(job, |record| self.is_active(record));
+        let mut others = self.scopes(job, |it| !self.is_active(it) && (self.shows_forgotten || !it.state.is_forgotten));
+        // A single deployment that became this hub may have left groups asleep in an account that the hub never served.
+        let is_recorded = self.records.iter().any(|record| record.job == job && record.scope == session.scope);
+        if !is_recorded && self.only.is_none_or(|only| only == session.scope.account) {
+            others.push(session.scope.clone());
+        }
+        let asleep = async |it: &Session| pauses::asleep(it, self.pauses.stop(job, &it.scope.account)).await;
+        let (served, others) =
+            (session.read_each(&served, asleep).await, session.read_each(&others, pauses::left_asleep).await);
+        served.into_iter().chain(others).flatten().collect()
     }
-    if job == Job::Capacity {
-        // The caller lists those of the hub's own account and region.
-        served.retain(|scope| *scope != session.scope);
-        outcomes.extend(session.read_each(&served, pause::asleep).await.concat());
-        outcomes.extend(session.read_each(&not_served, left_asleep).await.concat());
-    }
-    // For one account, the caller asks the clusters itself.
-    if job == Job::Volumes && only.is_none() {
-        outcomes.extend(clusters(session, &served).await);
-    }
-    Ok(outcomes)
 }
 
 /// Each cluster that the function could not list, and a count of the others.
@@ -101,13 +131,4 @@ async fn recorded_clusters(member: &Session) -> Vec<Outcome> {
         None => outcome,
     };
     outcomes.into_iter().flatten().map(adapt).collect()
-}
-
-async fn left_asleep(member: &Session) -> Vec<Outcome> {
-    let groups = capacity::asleep(&member.store(Job::Capacity)).await.unwrap_or_else(|error| vec![Err(error)]);
-    let outcome = |group: Result<SleepingGroup, Error>| match group {
-        Ok(group) => messages::asleep_not_served(&member.scope, &group.arn, group.since, group.min, group.desired),
-        Err(error) => error.outcome(Job::Capacity, &member.scope.account_arn()),
-    };
-    groups.into_iter().map(outcome).collect()
 }

@@ -14,10 +14,10 @@ use remediator_engine::capacity::{self, CapacityApi};
 use remediator_engine::jobs::{Command, dispatch};
 use remediator_engine::{AwsError, Caller, Context, Error};
 
-use super::pause::describe;
 use crate::account::{DeploymentArgs, Session};
 use crate::members::{self, MemberArgs};
 use crate::output::{self, Exit, Format};
+use crate::pauses::describe;
 
 /// Say what will happen to a resource, when and why. Changes nothing
 #[derive(clap::Args)]

@@ -53,10 +53,12 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let session = args.deployment.connect().await?;
     let jobs: Vec<_> = Job::ALL.into_iter().filter(|job| args.job.is_none_or(|wanted| wanted == *job)).collect();
     let scopes = args.member.scopes(&session).await?;
-    let Changes { entries: mut changes, unreadable } = match &args.resource {
+    let of_resources = match &args.resource {
         Some(wanted) => of_resource(&session, &scopes, &jobs, wanted.trim()).await?,
         None => read_all(&session, &scopes, async |member| Changes::load(member, &jobs).await).await?,
     };
+    let Changes { entries: mut changes, unreadable } =
+        Changes::merge([of_resources, of_deployment(&session, &args, &scopes, &jobs).await?]);
     if let Some(since) = args.since {
         let oldest = Timestamp::now() - since;
         changes.retain(|change| change.at >= oldest);
@@ -86,6 +88,22 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         }
     }
     Ok(Exit::of(&unreadable))
+}
+
+/// The pauses that concern these accounts. Their resource is the table.
+async fn of_deployment(session: &Session, args: &Args, scopes: &[Scope], jobs: &[Job]) -> Result<Changes, Error> {
+    if args.resource.as_ref().is_some_and(|wanted| short_name(wanted.trim()) != short_name(&session.table_arn())) {
+        return Ok(Changes::default());
+    }
+    let accounts = scopes.iter().map(|scope| scope.account.as_str()).collect();
+    let mut changes = Changes::of_deployment(session, jobs, &accounts).await?;
+    if let Some(account) = &args.member.account {
+        // Earlier releases stored the pauses of every account together with those of the whole hub.
+        changes
+            .entries
+            .retain(|it| it.summary.split_once(" in account ").is_none_or(|(_, id)| id.starts_with(account)));
+    }
+    Ok(changes)
 }
 
 async fn read_all(
@@ -138,7 +156,7 @@ fn render(change: &Change, with_account: bool) -> String {
     let (at, name) = (format_time(change.at), text::escape_line(short_name(&change.resource)));
     let (summary, cause) = (text::escape_line(&change.summary), text::escape_line(&change.cause));
     let label = change.volume_name().map(|name| format!(" ({})", text::escape_line(name))).unwrap_or_default();
-    let scope = Scope::from_arn(&change.resource).filter(|_| with_account);
+    let scope = Scope::from_arn(&change.resource).filter(|_| with_account && !change.resource.contains(":table/"));
     let place = scope.map(|scope| format!("  {DIM}{} {}{DIM:#}", scope.account, scope.region)).unwrap_or_default();
     format!(
         "{at}  {BOLD}{name}{BOLD:#}{label}{place}  {action}  {colour}{state}{colour:#}\n  {summary}\n  \

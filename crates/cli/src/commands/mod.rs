@@ -3,8 +3,11 @@
 mod check;
 mod completions;
 mod doctor;
+mod doctor_account;
 mod doctor_members;
+mod doctor_table;
 mod explain;
+mod forget;
 mod history;
 mod pause;
 mod replay;
@@ -37,6 +40,7 @@ pub enum Command {
     Pause(pause::PauseArgs),
     Resume(pause::ResumeArgs),
     Doctor(doctor::Args),
+    Forget(forget::Args),
     Verify(verify::Args),
     Completions(completions::Args),
 }
@@ -61,6 +65,7 @@ impl Command {
             Self::Pause(args) => pause::pause(args).await,
             Self::Resume(args) => pause::resume(args).await,
             Self::Doctor(args) => doctor::run(args).await,
+            Self::Forget(args) => forget::run(args).await,
             Self::Verify(args) => verify::run(args).await,
             Self::Completions(args) => completions::run(&args, cli()),
         }

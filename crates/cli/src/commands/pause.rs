@@ -5,20 +5,19 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 use remediator_aws::Aws;
 use remediator_core::change::Change;
-use remediator_core::deployment::reason::{ALREADY_PAUSED, ASLEEP, NOT_PAUSED, PAUSE_LIFTED, PAUSE_SET};
+use remediator_core::deployment::reason::{ALREADY_PAUSED, NOT_PAUSED, PAUSE_LIFTED, PAUSE_SET};
 use remediator_core::organization::reason::ACCOUNT_NOT_SERVED;
 use remediator_core::outcome::{Outcome, Reply};
-use remediator_core::reason::{PAUSED, Reason, Status};
+use remediator_core::reason::{Reason, Status};
 use remediator_core::record::{Pause, SINGLETON_KEY};
 use remediator_core::scope::Job;
-use remediator_core::time::format_time;
-use remediator_core::{command, text};
-use remediator_engine::capacity::{self, SleepingGroup};
-use remediator_engine::{Error, History, PAUSE_DELAY, Store};
+use remediator_core::text;
+use remediator_engine::{Error, History, PAUSE_DELAY, Store, capacity};
 
 use crate::account::{DeploymentArgs, DeploymentKind, Session};
 use crate::members::AccountArg;
 use crate::output::{self, Exit, Format};
+use crate::pauses::{Pauses, asleep, describe};
 
 /// Stop all changes, with no deploy
 ///
@@ -38,6 +37,8 @@ pub struct PauseArgs {
 }
 
 /// Let the functions make changes again
+///
+/// Lists the pauses that remain. With a hub's table, the pause of every account and that of one account are separate.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -79,6 +80,21 @@ impl JobFilter {
         self.member.account.as_ref().map(|account| format!(" in account {account}")).unwrap_or_default()
     }
 
+    /// The pause or resume has already taken effect, so a failure here is only a warning.
+    async fn record(&self, session: &Session, job: Job, action: &str, summary: String, why: Option<&str>) {
+        let why = why.map(|why| format!(": {why:?}")).unwrap_or_default();
+        let cause = format!("{} ran `remediator {action}`{why}", session.caller);
+        let change = Change { summary, cause, ..Change::new(job, &session.table_arn(), action, Timestamp::now()) };
+        let store = match &self.member.account {
+            Some(account) => session.account_store(job, account),
+            None => session.store(job),
+        };
+        if let Err(error) = History(&store).record_pause(change).await {
+            let error = text::escape_line(&error.to_string()).into_owned();
+            anstream::eprintln!("warning: the {action} is not in the history: {error}");
+        }
+    }
+
     /// Lists the groups that a pause affects. The pause or resume has already taken effect.
     async fn in_each_scope(&self, session: &Session, list: impl AsyncFn(&Session) -> Vec<Outcome>) -> Vec<Outcome> {
         match self.member.scopes(session).await {
@@ -114,6 +130,7 @@ pub async fn pause(PauseArgs { why, filter }: PauseArgs) -> anyhow::Result<Exit>
         "no hub sweeps with this table, so --account would stop nothing; to pause this deployment, leave it out"
     );
     let place = filter.place();
+    let option = filter.member.account.as_ref().map(|account| format!(" --account {account}")).unwrap_or_default();
     let pause = Pause { since: Timestamp::now(), by: session.caller.clone(), why };
     let set = async |job| {
         let (store, id) = filter.location(&session, job);
@@ -121,11 +138,14 @@ pub async fn pause(PauseArgs { why, filter }: PauseArgs) -> anyhow::Result<Exit>
         if let Some(earlier) = stored.filter(|stored| stored.value != pause) {
             return Ok((ALREADY_PAUSED, describe(job, &earlier.value)));
         }
-        record(&session, job, "pause", format!("Paused the {job} function{place}."), pause.why.as_deref()).await;
+        filter.record(&session, job, "pause", format!("Paused the {job} function{place}."), pause.why.as_deref()).await;
         // A pause in the wrong table would stop nothing.
         let has_never_swept = matches!(session.last_sweep(job).await, Ok(None));
         let warning = if has_never_swept { " It has never swept with this table." } else { "" };
-        Ok((PAUSE_SET, format!("The {job} function changes nothing{place} until `remediator resume`.{warning}")))
+        Ok((
+            PAUSE_SET,
+            format!("The {job} function changes nothing{place} until `remediator resume{option}`.{warning}"),
+        ))
     };
     let mut outcomes = filter.each(&session, set).await;
     if outcomes.iter().any(|outcome| outcome.reason == PAUSE_SET) {
@@ -133,7 +153,7 @@ pub async fn pause(PauseArgs { why, filter }: PauseArgs) -> anyhow::Result<Exit>
         tokio::time::sleep(PAUSE_DELAY.unsigned_abs()).await;
     }
     if outcomes.iter().any(|outcome| outcome.job == Job::Capacity && outcome.status != Status::Failed) {
-        outcomes.extend(filter.in_each_scope(&session, asleep).await);
+        outcomes.extend(filter.in_each_scope(&session, async |member| asleep(member, true).await).await);
     }
     output::finish(&Reply { outcomes, ..Reply::default() }, filter.format)
 }
@@ -147,63 +167,35 @@ pub async fn resume(ResumeArgs { filter }: ResumeArgs) -> anyhow::Result<Exit> {
             return Ok((NOT_PAUSED, format!("The {job} function was not paused{place}.")));
         };
         store.delete(id, &stored).await?;
-        record(&session, job, "resume", format!("Resumed the {job} function{place}."), None).await;
-        Ok((PAUSE_LIFTED, format!("The {job} function is resumed{place}. Its next sweep makes the postponed changes.")))
+        filter.record(&session, job, "resume", format!("Resumed the {job} function{place}."), None).await;
+        Ok((PAUSE_LIFTED, format!("The {job} function is resumed{place}.")))
     };
     let mut outcomes = filter.each(&session, remove).await;
+    let remaining = Pauses::read(&session, filter.member.account.as_deref()).await;
+    let is_paused = |job: &Job| remaining.active.iter().any(|pause| pause.job == *job);
+    let others: Vec<_> = Job::ALL.into_iter().filter(|job| !filter.includes(*job)).filter(is_paused).collect();
+    for outcome in outcomes.iter_mut().filter(|outcome| outcome.status != Status::Failed) {
+        if outcome.reason == PAUSE_LIFTED {
+            outcome.message += match is_paused(&outcome.job) {
+                true => " The pauses below still apply.",
+                false => " Its next sweep makes the postponed changes.",
+            };
+        }
+        if !others.is_empty() {
+            outcome.message += &format!(" A pause remains for {}.", text::join_and(&others));
+        }
+    }
     if outcomes.iter().any(|outcome| outcome.job == Job::Capacity && outcome.reason == PAUSE_LIFTED) {
         outcomes.extend(filter.in_each_scope(&session, waiting).await);
     }
-    if filter.member.account.is_some() {
-        let jobs = Job::ALL.into_iter().filter(|job| filter.includes(*job));
-        outcomes.extend(join_all(jobs.map(|job| hub_still_paused(&session, job))).await.into_iter().flatten());
-    }
+    let paused = remaining.active.iter().map(|pause| pause.outcome(&session, session.table_arn()));
+    let unreadable = remaining.unreadable.iter().filter(|failure| !outcomes.contains(failure)).cloned();
+    let more: Vec<_> = paused.chain(unreadable).filter(|outcome| filter.includes(outcome.job)).collect();
+    outcomes.extend(more);
     output::finish(&Reply { outcomes, ..Reply::default() }, filter.format)
 }
 
 async fn waiting(session: &Session) -> Vec<Outcome> {
     let waiting = capacity::waiting(&session.store(Job::Capacity), Timestamp::now()).await;
     waiting.unwrap_or_else(|error| vec![error.outcome(Job::Capacity, &session.table_arn())])
-}
-
-/// Resuming one account does not end a pause of the whole hub.
-async fn hub_still_paused(session: &Session, job: Job) -> Option<Outcome> {
-    let pause = match session.store(job).get::<Pause>(SINGLETON_KEY).await {
-        Ok(stored) => stored?.value,
-        Err(error) => return Some(error.outcome(job, &session.table_arn())),
-    };
-    let message = format!("{} That pause still stops every account.", describe(job, &pause));
-    let resume =
-        command::remediator(&session.scope.region, session.table.as_deref(), format_args!("resume --job {job}"));
-    Some(Outcome::new(job, session.table_arn(), PAUSED, message).with_fix(resume))
-}
-
-/// The pause or resume has already taken effect, so a failure here is only a warning.
-async fn record(session: &Session, job: Job, action: &str, summary: String, why: Option<&str>) {
-    let why = why.map(|why| format!(": {why:?}")).unwrap_or_default();
-    let cause = format!("{} ran `remediator {action}`{why}", session.caller);
-    let change = Change { summary, cause, ..Change::new(job, &session.table_arn(), action, Timestamp::now()) };
-    if let Err(error) = History(&session.store(job)).record_pause(change).await {
-        anstream::eprintln!("warning: the {action} is not in the history: {}", text::escape_line(&error.to_string()));
-    }
-}
-
-pub(super) async fn asleep(session: &Session) -> Vec<Outcome> {
-    let groups = capacity::asleep(&session.store(Job::Capacity)).await.unwrap_or_else(|error| vec![Err(error)]);
-    let outcome = |group: Result<SleepingGroup, Error>| match group {
-        Ok(SleepingGroup { arn, since, min, desired }) => {
-            let message = format!(
-                "Asleep since {}. It wakes to min {min}, desired {desired}, but not while capacity is paused.",
-                format_time(since)
-            );
-            Outcome::new(Job::Capacity, arn, ASLEEP, message)
-        }
-        Err(error) => error.outcome(Job::Capacity, &session.table_arn()),
-    };
-    groups.into_iter().map(outcome).collect()
-}
-
-pub(super) fn describe(job: Job, Pause { since, by, why }: &Pause) -> String {
-    let why = why.as_ref().map(|why| format!(": {why:?}")).unwrap_or_default();
-    format!("The {job} function has been paused since {} by {by}{why}.", format_time(*since))
 }

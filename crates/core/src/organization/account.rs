@@ -21,14 +21,18 @@ impl fmt::Display for Account {
     }
 }
 
-/// The listed accounts, and all accounts under the listed units. An empty selection is the whole organization.
+/// The listed accounts, and all accounts under the listed units. With neither, it is the whole organization.
+/// An exclusion overrides both.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
     pub accounts: BTreeSet<String>,
     pub units: BTreeSet<String>,
+    pub excluded_accounts: BTreeSet<String>,
+    pub excluded_units: BTreeSet<String>,
 }
 
 impl Selection {
+    /// Apart from the exclusions.
     pub fn is_whole_organization(&self) -> bool {
         self.accounts.is_empty() && self.units.is_empty()
     }
@@ -64,10 +68,46 @@ pub fn parse_role_name(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// The limits are those of `AssumeRole`.
+pub fn parse_external_id(text: &str) -> Result<String, &'static str> {
+    let id = text.trim();
+    let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "+=,.@_-:/".contains(c));
+    if is_plain && (2..=1224).contains(&id.len()) {
+        Ok(id.to_owned())
+    } else {
+        Err("expected 2 to 1,224 letters, digits and characters of +=,.@_-:/")
+    }
+}
+
+/// The name of a role session for the caller with this ARN, which a member's CloudTrail then shows.
+///
+/// It is the name of the caller's IAM user or own session. STS takes the same characters and the same 64 at most, but
+/// needs at least two.
+pub fn session_name(caller: &str) -> String {
+    format!("{:_<2}", caller.rsplit(['/', ':']).next().unwrap_or_default())
+}
+
 /// Rejects a zone, or a display name, before it becomes a host that does not resolve.
 pub fn parse_region(text: &str) -> Result<String, &'static str> {
     let name = text.trim().to_lowercase();
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let is_numbered = name.rsplit_once('-').is_some_and(|(_, number)| number.parse::<u8>().is_ok());
     if is_plain && is_numbered { Ok(name) } else { Err("expected a region such as us-east-1") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_is_named_after_the_caller() {
+        for (caller, name) in [
+            ("arn:aws:sts::1:assumed-role/AWSReservedSSO_Admin_0a1b/ana@example.com", "ana@example.com"),
+            ("arn:aws:iam::1:user/team/ana", "ana"),
+            ("arn:aws:iam::1:user/a", "a_"),
+            ("arn:aws:iam::1:root", "root"),
+        ] {
+            assert_eq!(session_name(caller), name);
+        }
+    }
 }

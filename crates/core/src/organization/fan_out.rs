@@ -11,9 +11,17 @@ use crate::scope::Job;
 /// The accounts of the selection that Organizations has shown.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {
-    pub accounts: BTreeSet<String>,
+    /// Their names by id. An account that is selected only by its id has no name.
+    pub accounts: BTreeMap<String, Option<String>>,
     /// If a call failed, an account that is missing here may still be selected.
     pub is_complete: bool,
+}
+
+impl Listing {
+    /// The record keeps its earlier name if this listing has none.
+    pub fn with_name(&self, id: &MemberId, state: MemberState) -> MemberState {
+        MemberState { name: self.accounts.get(&id.account).cloned().flatten().or(state.name), ..state }
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -37,7 +45,7 @@ pub fn plan(
         let account = account.clone();
         settings.regions.iter().map(move |region| MemberId { account: account.clone(), region: region.clone() })
     };
-    let listed: BTreeSet<_> = listing.accounts.iter().flat_map(in_regions).collect();
+    let listed: BTreeSet<_> = listing.accounts.keys().flat_map(in_regions).collect();
 
     let mut plan = FanOut::default();
     for id in listed.iter().chain(states.keys().filter(|id| !listed.contains(id))) {
@@ -47,7 +55,7 @@ pub fn plan(
             false => Membership::Unconfirmed,
         };
         let last = states.get(id);
-        let next = MemberState::listed(last, job, shown, &settings.selection, now);
+        let next = listing.with_name(id, MemberState::listed(last, job, shown, &settings.selection, now));
         if last != Some(&next) {
             plan.changes.push((id.clone(), shown));
         }

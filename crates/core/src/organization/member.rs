@@ -46,6 +46,21 @@ pub enum Membership {
     Left,
 }
 
+/// What `doctor` shows for a member. The greatest of an account's regions is shown for the account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum MemberStatus {
+    /// No longer served, and either forgotten by an operator or never enrolled.
+    Forgotten,
+    NotServed,
+    NotEnrolled,
+    FirstSweepDue,
+    Swept,
+    NotSwept,
+    Unreachable,
+}
+
 /// It is kept after the account leaves, so that the CLI still finds the account's history and sleeping groups.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemberState {
@@ -66,6 +81,15 @@ pub struct MemberState {
     /// The member was not served for a time, and the job has not run there since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_absent: bool,
+    /// The role was refused, and has never worked or was forgotten. That is not a failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_not_enrolled: bool,
+    /// Set by `remediator forget`, until the member is served and its role works.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_forgotten: bool,
+    /// The account's name in Organizations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,6 +143,34 @@ impl MemberState {
         }
     }
 
+    /// Records that the role works.
+    pub fn mark_reached(&mut self, now: Timestamp) {
+        if std::mem::take(&mut self.is_not_enrolled) {
+            // The time before the enrolment does not count as missed sweeps.
+            self.served_since = self.served_since.map(|_| now);
+        }
+        self.unreachable = None;
+        self.is_forgotten &= self.served_since.is_none();
+    }
+
+    /// The record after `remediator forget`.
+    #[must_use]
+    pub fn forgotten(&self) -> Self {
+        Self { is_forgotten: true, is_not_enrolled: self.unreachable.is_some(), ..self.clone() }
+    }
+
+    pub fn status(&self, job: Job, now: Timestamp) -> MemberStatus {
+        match self.served_since {
+            None if self.is_forgotten || self.is_not_enrolled => MemberStatus::Forgotten,
+            None => MemberStatus::NotServed,
+            _ if self.is_not_enrolled => MemberStatus::NotEnrolled,
+            _ if self.unreachable.is_some() => MemberStatus::Unreachable,
+            _ if self.is_stale(job, now) => MemberStatus::NotSwept,
+            _ if self.swept_at.is_none() => MemberStatus::FirstSweepDue,
+            _ => MemberStatus::Swept,
+        }
+    }
+
     pub fn needs_sweep(&self, job: Job, membership: Membership) -> bool {
         match membership {
             Membership::Served => true,
@@ -136,9 +188,10 @@ impl MemberState {
         self.unconfirmed_since.is_some_and(|at| now.duration_since(at) >= job.spec().sweep_interval * MISSED_SWEEPS)
     }
 
-    /// Whether the member is served and has missed too many sweeps.
+    /// Whether the member is served and enrolled, and has missed too many sweeps.
     pub fn is_stale(&self, job: Job, now: Timestamp) -> bool {
-        let last = self.served_since.map(|since| self.swept_at.unwrap_or(since).max(since));
+        let since = self.served_since.filter(|_| !self.is_not_enrolled);
+        let last = since.map(|since| self.swept_at.unwrap_or(since).max(since));
         last.is_some_and(|last| now.duration_since(last) > job.spec().sweep_interval * MISSED_SWEEPS)
     }
 
@@ -149,5 +202,7 @@ impl MemberState {
 }
 
 fn digest(selection: &Selection) -> String {
-    text::digest(&selection.accounts.iter().chain(&selection.units).map(String::as_str).collect::<Vec<_>>())
+    let excluded = selection.excluded_accounts.iter().chain(&selection.excluded_units);
+    let included = selection.accounts.iter().chain(&selection.units).map(String::as_str);
+    text::digest(&included.chain(excluded.flat_map(|id| ["except", id.as_str()])).collect::<Vec<_>>())
 }

@@ -2,13 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::member::{MemberState, Membership};
+use super::member::{MemberState, Membership, Unreachable};
 use super::reason::{
-    ACCOUNT_NOT_SERVED, ACCOUNT_NOT_SWEPT, ACCOUNT_REACHABLE, ACCOUNT_UNREACHABLE, ACTION_REFUSED, ASLEEP_NOT_SERVED,
-    ORGANIZATION_LIMIT, REGION_NOT_ENABLED, SWEEP_SUPERSEDED, SWEEPS_QUEUED, UNIT_NOT_FOUND,
+    ACCOUNT_NOT_ENROLLED, ACCOUNT_NOT_SERVED, ACCOUNT_NOT_SWEPT, ACCOUNT_REACHABLE, ACCOUNT_UNREACHABLE,
+    ACTION_REFUSED, ASLEEP_NOT_SERVED, ORGANIZATION_LIMIT, REGION_NOT_ENABLED, SWEEP_SUPERSEDED, SWEEPS_QUEUED,
+    UNIT_NOT_FOUND,
 };
 use super::role_tags::InvalidTag;
 use crate::outcome::Outcome;
+use crate::quota::effective_limit;
 use crate::reason::BAD_TAG;
 use crate::scope::{Job, Scope};
 use crate::text::pluralize;
@@ -19,6 +21,22 @@ pub fn unreachable(job: Job, member: &Scope, role: &str, cause: &str) -> Outcome
     Outcome::new(job, member.account_arn(), ACCOUNT_UNREACHABLE, message).with_fix(format!(
         "Check that the role {role} exists in the account and trusts the caller, and that no policy denies sts:AssumeRole."
     ))
+}
+
+/// For a member of a hub whose role is refused.
+pub fn role_refused(job: Job, member: &Scope, Unreachable { role, cause }: &Unreachable, is_enrolled: bool) -> Outcome {
+    let account = &member.account;
+    if is_enrolled {
+        let outcome = unreachable(job, member, role, cause);
+        let forget =
+            format!("\nIf the role was removed on purpose, run `remediator forget --account {account}` in the hub.");
+        let fix = outcome.fix.clone().unwrap_or_default() + forget;
+        return outcome.with_fix(fix);
+    }
+    let message =
+        format!("Account {account} is not enrolled for the {job} function. The role {role} was refused: {cause}.");
+    Outcome::new(job, member.account_arn(), ACCOUNT_NOT_ENROLLED, message)
+        .with_fix(format!("To enroll it, deploy the member template there, with {job}_mode set to observe or enforce."))
 }
 
 pub fn reachable(job: Job, member: &Scope) -> Outcome {
@@ -40,10 +58,14 @@ pub fn not_served(job: Job, member: &Scope, membership: Membership) -> Outcome {
     Outcome::new(job, member.account_arn(), ACCOUNT_NOT_SERVED, message)
 }
 
-pub fn unit_not_found(job: Job, hub: &Scope, unit: &str) -> Outcome {
-    let message = format!("The organizational unit {unit} does not exist, so the hub serves no account through it.");
+pub fn unit_not_found(job: Job, hub: &Scope, unit: &str, is_excluded: bool) -> Outcome {
+    let (effect, input) = match is_excluded {
+        true => ("cannot tell which accounts to exclude, and only wakes sleeping groups", "exclude_accounts"),
+        false => ("serves no account through it", "accounts"),
+    };
+    let message = format!("The organizational unit {unit} does not exist, so the hub {effect}.");
     Outcome::new(job, hub.account_arn(), UNIT_NOT_FOUND, message)
-        .with_fix("Correct or remove that id in the hub's `accounts` input.")
+        .with_fix(format!("Correct or remove that id in the hub's `{input}` input."))
 }
 
 pub fn invalid_role_tag(job: Job, member: &Scope, role: &str, tag: &InvalidTag) -> Outcome {
@@ -61,7 +83,7 @@ pub fn superseded(job: Job, member: &Scope) -> Outcome {
 pub fn limit_reached(job: Job, member: &Scope, limit: u32) -> Outcome {
     let message = format!(
         "The organization's limit of {} a day is reached. It resets at 00:00 UTC.",
-        pluralize(limit as usize, "deletion")
+        pluralize(effective_limit(limit), "deletion")
     );
     Outcome::new(job, member.account_arn(), ORGANIZATION_LIMIT, message)
 }
@@ -80,7 +102,7 @@ pub fn sweeps_queued(job: Job, hub: &Scope, count: usize) -> Outcome {
 pub fn diagnose(job: Job, member: &Scope, state: &MemberState, now: Timestamp) -> Option<Outcome> {
     let since = state.served_since?;
     if let Some(failure) = &state.unreachable {
-        return Some(unreachable(job, member, &failure.role, &failure.cause));
+        return Some(role_refused(job, member, failure, !state.is_not_enrolled));
     }
     let last = match state.swept_at {
         Some(at) => format!("The last complete sweep was at {}.", format_time(at)),
@@ -99,6 +121,9 @@ pub fn asleep_not_served(member: &Scope, group_arn: &str, since: Timestamp, min:
         member.account,
         member.region,
     );
-    Outcome::new(Job::Capacity, group_arn, ASLEEP_NOT_SERVED, message)
-        .with_fix("Serve the account and region again, or set the saved sizes yourself.")
+    Outcome::new(Job::Capacity, group_arn, ASLEEP_NOT_SERVED, message).with_fix(format!(
+        "Serve the account and region again. Otherwise set the saved sizes yourself, and run \
+             `remediator forget --account {} --force` in the hub.",
+        member.account
+    ))
 }

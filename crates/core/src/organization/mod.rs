@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod fan_out;
+pub mod health;
 pub mod hub;
 pub mod input;
 pub mod member;

@@ -9,6 +9,7 @@ const MEMBER_ROLE: Variable = Variable("REMEDIATOR_MEMBER_ROLE", "the name of th
 const QUEUE_URL: Variable = Variable("REMEDIATOR_QUEUE_URL", "the URL of a standard SQS queue");
 const REGIONS: Variable = Variable("REMEDIATOR_REGIONS", "regions such as us-east-1, separated by commas");
 const ACCOUNTS: Variable = Variable("REMEDIATOR_ACCOUNTS", "account ids and OU ids, separated by commas");
+const EXCLUDED: Variable = Variable("REMEDIATOR_EXCLUDE_ACCOUNTS", "account ids and OU ids, separated by commas");
 const MAX_DELETES: Variable = Variable("REMEDIATOR_MAX_ORG_DELETES_PER_DAY", "a whole number, 0 or more");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,18 +28,21 @@ impl HubSettings {
         let member_role = MEMBER_ROLE.read(&lookup, |text| parse_role_name(text).ok())?;
         let queue_url = QUEUE_URL.read(&lookup, queue_url)?;
         let regions = REGIONS.read(&lookup, |text| items(text)?.map(|item| parse_region(item).ok()).collect())?;
-        let selection = ACCOUNTS.read(&lookup, selection)?;
+        let (included, excluded) = (ACCOUNTS.read(&lookup, ids)?, EXCLUDED.read(&lookup, ids)?);
         let max_deletes_per_day = MAX_DELETES.read(&lookup, |text| text.parse().ok())?;
         // With only some of them set, the function would serve its own account while it looks like a hub.
-        let is_hub = member_role.is_some() || queue_url.is_some() || regions.is_some() || selection.is_some();
+        let has_selection = regions.is_some() || included.is_some() || excluded.is_some();
+        let is_hub = member_role.is_some() || queue_url.is_some() || has_selection;
         if !is_hub && max_deletes_per_day.is_none() {
             return Ok(None);
         }
+        let ((accounts, units), (excluded_accounts, excluded_units)) =
+            (included.unwrap_or_default(), excluded.unwrap_or_default());
         Ok(Some(Self {
             member_role: member_role.ok_or(MEMBER_ROLE.missing())?,
             queue_url: queue_url.ok_or(QUEUE_URL.missing())?,
             regions: regions.ok_or(REGIONS.missing())?,
-            selection: selection.unwrap_or_default(),
+            selection: Selection { accounts, units, excluded_accounts, excluded_units },
             max_deletes_per_day,
         }))
     }
@@ -68,15 +72,16 @@ fn items(text: &str) -> Option<impl Iterator<Item = &str>> {
     items.peek().is_some().then_some(items)
 }
 
-fn selection(text: &str) -> Option<Selection> {
-    let mut selection = Selection::default();
+/// The account ids and the unit ids of a list.
+fn ids(text: &str) -> Option<(BTreeSet<String>, BTreeSet<String>)> {
+    let (mut accounts, mut units) = (BTreeSet::new(), BTreeSet::new());
     for item in items(text)? {
         match parse_account_id(item) {
-            Ok(id) => selection.accounts.insert(id),
-            Err(_) => selection.units.insert(parse_unit_id(item).ok()?),
+            Ok(id) => accounts.insert(id),
+            Err(_) => units.insert(parse_unit_id(item).ok()?),
         };
     }
-    Some(selection)
+    Some((accounts, units))
 }
 
 fn queue_url(text: &str) -> Option<String> {
@@ -115,6 +120,7 @@ mod tests {
             (REGIONS, "us-east-1a"),
             (ACCOUNTS, ","),
             (ACCOUNTS, "11112222333"),
+            (EXCLUDED, "production"),
             (MAX_DELETES, "-1"),
         ] {
             let error = with(name, value).expect_err(name).to_string();

@@ -30,13 +30,20 @@ pub struct SleepingGroup {
     pub since: Timestamp,
     pub min: u32,
     pub desired: u32,
+    pub wake_at: Option<Timestamp>,
 }
 
 /// The groups that are asleep, from the job's table alone. A state that cannot be read may belong to one.
 pub async fn asleep(store: &Store<'_, impl Platform>) -> Result<Vec<Result<SleepingGroup, Error>>, Error> {
     let groups = store.list::<GroupState>().await?.into_iter().filter_map(|(arn, stored)| {
         let saved = stored.map(|stored| stored.value.asleep()).transpose()?;
-        Some(saved.map(|saved| SleepingGroup { arn, since: saved.since, min: saved.min, desired: saved.desired }))
+        Some(saved.map(|saved| SleepingGroup {
+            arn,
+            since: saved.since,
+            min: saved.min,
+            desired: saved.desired,
+            wake_at: saved.wake_at,
+        }))
     });
     Ok(groups.collect())
 }

@@ -12,7 +12,7 @@ const CACHE_TTL: SignedDuration = SignedDuration::from_mins(5);
 
 pub(super) struct Listed {
     pub listing: Listing,
-    /// The units of the selection that do not exist. AWS deletes only an empty unit, so they hide no account.
+    /// The selected and excluded units that do not exist.
     pub unknown_units: Vec<String>,
     /// Why the listing is not complete.
     pub error: Option<AwsError>,
@@ -20,13 +20,14 @@ pub(super) struct Listed {
 
 pub(super) async fn list(aws: &Aws, selection: &Selection) -> Listed {
     let (accounts, errors) = aws.list_accounts(selection).await;
-    let (unknown, failed): (Vec<_>, Vec<_>) = errors.into_iter().partition(|it| it.kind == ErrorKind::NotFound);
-    let accounts = accounts.into_iter().map(|account| account.id).collect();
-    Listed {
-        listing: Listing { accounts, is_complete: failed.is_empty() },
-        unknown_units: unknown.into_iter().map(|it| it.subject).filter(|id| selection.units.contains(id)).collect(),
-        error: failed.into_iter().next(),
-    }
+    let is_excluded = |it: &AwsError| selection.excluded_units.contains(&it.subject);
+    let is_unknown =
+        |it: &&AwsError| it.kind == ErrorKind::NotFound && (is_excluded(it) || selection.units.contains(&it.subject));
+    let unknown_units = errors.iter().filter(is_unknown).map(|it| it.subject.clone()).collect();
+    // AWS deletes only an empty unit, so a missing one hides no account. A mistyped exclusion would serve too many.
+    let error = errors.into_iter().find(|it| it.kind != ErrorKind::NotFound || is_excluded(it));
+    let accounts = accounts.into_iter().map(|account| (account.id, account.name)).collect();
+    Listed { listing: Listing { accounts, is_complete: error.is_none() }, unknown_units, error }
 }
 
 /// The last complete listing, and its time. The lock makes concurrent callers share one listing.
@@ -40,10 +41,10 @@ impl Directory {
         if cache.is_none() {
             let Listed { listing, error, .. } = list(aws, selection).await;
             if let Some(error) = error {
-                return if listing.accounts.contains(account) { Ok(true) } else { Err(error) };
+                return if listing.accounts.contains_key(account) { Ok(true) } else { Err(error) };
             }
             *cache = Some((now, listing));
         }
-        Ok(cache.as_ref().is_some_and(|(_, listing)| listing.accounts.contains(account)))
+        Ok(cache.as_ref().is_some_and(|(_, listing)| listing.accounts.contains_key(account)))
     }
 }

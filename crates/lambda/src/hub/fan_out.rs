@@ -36,7 +36,9 @@ pub(super) async fn run(hub: &HubInvocation<'_>, stale: &Cell<Option<usize>>) ->
 
     // The records come first, so that the sweeps need not list the accounts again.
     let record = async |(id, shown): (MemberId, Membership)| {
-        let edit = |last: Option<&MemberState>| Some(MemberState::listed(last, ctx.job, shown, selection, now));
+        let edit = |last: Option<&MemberState>| {
+            Some(listing.with_name(&id, MemberState::listed(last, ctx.job, shown, selection, now)))
+        };
         ctx.store.update(&id.to_string(), edit).await.map(drop)
     };
     let changes = plan.changes.into_iter().map(|change| (change.0.scope(&ctx.scope).account_arn(), change));
@@ -52,7 +54,8 @@ pub(super) async fn run(hub: &HubInvocation<'_>, stale: &Cell<Option<usize>>) ->
     sent.into_iter().collect::<Result<(), _>>()?;
     ctx.report(messages::sweeps_queued(ctx.job, &ctx.scope, plan.sweeps.len()));
     for unit in unknown_units {
-        ctx.notify(messages::unit_not_found(ctx.job, &ctx.scope, &unit), &format!("unit {unit}"), "").await?;
+        let outcome = messages::unit_not_found(ctx.job, &ctx.scope, &unit, selection.excluded_units.contains(&unit));
+        ctx.notify(outcome, &format!("unit {unit}"), "").await?;
     }
     error.map_or(Ok(()), |error| Err(error.into()))
 }

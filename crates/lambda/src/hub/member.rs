@@ -5,15 +5,18 @@ use std::cell::OnceCell;
 use jiff::Timestamp;
 use remediator_aws::Aws;
 use remediator_core::event::Input;
+use remediator_core::notice::NoticeStatus;
 use remediator_core::organization::member::{MemberId, MemberState, Membership, Unreachable};
 use remediator_core::organization::messages;
+use remediator_core::organization::reason::ACCOUNT_UNREACHABLE;
 use remediator_core::organization::role_tags::member_settings;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::Status;
+use remediator_core::record::{Heartbeat, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope};
 use remediator_core::settings::Settings;
 use remediator_engine::organization::{groups_to_wake, report_sleeping_groups, restart_grace_periods};
-use remediator_engine::{Context, Error, Versioned, invoke_without_notices};
+use remediator_engine::{AwsError, Context, Error, ErrorKind, Versioned, invoke_without_notices};
 
 use super::admission::{Queued, admit};
 use super::invocation::HubInvocation;
@@ -134,15 +137,23 @@ impl<'h> Member<'h> {
         // An event proves that its region is enabled.
         if tasks.iter().all(|(_, task)| task.is_sweep) && !aws.is_region_enabled().await? {
             hub.report(messages::region_not_enabled(job, &self.scope));
-            self.save(&state, |it| (it.swept_at, it.unreachable, it.was_absent) = (Some(now), None, true)).await;
+            let skip = |state: &mut MemberState| {
+                state.mark_reached(now);
+                (state.swept_at, state.was_absent) = (Some(now), true);
+            };
+            self.save(&state, skip).await;
             return Ok(None);
         }
         let ctx = self.hub.member_context(aws, self.scope.clone(), self.settings(aws).await?, membership);
-        if state.value.was_absent || state.value.unreachable.is_some() {
+        if state.value.was_absent || state.value.unreachable.is_some() || state.value.is_forgotten {
             if job == Job::Volumes {
                 restart_grace_periods(&ctx).await?;
             }
-            state = self.save(&state, |it| (it.unreachable, it.was_absent) = (None, false)).await.unwrap_or(state);
+            let resume = |state: &mut MemberState| {
+                state.mark_reached(now);
+                state.was_absent = false;
+            };
+            state = self.save(&state, resume).await.unwrap_or(state);
         }
         Ok(Some((ctx, state)))
     }
@@ -150,9 +161,9 @@ impl<'h> Member<'h> {
     /// `None` if the account refuses the role. A retry does not help then, and the next sweep tries again.
     async fn connect(&self, state: &Versioned<MemberState>, membership: Membership) -> Result<Option<&Aws>, Error> {
         let (hub, role) = (&self.hub.ctx, &self.hub.settings.member_role);
-        match hub.aws.assume_role(&self.scope, role, self.hub.function_name).await {
+        match hub.aws.assume_role(&self.scope, role, self.hub.function_name, None).await {
             Ok(session) => {
-                if state.value.unreachable.is_some() {
+                if self.was_reported_unreachable(&state.value).await? {
                     hub.notify(messages::reachable(hub.job, &self.scope), ACCESS_SUBJECT, "").await?;
                 }
                 Ok(Some(self.aws.get_or_init(|| hub.aws.in_member(&self.scope, Some(&session)))))
@@ -165,11 +176,38 @@ impl<'h> Member<'h> {
             }
             Err(error) => {
                 let failure = Unreachable { role: role.clone(), cause: error.cause() };
-                let outcome = messages::unreachable(hub.job, &self.scope, role, &failure.cause);
-                self.save(state, |state| state.unreachable = Some(failure.clone())).await;
-                hub.notify(outcome, ACCESS_SUBJECT, "").await.map(|_| None)
+                let is_denied = error.kind == ErrorKind::AccessDenied && error.code != AwsError::NO_CREDENTIALS;
+                let is_enrolled = !is_denied || self.was_enrolled(&state.value).await?;
+                let outcome = messages::role_refused(hub.job, &self.scope, &failure, is_enrolled);
+                self.save(state, |it| (it.unreachable, it.is_not_enrolled) = (Some(failure.clone()), !is_enrolled))
+                    .await;
+                if is_enrolled {
+                    hub.notify(outcome, ACCESS_SUBJECT, "").await?;
+                } else {
+                    hub.report(outcome);
+                }
+                Ok(None)
             }
         }
+    }
+
+    /// STS gives the same error for a missing role as for a broken one, so only the past tells them apart.
+    async fn was_enrolled(&self, state: &MemberState) -> Result<bool, Error> {
+        if state.is_forgotten || state.swept_at.is_some() {
+            return Ok(!state.is_forgotten);
+        }
+        // A sweep that did not complete leaves a heartbeat too. So does a single deployment that the hub has replaced.
+        Ok(self.table_context(Membership::Served).store.get::<Heartbeat>(SINGLETON_KEY).await?.is_some())
+    }
+
+    /// A member that is not enrolled may have had the notice earlier. If nothing replaced it, the next would not be sent.
+    async fn was_reported_unreachable(&self, state: &MemberState) -> Result<bool, Error> {
+        if !state.is_not_enrolled {
+            return Ok(state.unreachable.is_some());
+        }
+        let last =
+            self.hub.ctx.notice_status(&self.scope.account_arn(), ACCESS_SUBJECT, ACCOUNT_UNREACHABLE, "").await?;
+        Ok(last.is_some_and(|status| status != NoticeStatus::NoTopic))
     }
 
     /// The hub's settings, with those that the tags of the member's role choose.

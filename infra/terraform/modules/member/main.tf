@@ -104,7 +104,7 @@ resource "aws_iam_role_policy" "read_only" {
 
   name   = "read-only"
   role   = aws_iam_role.read_only[0].name
-  policy = jsonencode({ Version = "2012-10-17", Statement = module.jobs.cli_statements })
+  policy = jsonencode({ Version = "2012-10-17", Statement = concat(module.jobs.cli_statements, local.defined["read-only"].reader) })
 }
 
 resource "aws_iam_role" "verify" {

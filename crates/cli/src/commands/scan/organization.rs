@@ -17,11 +17,11 @@ use super::report::{Finding, Report};
 use super::scheduled::Scheduled;
 use super::skip::SkipArgs;
 use crate::account::Session;
+use crate::members::ExternalIdArg;
 use crate::output::Progress;
 
 /// Each account scans all its regions at once.
 const CONCURRENT_ACCOUNTS: usize = 8;
-const SESSION_NAME: &str = "remediator-scan";
 /// Every outcome has a job. Those about a whole account use this one.
 const JOB: Job = Job::Volumes;
 
@@ -41,12 +41,15 @@ pub struct OrganizationArgs {
     /// Only the accounts under this organizational unit; give it once for each
     #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = parse_unit_id, requires = "role")]
     ou: Vec<String>,
+    #[command(flatten)]
+    external_id: ExternalIdArg,
 }
 
 /// The accounts to scan, and the role to assume in them.
 pub struct Targets {
     selection: Selection,
     role: String,
+    external_id: ExternalIdArg,
     jobs: Vec<Job>,
     skip: SkipArgs,
 }
@@ -55,10 +58,16 @@ impl OrganizationArgs {
     /// `None` for a scan of the caller's account alone.
     pub fn targets(&self, jobs: &[Job], skip: &SkipArgs) -> anyhow::Result<Option<Targets>> {
         let Some(role) = self.role.clone() else { return Ok(None) };
-        let selection =
-            Selection { accounts: self.account.iter().cloned().collect(), units: self.ou.iter().cloned().collect() };
+        let (accounts, units) = (self.account.iter().cloned().collect(), self.ou.iter().cloned().collect());
+        let selection = Selection { accounts, units, ..Selection::default() };
         ensure!(self.org || !selection.is_whole_organization(), "--role needs --org, --account or --ou");
-        Ok(Some(Targets { selection, role, jobs: jobs.to_vec(), skip: skip.clone() }))
+        Ok(Some(Targets {
+            selection,
+            role,
+            external_id: self.external_id.clone(),
+            jobs: jobs.to_vec(),
+            skip: skip.clone(),
+        }))
     }
 }
 
@@ -121,7 +130,7 @@ async fn scan_account(
     };
     let mut assumed = None;
     if id != session.scope.account {
-        match session.aws.assume_role(&member, role, SESSION_NAME).await {
+        match session.assume_role(&member, role, &targets.external_id).await {
             Ok(credentials) => assumed = Some(credentials),
             Err(error) => return failed(messages::unreachable(JOB, &member, role, &error.cause())),
         }

@@ -27,12 +27,12 @@ use super::scan::SkipArgs;
 use super::undo::confirm;
 use crate::account::{AwsArgs, Session};
 use crate::input;
+use crate::members::ExternalIdArg;
 use crate::output::{self, Exit, Format};
 
 const MAX_FILE_MIB: u64 = 64;
 /// How many of the largest volumes the prompt names.
 const LARGEST: usize = 5;
-const SESSION_NAME: &str = "remediator-tag";
 const NOTHING_TAGGED: &str = "nothing was tagged";
 const DRIFT: &str =
     "If Terraform manages one of these volumes, it shows the tag as drift, and the next apply removes it.";
@@ -84,6 +84,8 @@ struct CommonArgs {
     /// The role to assume for the volumes of other accounts
     #[arg(long, value_name = "NAME", env = "REMEDIATOR_ROLE", value_parser = parse_role_name)]
     role: Option<String>,
+    #[command(flatten)]
+    external_id: ExternalIdArg,
     #[command(flatten)]
     aws: AwsArgs,
 }
@@ -216,7 +218,7 @@ async fn read(
     let mut assumed = None;
     if scope.account != session.scope.account {
         let role = args.role.as_deref().context("it is not your account; pass --role, or another --profile")?;
-        assumed = Some(session.aws.assume_role(scope, role, SESSION_NAME).await?);
+        assumed = Some(session.assume_role(scope, role, &args.external_id).await?);
     }
     let aws = session.aws.in_member(scope, assumed.as_ref());
     let plan = match opt_in {

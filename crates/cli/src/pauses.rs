@@ -1,0 +1,108 @@
+//! The pauses that are in force, and the sleeping groups that they affect.
+
+use futures_util::future::join_all;
+use futures_util::try_join;
+use remediator_core::command;
+use remediator_core::deployment::reason::ASLEEP;
+use remediator_core::organization::messages;
+use remediator_core::outcome::Outcome;
+use remediator_core::reason::PAUSED;
+use remediator_core::record::{Pause, SINGLETON_KEY};
+use remediator_core::scope::{Job, Scope};
+use remediator_core::time::format_time;
+use remediator_engine::Error;
+use remediator_engine::capacity::{self, SleepingGroup};
+
+use crate::account::Session;
+
+pub struct ActivePause {
+    pub job: Job,
+    /// `None` for a pause of the whole deployment.
+    pub account: Option<String>,
+    pause: Pause,
+}
+
+impl ActivePause {
+    /// `deployment` is the resource of the outcome if the pause is not of one account.
+    pub fn outcome(&self, session: &Session, deployment: String) -> Outcome {
+        let (job, described) = (self.job, describe(self.job, &self.pause));
+        let (resource, message, options) = match &self.account {
+            Some(account) => (
+                Scope { account: account.clone(), ..session.scope.clone() }.account_arn(),
+                format!("Account {account}: {described}"),
+                format!(" --account {account}"),
+            ),
+            None => (deployment, described, String::new()),
+        };
+        let resume = format!("resume --job {job}{options}");
+        let fix = command::remediator(&session.scope.region, session.table.as_deref(), resume);
+        Outcome::new(job, resource, PAUSED, message).with_fix(fix)
+    }
+}
+
+#[derive(Default)]
+pub struct Pauses {
+    pub active: Vec<ActivePause>,
+    /// An outcome for each function whose pauses cannot be read.
+    pub unreadable: Vec<Outcome>,
+}
+
+impl Pauses {
+    /// The pauses of the whole deployment, and those of one account or of all.
+    pub async fn read(session: &Session, only: Option<&str>) -> Self {
+        let (mut pauses, reads) = (Self::default(), join_all(Job::ALL.map(|job| read_job(session, job, only))).await);
+        for (job, read) in Job::ALL.into_iter().zip(reads) {
+            match read {
+                Ok(active) => pauses.active.extend(active),
+                Err(error) => pauses.unreadable.push(error.outcome(job, &session.table_arn())),
+            }
+        }
+        pauses
+    }
+
+    pub fn stop(&self, job: Job, account: &str) -> bool {
+        self.active.iter().any(|it| it.job == job && it.account.as_deref().is_none_or(|paused| paused == account))
+    }
+}
+
+async fn read_job(session: &Session, job: Job, only: Option<&str>) -> Result<Vec<ActivePause>, Error> {
+    let (store, accounts) = (session.store(job), session.hub_store(job));
+    let (whole, of_accounts) =
+        try_join!(store.get::<Pause>(SINGLETON_KEY), accounts.list_prefix::<Pause>(only.unwrap_or_default()))?;
+    let mut active = Vec::from_iter(whole.map(|stored| ActivePause { job, account: None, pause: stored.value }));
+    for (account, stored) in of_accounts {
+        active.push(ActivePause { job, account: Some(account), pause: stored?.value });
+    }
+    Ok(active)
+}
+
+pub fn describe(job: Job, Pause { since, by, why }: &Pause) -> String {
+    let why = why.as_ref().map(|why| format!(": {why:?}")).unwrap_or_default();
+    format!("The {job} function has been paused since {} by {by}{why}.", format_time(*since))
+}
+
+/// The sleeping groups of an account and region that is served.
+pub async fn asleep(session: &Session, is_paused: bool) -> Vec<Outcome> {
+    let outcome = |SleepingGroup { arn, since, min, desired, wake_at }| {
+        let when = match wake_at {
+            _ if is_paused => ", but not while capacity is paused".to_owned(),
+            Some(at) => format!(" at {}", format_time(at)),
+            None => String::new(),
+        };
+        let message = format!("Asleep since {}. It wakes to min {min}, desired {desired}{when}.", format_time(since));
+        Outcome::new(Job::Capacity, arn, ASLEEP, message)
+    };
+    sleeping_groups(session, outcome).await
+}
+
+/// The sleeping groups of an account and region that the hub no longer serves.
+pub async fn left_asleep(member: &Session) -> Vec<Outcome> {
+    sleeping_groups(member, |it| messages::asleep_not_served(&member.scope, &it.arn, it.since, it.min, it.desired))
+        .await
+}
+
+async fn sleeping_groups(session: &Session, outcome: impl Fn(SleepingGroup) -> Outcome) -> Vec<Outcome> {
+    let groups = capacity::asleep(&session.store(Job::Capacity)).await.unwrap_or_else(|error| vec![Err(error)]);
+    let failure = |error: Error| error.outcome(Job::Capacity, &session.scope.account_arn());
+    groups.into_iter().map(|group| group.map_or_else(failure, &outcome)).collect()
+}
