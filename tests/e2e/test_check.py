@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from e2e.helpers.capacity import OPENING, TAGS, put_to_sleep, sweep
 from plans import FIXTURES, configure, plan_incidents
 from sandbox import CliRun, Json, NodeGroup, Sandbox
 
@@ -163,6 +164,35 @@ def test_fix_needs_no_table_and_is_safe_to_run_twice(sandbox: Sandbox) -> None:
             "check", "-", "--fix", stdin=json.dumps(plan), env={"REMEDIATOR_TABLE": None}
         )
         assert (run.code, run.calls.writes.names, group.sizes) == (0, writes, (1, 2, 3))
+
+
+def test_fix_finds_the_default_table_and_holds_a_sleeping_group_for_an_hour(
+    sandbox: Sandbox,
+) -> None:
+    plan, group = stopped_group(sandbox)
+    group.update(1, 3, 3)
+    sandbox.make.tag(group.arn, TAGS)
+    put_to_sleep(sandbox)
+    args = ["check", "-", "--format", "json", "--fix"]
+    run = sandbox.cli(*args, stdin=json.dumps(plan), env={"REMEDIATOR_TABLE": None})
+    assert "remediator wake" in run.outcome(WORKERS)["message"]
+    assert sweep(sandbox, "13T19:55").verdicts == [("waiting", "held-awake")]
+    assert sweep(sandbox, "13T20:05").verdicts == [("done", "put-to-sleep")]
+    sweep(sandbox, OPENING)
+    assert group.sizes == (1, 3, 3)
+
+
+def test_fix_repairs_a_sleeping_group_although_it_may_not_write_the_default_table(
+    sandbox: Sandbox,
+) -> None:
+    plan, group = stopped_group(sandbox)
+    group.update(1, 3, 3)
+    sandbox.make.tag(group.arn, TAGS)
+    put_to_sleep(sandbox)
+    sandbox.faults.deny("dynamodb:PutItem")
+    run = sandbox.cli("check", "-", "--fix", stdin=json.dumps(plan), env={"REMEDIATOR_TABLE": None})
+    assert (run.code, group.sizes) == (0, (1, 2, 3))
+    assert "--table" in run.stdout
 
 
 def test_fix_uses_the_desired_option_and_skips_an_ignored_group(sandbox: Sandbox) -> None:

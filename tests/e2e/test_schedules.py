@@ -92,6 +92,20 @@ def test_scheduled_actions_are_reported_with_their_tag(sandbox: Sandbox) -> None
     assert f'"remediator:schedule" = "{OFFICE}"' in run.outcome(paired.arn)["fix"]
 
 
+def test_a_group_with_fewer_nodes_than_zones_is_warned_about_its_clusters_volumes(
+    sandbox: Sandbox,
+) -> None:
+    persistent = {"kubernetes.io/created-for/pv/name": "pvc-1"}
+    groups = [sandbox.make.nodegroup(cluster=it, tags=TAGS) for it in ("tagged", "in-use", "none")]
+    sandbox.make.volume(tags={**persistent, "kubernetes.io/cluster/tagged": "owned"}, zone="b")
+    (node,) = sandbox.autoscaling.instances(groups[1].asg)
+    attached = sandbox.make.volume(tags=persistent, zone=node["AvailabilityZone"][-1])
+    sandbox.make.attach(attached, node["InstanceId"])
+    sandbox.make.volume(tags={"kubernetes.io/cluster/none": "owned"})
+    warned = [it for it in sweep(sandbox).outcomes if it["reason"] == "fewer-nodes-than-zones"]
+    assert {it["resource"] for it in warned} == {group.arn for group in groups[:2]}
+
+
 def test_a_kill_at_each_call_of_a_night_and_a_morning_loses_no_size(sandbox: Sandbox) -> None:
     for nth in itertools.count(1):
         sandbox.reset()

@@ -76,6 +76,37 @@ def test_wake_exits_1_if_the_nodes_do_not_come(sandbox: Sandbox) -> None:
     assert (run.code, [it["reason"] for it in run.outcomes]) == (1, ["woken", "nodes-not-ready"])
 
 
+def test_a_wake_is_complete_when_the_cluster_says_that_its_nodes_are_ready(
+    sandbox: Sandbox,
+) -> None:
+    kubernetes = sandbox.kubernetes.cluster()
+    group = sandbox.make.nodegroup(tags=TAGS)
+    put_to_sleep(sandbox)
+    args = ["wake", "prod", "--wait", "--timeout", "1s", "--format", "json"]
+    run = sandbox.cli(*args)
+    assert (run.code, run.reasons) == (1, ["woken", "nodes-not-ready"])
+    (instance,) = sandbox.autoscaling.instances(group.asg)
+    kubernetes.node(instance["InstanceId"], ready=False)
+    assert ("needs-person", "nodes-not-ready") in sweep(sandbox, "13T19:25").verdicts
+    kubernetes.node(instance["InstanceId"])
+    assert "Its nodes are Ready." in sandbox.cli(*args).outcome()["message"]
+    assert sweep(sandbox, "13T19:30").verdicts == [HELD]
+    kubernetes.access.clear()
+    run = sandbox.cli(*args)
+    assert (run.code, "Only the instances were seen" in run.stdout) == (0, True)
+
+
+def test_wake_exits_1_for_a_group_that_it_leaves_at_zero(sandbox: Sandbox) -> None:
+    sandbox.make.nodegroup(sizes=(0, 0, 0), tags=TAGS)
+    for name in ("db", "system"):
+        sandbox.make.nodegroup(name)
+    run = sandbox.cli("wake", "prod", "--wait")
+    assert run.code == 1
+    assert "remediator scale prod/workers --min 0 --desired 1 --max 1" in run.stdout
+    assert run.stdout.count("not-opted-in") == 1
+    assert "prod/db and prod/system" in run.stdout
+
+
 def test_sleep_lists_what_it_will_stop_and_needs_yes(sandbox: Sandbox) -> None:
     api, batch, system = cluster(sandbox)
     sweep(sandbox)

@@ -32,6 +32,11 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
     group = sandbox.make.existing_nodegroup("prod", "workers")
     say.fact(SIZES, group.sizes)
 
+    say.step("An autoscaler adds a node. The function's regular sweep records the size.")
+    group.resize_asg(1, 2, 3)
+    sandbox.function("capacity").sweep()
+    say.fact(SIZES, group.sizes)
+
     say.step("A scheduled action stops its Auto Scaling group, and nothing starts it again.")
     sandbox.make.scheduled_action(group.asg, "stop", "0 10 * * *", (0, 0, 0))
     sandbox.scheduled_actions.fire(group.asg, "stop")
@@ -49,4 +54,6 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
     say.step("The same terraform apply, again.")
     passed = terraform.apply(check=False, subnets=subnets)
     say.quote(excerpt(r"Apply complete!.*?\.", passed.output))
-    say.check(passed.code == 0 and group.sizes == (1, 1, 3), "It passes, and the group has a node.")
+    say.check(passed.code == 0 and group.sizes == (1, 2, 3), "It passes, at the old sizes.")
+    say.check(len(sandbox.autoscaling.instances(group.asg)) == 2, "Both nodes are in service.")
+    say.check(terraform.plan(subnets=subnets).code == 0, "The next plan has no changes.")

@@ -93,6 +93,7 @@ pub(super) fn asg(group: scaling::AutoScalingGroup) -> Option<Asg> {
         deleting: group.status.is_some(),
         instances: group.instances.into_iter().flatten().map(instance).collect::<Option<_>>()?,
         suspended_processes: group.suspended_processes.into_iter().flatten().filter_map(|it| it.process_name).collect(),
+        zones: group.availability_zones.into_iter().flatten().collect(),
         // A max prepared capacity of -1 means that none is set.
         warm_pool: group.warm_pool_configuration.filter(|pool| pool.status.is_none()).map(|pool| WarmPool {
             min: unsigned(pool.min_size).unwrap_or(0),

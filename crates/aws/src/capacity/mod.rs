@@ -2,7 +2,7 @@
 
 mod convert;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::Filter;
 use aws_sdk_eks::types::NodegroupScalingConfig;
@@ -139,6 +139,23 @@ impl CapacityApi for Aws {
     async fn nodes(&self, tag_keys: &[String]) -> Result<Vec<Node>, AwsError> {
         let filters = [filters("tag-key", tag_keys), filters("instance-state-name", &["pending", "running"])].concat();
         self.describe_nodes(filters, "a cluster's nodes").await
+    }
+
+    /// The CSI driver names the cluster in a tag only if it is configured to, so the attached volumes count too.
+    async fn volume_zones(&self, cluster: &str, instances: &[InstanceId]) -> Result<BTreeSet<String>, AwsError> {
+        let persistent = filters("tag-key", &["kubernetes.io/created-for/pv/name", "CSIVolumeName"]);
+        let tagged = filters(&format!("tag:kubernetes.io/cluster/{cluster}"), &["owned", "shared"]);
+        let mut zones = BTreeSet::new();
+        for filter in tagged.into_iter().chain(filters("attachment.instance-id", instances)) {
+            let request = self.ec2().describe_volumes().set_filters(Some(persistent.clone())).filters(filter);
+            let send = |token| request.clone().max_results(500).set_next_token(token).send();
+            self.paginate("ec2:DescribeVolumes", "a cluster's persistent volumes", send, |page| {
+                zones.extend(page.volumes().iter().filter_map(|volume| volume.availability_zone.clone()));
+                Ok(page.next_token)
+            })
+            .await?;
+        }
+        Ok(zones)
     }
 
     async fn fargate_profiles(&self, cluster: &str) -> Result<Vec<String>, AwsError> {

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use clap::value_parser;
+use remediator_aws::Aws;
 use remediator_core::capacity::{GroupId, PartialSizes};
-use remediator_core::outcome::{Outcome, Reply};
+use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::settings::{self, Settings};
 use remediator_core::time::parse_duration;
@@ -78,23 +79,15 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let scale = Scale { group: args.group, request, may_shrink: true, cause };
     let caller = if args.dry_run { Caller::DryRun } else { Caller::Operator };
     let step = |waiting: &Outcome| format!("{}: {}", scale.group, waiting.message);
-    let reply = update(&session, caller, &scale, if args.wait { args.timeout } else { Duration::ZERO }, step).await;
-    output::finish(&reply, args.format)
+    let ctx = context(&session, session.table.clone(), caller);
+    let mut poller = Poller::new(if args.wait { args.timeout } else { Duration::ZERO });
+    capacity::scale(&ctx, &scale, async |waiting: &Outcome| poller.wait(&step(waiting)).await).await;
+    output::finish(&ctx.take_reply(), args.format)
 }
 
-/// Makes one ordered update with the user's permissions, and waits up to `timeout` for its end, showing each `step`.
-pub async fn update(
-    session: &Session,
-    caller: Caller,
-    scale: &Scale,
-    timeout: Duration,
-    step: impl Fn(&Outcome) -> String,
-) -> Reply {
-    let settings = Settings { table: session.table.clone(), ..Settings::default() };
-    let ctx = Context::new(&session.aws, Job::Capacity, session.scope.clone(), settings, caller);
-    let mut poller = Poller::new(timeout);
-    capacity::scale(&ctx, scale, async |waiting: &Outcome| poller.wait(&step(waiting)).await).await;
-    ctx.take_reply()
+/// The engine for a command that needs no deployment.
+pub(super) fn context(session: &Session, table: Option<String>, caller: Caller) -> Context<'_, Aws> {
+    Context::new(&session.aws, Job::Capacity, session.scope.clone(), Settings { table, ..Settings::default() }, caller)
 }
 
 /// Waits between the polls of a command, and shows what it is waiting for.

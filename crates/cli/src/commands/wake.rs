@@ -10,6 +10,7 @@ use remediator_core::capacity::{GroupId, HoldEnd, Step};
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::{NOT_OPTED_IN, Status};
 use remediator_core::scope::{Job, short_name};
+use remediator_core::text::{join_and_truncated, pluralize};
 use remediator_engine::capacity::{self, TargetMatch};
 use remediator_engine::{Caller, Platform};
 
@@ -61,7 +62,7 @@ pub struct SleepArgs {
 struct CommonArgs {
     /// A cluster, CLUSTER/GROUP or an Auto Scaling group, by name or ARN
     target: String,
-    /// Wait for busy groups and for the updates. A wake also waits until the nodes are in service
+    /// Wait for busy groups and for the updates. A wake also waits until the nodes are Ready, or in service if the cluster cannot be asked
     #[arg(long)]
     wait: bool,
     /// How long --wait waits
@@ -156,7 +157,23 @@ impl CommonArgs {
 
     /// A script must not take a command that found no schedule at all for a success.
     fn finish(&self, reply: &Reply) -> anyhow::Result<Exit> {
-        let exit = output::finish(reply, self.format)?;
+        let exit = output::finish(
+            &if self.format == Format::Text { gather_skips(reply) } else { reply.clone() },
+            self.format,
+        )?;
         Ok(if reply.outcomes.iter().all(|outcome| outcome.reason == NOT_OPTED_IN) { Exit::Attention } else { exit })
     }
+}
+
+/// One line in place of a line for each group that has no schedule.
+fn gather_skips(reply: &Reply) -> Reply {
+    let is_plain_skip = |outcome: &Outcome| outcome.reason == NOT_OPTED_IN && outcome.fix.is_none();
+    let (skips, mut outcomes): (Vec<_>, Vec<_>) = reply.outcomes.iter().cloned().partition(is_plain_skip);
+    if skips.len() < 2 {
+        return reply.clone();
+    }
+    let names: Vec<_> = skips.iter().map(|skip| short_name(&skip.resource)).collect();
+    let message = format!("These have no remediator:schedule, and were not changed: {}.", join_and_truncated(&names));
+    outcomes.push(Outcome::new(Job::Capacity, pluralize(skips.len(), "group"), NOT_OPTED_IN, message));
+    Reply { outcomes, omitted: reply.omitted.clone() }
 }

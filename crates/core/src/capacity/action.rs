@@ -119,7 +119,7 @@ impl ResizeGroup {
             }
             _ => return None,
         };
-        let message = format!("The group is due to wake to {}, but {cause}.", self.resize.after);
+        let message = format!("The group cannot wake, because {cause}. It is due to wake to {}.", self.resize.after);
         let outcome = Outcome::new(Job::Capacity, &self.group.arn, reason::WAKE_BLOCKED, message)
             .with_fix(fix::wake_now(env, &self.group.id) + "\n" + remedy);
         Some(Report::notice(outcome, SCHEDULE_SUBJECT, ""))
@@ -161,7 +161,9 @@ impl ResizeGroup {
 
     fn update_config_report(&self, error: &str) -> Report {
         let (after, limit) = (self.resize.after, self.group.smallest_max);
-        let message = format!("EKS rejected {after}, and the node group's maxUnavailable is {limit}: {error}.");
+        let message = format!(
+            "EKS rejected the new sizes. They were {after}, and the node group's maxUnavailable is {limit}: {error}."
+        );
         let fix = format!(
             "Ask for a max of {limit} or more, or first lower `max_unavailable` in the node group's `update_config` to {}.",
             after.max()

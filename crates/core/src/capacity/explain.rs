@@ -55,9 +55,9 @@ pub fn explain_idle(input: &PlanInput<'_>) -> Outcome {
             .outcome(shared::NOT_OPTED_IN, format!("The group is at {live}. A kops control plane is never resized.")),
         _ => {
             let fix = if group.id.is_nodegroup() {
-                input.tag_edit(CAPACITY.key, CAPACITY.example)
+                input.tag_edit(CAPACITY, CAPACITY.example)
             } else {
-                let edit = input.tag_edit(SCHEDULE.key, suggest::SCHEDULE_FORM);
+                let edit = input.tag_edit(SCHEDULE, suggest::SCHEDULE_FORM);
                 Fix::from("If its instances may be terminated outside working hours, give it a schedule. ") + edit
             };
             let message = format!("The group is at {live}, and no tag allows remediator to change its sizes.");
@@ -78,7 +78,7 @@ fn is_up(input: &PlanInput<'_>) -> bool {
 }
 
 /// The end of a hold if that is outside working hours, or else the next closing.
-fn next_sleep(input: &PlanInput<'_>, calendar: &Calendar) -> Option<Timestamp> {
+pub(super) fn next_sleep(input: &PlanInput<'_>, calendar: &Calendar) -> Option<Timestamp> {
     match input.state.hold_until.filter(|until| input.now < *until) {
         Some(until) if !calendar.desired_state(until).awake => Some(until),
         hold => calendar.next_closing(hold.unwrap_or(input.now)),

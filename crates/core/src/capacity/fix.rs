@@ -7,12 +7,10 @@ use crate::command;
 use crate::fix::Fix;
 use crate::iac::{self, Taggable, Tool};
 use crate::plan::Env;
-use crate::text::{join_and, shell_quote};
+use crate::tags::{CAPACITY, DESIRED, Tag};
+use crate::text::shell_quote;
 
 pub const PLAN_AGAIN: &str = "When the node group is ACTIVE, plan again and apply the new plan. A saved plan has the old sizes and will fail again.";
-
-pub(super) const AVOID_NIGHT_FAILURE: &str = "To avoid this failure at night, set `min_size = 0`, \
-    or run `remediator wake` before the apply.";
 
 /// The command that sets these sizes with the user's own permissions.
 pub fn scale(region: &str, table: Option<&str>, group: &GroupId, sizes: Sizes) -> Fix {
@@ -57,33 +55,27 @@ impl PlanInput<'_> {
         inspect(&self.env.scope.region, &self.group.id)
     }
 
-    /// The edit that tags this group alone. For a node group it also says what a tag on the cluster would reach.
-    pub(super) fn tag_edit(&self, key: &str, value: &str) -> Fix {
-        let (region, tags) = (&self.env.scope.region, &self.group.own_tags);
-        let (cluster, name) = match &self.group.id {
-            GroupId::Asg(name) => return iac::set_tag(region, Taggable::Asg(name.as_str()), tags, key, value),
+    /// The one edit that gives this group a tag.
+    ///
+    /// The tag goes on the cluster, where terraform-aws-modules/eks replaces no node for it. It goes on the node group
+    /// if it could otherwise resize another group that nobody asked to change, or if it must override a tag.
+    pub(super) fn tag_edit(&self, tag: Tag, value: &str) -> Fix {
+        let (region, group) = (&self.env.scope.region, self.group);
+        let set = |resource, tags| iac::set_tag(region, resource, tags, tag.key, value);
+        let (cluster, name) = match &group.id {
+            GroupId::Asg(name) => return set(Taggable::Asg(name.as_str()), &group.own_tags),
             GroupId::Nodegroup { cluster, name } => (cluster, name),
         };
-        let nodegroup = Taggable::Nodegroup { cluster, name };
-        let mut lines = vec![iac::set_tag(region, nodegroup, tags, key, value)];
-        if Tool::of(tags) == Tool::Terraform {
-            lines.push(
-                "In terraform-aws-modules/eks, a node group's `tags` also change its launch template, which replaces \
-                 its nodes. `cluster_tags` does not."
-                    .into(),
-            );
+        let is_only_group = self.observed.cluster_groups.as_ref().is_some_and(|all| all.len() == 1);
+        let only_repairs = tag.key == CAPACITY.key && value == "repair";
+        if (is_only_group || only_repairs) && tag.key != DESIRED.key && !group.tags.has(tag) {
+            return set(Taggable::Cluster(cluster), &group.cluster_tags)
+                + "\nThe tag applies to every node group of the cluster, also to those that are added later.";
         }
-        let others = self.observed.cluster_groups.as_ref().map(|all| {
-            all.iter().filter(|other| *other != name).map(|other| format!("{cluster}/{other}")).collect::<Vec<_>>()
-        });
-        let reach = match others {
-            None => "every other node group in the cluster".to_owned(),
-            Some(others) if others.is_empty() => "every node group that is added later".to_owned(),
-            Some(others) => join_and(others),
-        };
-        lines.push(
-            format!("A tag on the cluster would also apply to {reach}, unless that group has its own {key}.").into(),
-        );
-        Fix::lines(lines)
+        let edit = set(Taggable::Nodegroup { cluster, name }, &group.own_tags);
+        match Tool::of(&group.own_tags) {
+            Tool::Terraform => edit + "\nWith terraform-aws-modules/eks, that apply replaces the group's nodes once.",
+            _ => edit,
+        }
     }
 }

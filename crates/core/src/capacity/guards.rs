@@ -31,7 +31,10 @@ impl PlanInput<'_> {
             GroupStatus::Ready => return None,
         };
         Some(if self.now.duration_since(since) > REQUEST_TTL {
-            let message = format!("The group is {status}, and {what} has been due since {}.", format_time(since));
+            let message = format!(
+                "The group has been busy for over an hour. It is {status}, and {what} has been due since {}.",
+                format_time(since)
+            );
             self.outcome(reason::GROUP_STUCK, message + &self.health()).with_fix(self.inspect_command())
         } else {
             self.outcome(reason::GROUP_BUSY, format!("The group is {status}, so {what} waits."))
@@ -43,7 +46,7 @@ impl PlanInput<'_> {
         let had = self.group.sizes.desired().max(self.saved().map_or(0, |saved| saved.desired));
         let (added, limit) = (after.desired().saturating_sub(had), self.env.settings.max_nodes_added);
         (added > limit).then(|| {
-            let message = format!("A change to {after} would add {added} nodes. One change may add {limit}.");
+            let message = format!("The sizes were not set, because of the node limit. A change to {after} would add {added} nodes. One change may add {limit}.");
             let fix = Fix::from(format!("Raise {MAX_NODES_ADDED}, or make the change yourself:\n"))
                 + self.scale_command(after);
             self.outcome(reason::TOO_MANY_NODES, message).with_fix(fix)
@@ -83,7 +86,11 @@ impl PlanInput<'_> {
         let due = resize.decided_at.unwrap_or(self.now);
         store(state).report(match resize.kind {
             ResizeKind::Wake { .. } => {
-                let message = format!("The wake has been due since {}. {}", format_time(due), waiting.outcome.message);
+                let message = format!(
+                    "The group has not woken. The wake has been due since {}. {}",
+                    format_time(due),
+                    waiting.outcome.message
+                );
                 let fix = fix::wake_now(self.env, &self.group.id);
                 Report::notice(self.outcome(reason::WAKE_OVERDUE, message).with_fix(fix), WAKE_SUBJECT, due.to_string())
             }
@@ -108,7 +115,7 @@ pub(super) fn check_protection(group: &Group, nodes: Option<&[Node]>, after: Siz
     };
     Ok((!ids.is_empty()).then(|| {
         let ids = join_and_truncated(&ids);
-        let message = format!("The group was not changed from {live} to {after}: {protection} is set on {ids}.");
+        let message = format!("The group stays up, because its instances are protected. It was not changed from {live} to {after}: {protection} is set on {ids}.");
         let fix = format!("If they are no longer needed, remove {protection} from them.");
         Outcome::new(Job::Capacity, &group.arn, reason::INSTANCE_GUARDED, message).with_fix(fix)
     }))

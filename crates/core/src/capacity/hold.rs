@@ -1,6 +1,6 @@
-//! Plans the `wake` and `sleep` commands, for groups that have a schedule.
+//! Plans the `wake` and `sleep` commands for groups that have a schedule, and reports on their holds.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::decision::Decision;
@@ -9,18 +9,26 @@ use super::manual::{check_preconditions, keep_forbids, plan_already_set};
 use super::model::{Group, Keep};
 use super::plan::check_schedulable;
 use super::policy::tag_error_outcome;
-use super::reason;
+use super::repair::REPAIR_HOLD;
 use super::resize::{Hold, Resize, ResizeKind, ScheduleCheckpoint};
 use super::schedule::{Calendar, parse_moment};
 use super::sleep::{asleep_sizes, sizes_to_save, sleep_resize};
 use super::state::{GroupState, SavedSizes, SeenAwakeUntil};
 use super::wake::awake_sizes;
+use super::{fix, reason};
 use crate::change::{Change, ChangeState};
+use crate::fix::Fix;
 use crate::outcome::Outcome;
+use crate::plan::Report;
 use crate::reason as shared;
 use crate::scope::Job;
 use crate::settings::Mode;
-use crate::tags::SCHEDULE;
+use crate::tags::{DESIRED, SCHEDULE};
+use crate::text::shell_quote;
+
+/// How long before the end of a hold its warning is sent.
+const WARNING_TIME: SignedDuration = SignedDuration::from_mins(15);
+const HOLD_SUBJECT: &str = "hold";
 
 /// When the hold of a `wake` command ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +46,9 @@ pub(super) fn plan_wake_command(input: &PlanInput<'_>, end: &HoldEnd, cause: &st
         Ok(calendar) => Some(calendar),
         // The group was put to sleep, and has lost its schedule since.
         Err(_) if saved.is_some() => None,
+        Err(outcome) if live.max() == 0 && outcome.fix.is_none() => {
+            return input.noop().report(outcome.with_fix(start_command(input)));
+        }
         Err(outcome) => return input.noop().report(*outcome),
     };
     let hold = match calendar.map(|calendar| hold_end(input, calendar, end)).transpose() {
@@ -66,7 +77,7 @@ pub(super) fn plan_wake_command(input: &PlanInput<'_>, end: &HoldEnd, cause: &st
     };
     if after != live {
         let kind = ResizeKind::Wake { checkpoint, restores: saved.is_some() };
-        let resize = input.resize(kind, after, &format!(" The group wakes.{until}"), cause);
+        let resize = input.resize(kind, after, &until, cause);
         return input.plan_resize(input.state.clone(), Resize { hold, ..resize }, None);
     }
     let mut state = GroupState { saved: None, due: None, checkpoint, ..input.state.clone() };
@@ -95,6 +106,51 @@ fn hold_end(input: &PlanInput<'_>, calendar: &Calendar, end: &HoldEnd) -> Result
         input.state.hold_until.is_some() || input.state.checkpoint.is_some_and(|last| last.is_before_closing(desired));
     let was_started = input.group.sizes.desired() > 0 && !desired.awake && !is_sleep_due;
     Ok(Some(until).max(existing).max(next_closing.filter(|_| was_started)))
+}
+
+/// For a `wake` command that has left the group at zero. `None` if the group may rest there.
+///
+/// An autoscaler can start a group whose max is above 0, unless `needs_nodes` says that the command started none.
+pub fn left_at_zero(input: &PlanInput<'_>, needs_nodes: bool) -> Option<Outcome> {
+    let live = input.group.sizes;
+    let is_stuck = live.max() == 0 || (needs_nodes && live.desired() == 0 && input.policy.desired != Ok(Some(0)));
+    is_stuck.then(|| {
+        let message = format!(
+            "The group was not started. It has no saved sizes and no {} above 0, so it stays at {live}.",
+            DESIRED.key
+        );
+        input.outcome(reason::NO_SIZE_TO_WAKE, message).with_fix(start_command(input))
+    })
+}
+
+fn start_command(input: &PlanInput<'_>) -> Fix {
+    let sizes = awake_sizes(input.group, 0, input.state.last_desired.unwrap_or(1));
+    Fix::from("To start it:\n") + input.scale_command(sizes)
+}
+
+pub(super) fn held_awake(input: &PlanInput<'_>, calendar: &Calendar, until: Timestamp) -> Outcome {
+    let cause = input.state.hold_cause.as_deref().unwrap_or("a repair");
+    input
+        .outcome(reason::HELD_AWAKE, format!("The group is held awake until {}. Cause: {cause}.", calendar.show(until)))
+}
+
+/// The notice that a long hold will soon end with a sleep.
+pub(super) fn hold_warning(input: &PlanInput<'_>, calendar: &Calendar) -> Option<Report> {
+    let PlanInput { group, state, now, env, .. } = *input;
+    let until = state.hold_until.filter(|until| now < *until && *until <= now + WARNING_TIME)?;
+    // A record without the start of its hold shows only whether a person asked for it.
+    let is_long = state.hold_since.map_or(state.hold_cause.is_some(), |since| until > since + REPAIR_HOLD);
+    let sleeps =
+        env.settings.mode == Mode::Enforce && group.sizes.desired() > 0 && !calendar.desired_state(until).awake;
+    (is_long && sleeps).then(|| {
+        let message = format!(
+            "The group will sleep on {}. Its hold ends then, and its instances are terminated.",
+            calendar.show(until)
+        );
+        let wake = fix::remediator(env, format_args!("wake {} --for 2h", shell_quote(&group.id.to_string())));
+        let outcome = input.outcome(reason::HELD_AWAKE, message).with_fix(Fix::from("To keep it up longer:\n") + wake);
+        Report::notice(outcome, HOLD_SUBJECT, until.to_string())
+    })
 }
 
 /// The history entry of a `wake` command that changed no sizes.

@@ -1,6 +1,6 @@
 //! What every planner of a group is given, and what it returns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -10,7 +10,7 @@ use super::model::{Group, Update, UpdateStatus};
 use super::policy::TagPolicy;
 use super::reason;
 use super::resize::{Resize, ResizeKind};
-use super::sizes::Sizes;
+use super::sizes::{OrderError, PartialSizes, Sizes, order};
 use super::state::{GroupState, SavedSizes};
 use crate::event::CloudTrailEvent;
 use crate::outcome::Outcome;
@@ -25,6 +25,7 @@ pub const REQUEST_TTL: SignedDuration = SignedDuration::from_hours(1);
 /// Subjects of notices. They are stored, so they must not change.
 pub(super) const REQUEST_SUBJECT: &str = "request";
 pub(super) const SCHEDULE_SUBJECT: &str = "schedule";
+pub(super) const GUARDED_SUBJECT: &str = "guarded";
 pub(super) const UPDATE_SUBJECT: &str = "update";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,8 @@ pub struct Observed {
     pub cluster_nodes: Option<ClusterNodes>,
     /// The names of all node groups in the cluster, if the caller has listed them.
     pub cluster_groups: Option<Vec<String>>,
+    /// The zones that have persistent volumes of the group's cluster.
+    pub volume_zones: Option<BTreeSet<String>>,
 }
 
 impl Observed {
@@ -70,6 +73,7 @@ impl Observed {
             pending_update: None,
             cluster_nodes: None,
             cluster_groups: None,
+            volume_zones: None,
         }
     }
 
@@ -89,6 +93,8 @@ pub enum Lookup {
     Calls(&'static str, Timestamp),
     UpdatesSince(Timestamp),
     Update(String),
+    /// With the name of the cluster.
+    VolumeZones(String),
 }
 
 /// The only AWS write for a group.
@@ -164,9 +170,11 @@ impl<'a> PlanInput<'a> {
         self.state.saved.filter(|saved| !saved.unconfirmed || self.group.sizes.desired() == 0)
     }
 
-    /// The number of nodes with which the group starts from zero.
-    pub(super) fn initial_size(&self) -> Option<u32> {
-        self.saved().map(|saved| saved.desired).or(self.policy.desired.clone().ok().flatten())
+    /// As [`order`]. If the max is 0 and the caller did not choose one, it is raised to a value that EKS accepts.
+    pub(super) fn order(&self, sizes: PartialSizes, start: Option<u32>) -> Result<Sizes, OrderError> {
+        let (live, smallest_max) = (self.group.sizes, self.group.smallest_max);
+        let after = order(live, sizes, start)?;
+        Ok(if sizes.max.is_none() && live.max() == 0 { after.with_max_at_least(smallest_max) } else { after })
     }
 }
 

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use super::decision::Decision;
 use super::input::{GroupPlan, Lookup, PlanInput, store};
 use super::reason;
-use super::resize::ResizeKind;
-use super::sizes::{OrderError, PartialSizes, Sizes, order};
+use super::repair::as_repair;
+use super::resize::{Resize, ResizeKind};
+use super::sizes::{OrderError, PartialSizes, Sizes};
 use super::state::SavedSizes;
 use crate::change::{Change, ChangeState};
 use crate::fix::Fix;
@@ -19,6 +20,7 @@ pub(super) fn plan_scale(
     input: &PlanInput<'_>,
     sizes: PartialSizes,
     may_shrink: bool,
+    is_repair: bool,
     cause: &str,
 ) -> Result<GroupPlan, Lookup> {
     let live = input.group.sizes;
@@ -29,7 +31,10 @@ pub(super) fn plan_scale(
         (_, Ok(after)) if after.desired() < live.desired() && !may_shrink => {
             shrink_not_allowed(input, after).with_fix(input.scale_command(after))
         }
-        (_, Ok(after)) => return plan_resize(input, ResizeKind::Scale { request_id: None }, after, "", cause),
+        (_, Ok(after)) => {
+            let resize = input.resize(ResizeKind::Scale { request_id: None }, after, "", cause);
+            return plan_resize(input, if is_repair { as_repair(input, resize) } else { resize });
+        }
     };
     Ok(input.noop().report(outcome))
 }
@@ -39,8 +44,9 @@ pub(super) fn plan_already_set(input: &PlanInput<'_>, desired: Option<u32>) -> G
     let mut state = input.state.clone();
     state.saved = record_stop(input, desired, input.now).or(state.saved);
     state.decide(Decision::manual(input.now, None));
-    // The person's sizes replace a repair's hold. A hold that a person asked for stays.
-    state.hold_until.take_if(|_| desired == Some(0) && input.state.hold_cause.is_none());
+    if desired == Some(0) {
+        state.end_repair_hold();
+    }
     let message = format!("The group is already at {}.", input.group.sizes);
     store(state).report(input.outcome(reason::SIZES_ALREADY_SET, message))
 }
@@ -75,13 +81,8 @@ pub(super) fn plan_undo(input: &PlanInput<'_>, change: &Change, later: Option<&C
         return refuse(input.outcome(shared::UNDO_SUPERSEDED, message).with_fix(fix));
     }
     let note = if after == before { String::new() } else { format!(" EKS does not accept a max of {}.", before.max()) };
-    plan_resize(
-        input,
-        ResizeKind::Undo { of: id.clone() },
-        after,
-        &format!(" This undoes {id}.{note}"),
-        "remediator undo",
-    )
+    let why = format!(" This undoes {id}.{note}");
+    plan_resize(input, input.resize(ResizeKind::Undo { of: id.clone() }, after, &why, "remediator undo"))
 }
 
 /// The newest change of the same group that came after this one and is still in effect.
@@ -107,18 +108,12 @@ pub(super) fn keep_forbids(input: &PlanInput<'_>) -> Outcome {
     input.outcome(reason::KEEP_FORBIDS_RESIZE, message).with_fix(fix)
 }
 
-fn plan_resize(
-    input: &PlanInput<'_>,
-    kind: ResizeKind,
-    after: Sizes,
-    why: &str,
-    cause: &str,
-) -> Result<GroupPlan, Lookup> {
-    if let Some(outcome) = input.check_protection(after)? {
+fn plan_resize(input: &PlanInput<'_>, resize: Resize) -> Result<GroupPlan, Lookup> {
+    if let Some(outcome) = input.check_protection(resize.after)? {
         return Ok(input.noop().report(outcome));
     }
-    let saves = record_stop(input, Some(after.desired()), input.now);
-    Ok(input.plan_resize(input.state.clone(), input.resize(kind, after, why, cause), saves))
+    let saves = record_stop(input, Some(resize.after.desired()), input.now);
+    Ok(input.plan_resize(input.state.clone(), resize, saves))
 }
 
 /// The sizes to save if a person asks for zero nodes in a scheduled group. The next opening after `at` restores them.
@@ -133,11 +128,9 @@ pub(super) fn record_stop(input: &PlanInput<'_>, desired: Option<u32>, at: Times
     Some(SavedSizes { since: at, stopped_manually: true, wake_at: calendar.next_opening(at), ..saved })
 }
 
-/// As [`order`]. If the max is 0 and the caller did not choose one, it is raised to a value that EKS accepts.
+/// The sizes of a `scale` action or command. A new min starts the group with its saved or tagged size.
 pub(super) fn ordered(input: &PlanInput<'_>, sizes: PartialSizes) -> Result<Sizes, OrderError> {
-    let (live, smallest_max) = (input.group.sizes, input.group.smallest_max);
-    let after = order(live, sizes, input.initial_size())?;
-    Ok(if sizes.max.is_none() && live.max() == 0 { after.with_max_at_least(smallest_max) } else { after })
+    input.order(sizes, input.saved().map(|saved| saved.desired).or(input.policy.desired.clone().ok().flatten()))
 }
 
 pub(super) fn impossible(input: &PlanInput<'_>, sizes: PartialSizes, error: OrderError) -> Outcome {
@@ -147,7 +140,8 @@ pub(super) fn impossible(input: &PlanInput<'_>, sizes: PartialSizes, error: Orde
 
 pub(super) fn shrink_not_allowed(input: &PlanInput<'_>, after: Sizes) -> Outcome {
     let live = input.group.sizes;
-    let message =
-        format!("A change from {live} to {after} terminates nodes, and ignores their pod disruption budgets.");
+    let message = format!(
+        "The desired size was not lowered. A change from {live} to {after} terminates nodes, and ignores their pod disruption budgets."
+    );
     input.outcome(reason::SHRINK_NOT_ALLOWED, message)
 }

@@ -1,5 +1,6 @@
 //! What is read from EKS and Auto Scaling.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -7,6 +8,7 @@ use jiff::Timestamp;
 use super::sizes::Sizes;
 use crate::iac;
 use crate::ids::{AsgName, InstanceId};
+use crate::kubernetes::tags::cluster_names;
 use crate::scope::short_name;
 use crate::tags::{KEEP, Tag, Tags};
 
@@ -91,6 +93,7 @@ pub struct Asg {
     pub instances: Vec<Instance>,
     pub suspended_processes: Vec<String>,
     pub warm_pool: Option<WarmPool>,
+    pub zones: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -228,6 +231,14 @@ impl Group {
 
     pub fn instances(&self) -> &[Instance] {
         self.asg.as_ref().map_or(&[], |asg| &asg.instances)
+    }
+
+    /// The name of a node group's cluster, or of the one cluster that an Auto Scaling group's tags name.
+    pub fn cluster(&self) -> Option<&str> {
+        match &self.id {
+            GroupId::Nodegroup { cluster, .. } => Some(cluster),
+            GroupId::Asg(_) => Some(cluster_names(&self.tags)).filter(|names| names.len() == 1)?.pop_first(),
+        }
     }
 
     pub(super) fn is_kept(&self) -> bool {

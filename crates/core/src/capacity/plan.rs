@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use super::autoscaler::restarted_after;
 use super::decision::SeenSizes;
+use super::hold::{held_awake, hold_warning};
 use super::input::{GroupPlan, Lookup, PlanInput, SCHEDULE_SUBJECT, report, store};
 use super::model::GroupStatus;
 use super::reason;
@@ -50,7 +51,9 @@ pub(super) fn plan_end_of_enforcement(input: &PlanInput<'_>) -> Option<GroupPlan
 /// Why this Auto Scaling group may not have a schedule.
 pub(super) fn check_schedulable(input: &PlanInput<'_>) -> Option<Outcome> {
     if let Some(owner) = input.group.owner() {
-        let message = format!("The group belongs to the managed node group {owner}, and must be resized through EKS.");
+        let message = format!(
+            "The schedule is ignored. The group belongs to the managed node group {owner}, and must be resized through EKS."
+        );
         let fix = format!("Move {} from this Auto Scaling group to that node group.", SCHEDULE.key);
         return Some(input.outcome(reason::CANNOT_BE_SCHEDULED, message).with_fix(fix));
     }
@@ -58,7 +61,10 @@ pub(super) fn check_schedulable(input: &PlanInput<'_>) -> Option<Outcome> {
         let fix =
             format!("Set {} only in the `cloudLabels` of the worker instance groups that may stop.", SCHEDULE.key);
         input
-            .outcome(reason::CANNOT_BE_SCHEDULED, "The group runs a kops control plane, which is never put to sleep.")
+            .outcome(
+                reason::CANNOT_BE_SCHEDULED,
+                "The schedule is ignored. The group runs a kops control plane, which is never put to sleep.",
+            )
             .with_fix(fix)
     })
 }
@@ -99,7 +105,9 @@ impl<'a> SchedulePlanner<'a> {
                 );
                 Ok(input.noop().report(input.outcome(reason::RESTARTED_AFTER_SLEEP, message)))
             }
-            _ if desired.awake => Ok(self.plan_working_hours()),
+            _ if desired.awake => {
+                Ok(hold_warning(input, self.calendar).into_iter().fold(self.plan_working_hours(), GroupPlan::report))
+            }
             _ => self.plan_off_hours(),
         }
     }
@@ -139,9 +147,8 @@ impl<'a> SchedulePlanner<'a> {
         let Self { input, calendar, desired, last, next } = *self;
         let (live, hold, checkpoint) = (input.group.sizes, input.state.hold_until, last.or(Some(next)));
         if let Some(until) = hold.filter(|until| input.now < *until) {
-            let cause = input.state.hold_cause.as_deref().unwrap_or("a repair");
-            let message = format!("The group is held awake until {}. Cause: {cause}.", calendar.show(until));
-            let (plan, held) = (store(self.state(checkpoint)), input.outcome(reason::HELD_AWAKE, message));
+            let held = hold_warning(input, calendar).unwrap_or_else(|| held_awake(input, calendar, until).into());
+            let plan = store(self.state(checkpoint));
             return Ok(if live.desired() > 0 { plan.report(held) } else { plan });
         }
         let has_closed = last.is_some_and(|last| last.is_before_closing(desired));
@@ -158,7 +165,8 @@ impl<'a> SchedulePlanner<'a> {
             Some(saved) if saved.woken_externally => None,
             Some(saved) => {
                 saved.woken_externally = true;
-                let message = format!("Somebody set the sleeping group to {live}. It next sleeps {}.", next_sleep());
+                let message =
+                    format!("Somebody started the sleeping group. It is at {live}. It next sleeps {}.", next_sleep());
                 Some(input.outcome(reason::WOKEN_BY_OTHERS, message))
             }
             None => {

@@ -1,12 +1,11 @@
-//! Confirms the result of a resize: first AWS's update, then the nodes that a wake should start.
-
-use jiff::SignedDuration;
+//! Confirms that AWS has set the sizes of a resize.
 
 use super::input::{
-    Freshness, GroupPlan, Lookup, PlanInput, REQUEST_SUBJECT, REQUEST_TTL, SCHEDULE_SUBJECT, UPDATE_SUBJECT, report,
-    store,
+    Freshness, GUARDED_SUBJECT, GroupPlan, Lookup, PlanInput, REQUEST_SUBJECT, REQUEST_TTL, SCHEDULE_SUBJECT,
+    UPDATE_SUBJECT, report, store,
 };
-use super::model::{Group, GroupId, GroupStatus, UpdateStatus};
+use super::model::{Group, GroupStatus, UpdateStatus};
+use super::nodes::{Process, suspended};
 use super::resize::{PendingResize, Resize, ResizeKind};
 use super::state::GroupState;
 use super::{fix, reason};
@@ -14,16 +13,11 @@ use crate::change::{ChangeEvent, ChangeState};
 use crate::fix::Fix;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Plan, Report};
+use crate::reason as shared;
 use crate::record::Lease;
 use crate::retry::{AT_ONCE, RESIZE_GROUP, Recovery};
 use crate::scope::Job;
-use crate::text::shell_quote;
 use crate::time::format_time;
-use crate::{command, reason as shared};
-
-/// How long the nodes of a wake may take to be in service.
-const NODE_START_TIMEOUT: SignedDuration = SignedDuration::from_mins(20);
-const NODES_SUBJECT: &str = "nodes";
 
 /// Ends the pending resize, if its result is known. Without the status of an update, the live sizes decide.
 pub(super) fn plan_progress(input: &PlanInput<'_>) -> Result<GroupPlan, Lookup> {
@@ -71,16 +65,26 @@ pub(super) fn plan_progress(input: &PlanInput<'_>) -> Result<GroupPlan, Lookup> 
 
 fn in_progress(input: &PlanInput<'_>, resize: &Resize) -> Outcome {
     if input.now.duration_since(resize.at) > REQUEST_TTL {
-        let message = format!("The update to {} began at {} and has not ended.", resize.after, format_time(resize.at));
+        let message = format!(
+            "An update has been in progress for over an hour. The update to {} began at {} and has not ended.",
+            resize.after,
+            format_time(resize.at)
+        );
         return input.outcome(reason::GROUP_STUCK, message + &input.health()).with_fix(input.inspect_command());
     }
-    let outcome = input.outcome(reason::UPDATE_IN_PROGRESS, format!("EKS is applying this update: {}", resize.summary));
+    let outcome =
+        input.outcome(reason::UPDATE_IN_PROGRESS, format!("EKS is applying the new sizes. {}", resize.summary));
     resize.fix.iter().fold(outcome, Outcome::with_fix)
 }
 
 fn plan_failure(input: &PlanInput<'_>, resize: &Resize, errors: &str) -> GroupPlan {
     let id = resize.change_id(&input.group.arn);
-    let message = format!("The update from {} to {} failed: {errors}.{}", resize.before, resize.after, input.health());
+    let message = format!(
+        "An update of the sizes failed. It was from {} to {}: {errors}.{}",
+        resize.before,
+        resize.after,
+        input.health()
+    );
     let outcome = input.outcome(reason::UPDATE_FAILED, message).with_fix(input.inspect_command());
     store(input.state.clone().after_update(Some(errors), input.now))
         .update_change(&id, ChangeEvent::FailedLater(errors.to_owned()))
@@ -95,17 +99,20 @@ pub(super) fn plan_success(group: &Group, state: GroupState, resize: &Resize, en
         plan = plan.update_change(of, ChangeEvent::Undone);
     }
     let process = match resize.after.desired().cmp(&resize.before.desired()) {
-        std::cmp::Ordering::Greater => Some("Launch"),
-        std::cmp::Ordering::Less => Some("Terminate"),
+        std::cmp::Ordering::Greater => Some(Process::Launch),
+        std::cmp::Ordering::Less => Some(Process::Terminate),
         std::cmp::Ordering::Equal => None,
     };
     let report = match process.and_then(|process| suspended(group, process, &resize.summary, env)) {
-        Some(outcome) => {
-            let fix = Fix::lines(outcome.fix.iter().cloned().chain(resize.fix.iter().map(Fix::from)));
-            Report::notice(outcome.with_fix(fix).with_change(id.clone()), NODES_SUBJECT, resize.at.to_string())
+        Some(report) => {
+            let fix = Fix::lines(report.outcome.fix.iter().cloned().chain(resize.fix.iter().map(Fix::from)));
+            Report { outcome: report.outcome.with_fix(fix).with_change(id.clone()), ..report }
         }
         None => resize_report(resize, resize.done(&group.arn)),
     };
+    if resize.after.desired() == 0 {
+        plan = plan.resolve(GUARDED_SUBJECT);
+    }
     plan.update_change(&id, ChangeEvent::Succeeded).report(report).resolve(UPDATE_SUBJECT).resolve(SCHEDULE_SUBJECT)
 }
 
@@ -124,43 +131,6 @@ fn resize_report(resize: &Resize, outcome: Outcome) -> Report {
     match &resize.kind {
         ResizeKind::Repair { request_id, .. } => report(outcome, REQUEST_SUBJECT, request_id),
         _ => report(outcome, UPDATE_SUBJECT, ""),
-    }
-}
-
-/// `context` is one or more sentences that come first in the message.
-fn suspended(group: &Group, process: &str, context: &str, env: Env<'_>) -> Option<Outcome> {
-    let asg = group.asg.as_ref().filter(|asg| asg.suspended_processes.iter().any(|name| name == process))?;
-    let verb = if process == "Launch" { "starts" } else { "terminates" };
-    let message = format!("{context} The {process} process is suspended, so Auto Scaling {verb} no instances.");
-    let name = shell_quote(asg.name.as_str());
-    let resume = format!("autoscaling resume-processes --auto-scaling-group-name={name} --scaling-processes {process}");
-    let fix = Fix::from("If it is no longer meant to be suspended:\n") + command::aws(&env.scope.region, resume);
-    Some(Outcome::new(Job::Capacity, &group.arn, reason::PROCESS_SUSPENDED, message).with_fix(fix))
-}
-
-/// `None` if the group has as many nodes in service as it should. Otherwise it says how many it has.
-pub fn nodes_outcome(group: &Group, is_late: bool, env: Env<'_>) -> Option<Outcome> {
-    let in_service: u32 = group.instances().iter().filter(|each| each.in_service).map(|each| each.weight).sum();
-    let desired = Some(group.sizes.desired()).filter(|desired| in_service < *desired)?;
-    let count = format!("After the wake, {in_service} of {desired} nodes are in service.");
-    let outcome = |reason| Outcome::new(Job::Capacity, &group.arn, reason, &count);
-    Some(suspended(group, "Launch", &count, env).unwrap_or_else(|| match (is_late, &group.asg_name) {
-        (true, Some(asg)) => {
-            let activities = fix::inspect(&env.scope.region, &GroupId::Asg(asg.clone()));
-            outcome(reason::NODES_NOT_READY).with_fix(Fix::from("See why the launches fail:\n") + activities)
-        }
-        _ => outcome(reason::NODES_STARTING),
-    }))
-}
-
-/// Reports a wake whose nodes are not in service in time.
-pub(super) fn plan_nodes(input: &PlanInput<'_>) -> GroupPlan {
-    let is_readable = input.group.asg.is_some() && input.observed.freshness != Freshness::Stale;
-    let Some(since) = input.state.awaiting_nodes_since.filter(|_| is_readable) else { return input.noop() };
-    match nodes_outcome(input.group, input.now >= since + NODE_START_TIMEOUT, input.env) {
-        Some(outcome) if outcome.reason == reason::NODES_STARTING => input.noop().report(outcome),
-        Some(outcome) => input.noop().report(Report::notice(outcome, NODES_SUBJECT, since.to_string())),
-        None => store(GroupState { awaiting_nodes_since: None, ..input.state.clone() }),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Plans the response to a rejected update or a `scale` action.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::calls::{ON_TIME, SizeCall};
 use super::decision::Decision;
@@ -8,7 +8,8 @@ use super::event::{RequestSource, ScaleRequest};
 use super::input::{GroupPlan, Lookup, PlanInput, REQUEST_SUBJECT, REQUEST_TTL, report, store};
 use super::manual::{impossible, ordered, record_stop, shrink_not_allowed};
 use super::policy::{OptIn, tag_error_outcome};
-use super::resize::{Hold, Resize, ResizeKind};
+use super::repair::{as_repair, repaired_sizes, size_source};
+use super::resize::{Resize, ResizeKind};
 use super::sizes::{OrderError, PartialSizes, Sizes};
 use super::state::GroupState;
 use super::{fix, reason};
@@ -23,8 +24,6 @@ use crate::time::format_time;
 
 /// One more repair within a day means that something reverts each repair.
 const REPAIRS_PER_DAY: usize = 3;
-/// How long a sleeping group stays up after a repair, so that the apply can be run again.
-const REPAIR_HOLD: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) fn plan_request(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<GroupPlan, Lookup> {
     // A repeated delivery must not lose what the stored copy has seen.
@@ -61,7 +60,7 @@ pub(super) fn plan_request(input: &PlanInput<'_>, request: &ScaleRequest) -> Res
 /// For `scan`: a rejection that would be repaired if the group had the tag.
 pub(super) fn untagged_rejection(input: &PlanInput<'_>, rejection: &ScaleRequest) -> Option<Outcome> {
     let (group, policy, live, sizes) = (input.group, input.policy, input.group.sizes, rejection.sizes);
-    let after = requested_bounds(sizes, live).and_then(|bounds| ordered(input, bounds)).ok()?;
+    let after = requested_bounds(sizes, live).and_then(|bounds| repaired_sizes(input, bounds)).ok()?;
     let needs_repair = after != live && !sizes.is_accepted(live);
     (needs_repair && policy.opt_in == Ok(OptIn::Absent) && !policy.opted_out && !group.is_kept()).then(|| {
         let message =
@@ -89,11 +88,13 @@ fn check_preconditions(input: &PlanInput<'_>, request: &ScaleRequest) -> Option<
     } else if !policy.allows_repair() {
         input
             .outcome(shared::NOT_OPTED_IN, format!("No tag allows remediator to apply the request for {sizes}."))
-            .with_fix(input.tag_edit(CAPACITY.key, "repair"))
+            .with_fix(input.tag_edit(CAPACITY, "repair"))
     } else if state.repairs.iter().any(|repair| repair.request_id == request.id) {
         input.outcome(reason::ALREADY_HANDLED, format!("The rejection of {sizes} at {time} was already repaired."))
     } else if is_old && is_stored {
-        let message = format!("The request for {sizes} from {time} could not be applied within an hour.");
+        let message = format!(
+            "A request for sizes has expired. It asked for {sizes} at {time}, and could not be applied within an hour."
+        );
         let fix =
             Fix::from("Repeat it when the group is ACTIVE and changes are not paused.\n") + input.inspect_command();
         input.outcome(reason::REQUEST_EXPIRED, message + &input.health()).with_fix(fix)
@@ -113,7 +114,10 @@ fn check_preconditions(input: &PlanInput<'_>, request: &ScaleRequest) -> Option<
 fn target_sizes(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<Result<Sizes, Outcome>, Lookup> {
     let PlanInput { group, policy, state, now, .. } = *input;
     let (live, sizes, is_rejection) = (group.sizes, request.sizes, request.source == RequestSource::Rejection);
-    let target = if is_rejection { requested_bounds(sizes, live) } else { Ok(sizes) }.and_then(|it| ordered(input, it));
+    let target = match is_rejection {
+        true => requested_bounds(sizes, live).and_then(|bounds| repaired_sizes(input, bounds)),
+        false => ordered(input, sizes),
+    };
     if target == Ok(live) {
         return Ok(Err(input.outcome(reason::SIZES_ALREADY_SET, format!("The group is already at {live}."))));
     }
@@ -127,8 +131,10 @@ fn target_sizes(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<Result<
         return Ok(Err(superseded(input, request)));
     }
     if let Some(until) = held_until(input, request) {
-        let message =
-            format!("The request for {sizes} is discarded: the group is held awake until {}.", format_time(until));
+        let message = format!(
+            "A request to stop the group is discarded. It asked for {sizes}, and the group is held awake until {}.",
+            format_time(until)
+        );
         let sleep = fix::remediator(input.env, format_args!("sleep {}", shell_quote(&group.id.to_string())));
         let fix = Fix::from("Only if the group should sleep now:\n") + sleep;
         return Ok(Err(input.outcome(reason::REQUEST_SUPERSEDED, message).with_fix(fix)));
@@ -154,9 +160,10 @@ fn target_sizes(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<Result<
         Some(tag_error_outcome(error, &group.arn))
     } else if after.desired() < live.desired() && policy.opt_in != Ok(OptIn::RepairAndShrink) {
         Some(shrink_not_allowed(input, after).with_fix(scale_or_tag(input, "repair-and-shrink", after)))
-    } else if is_rejection && state.recent_repairs(now).count() >= REPAIRS_PER_DAY {
-        let message =
-            format!("The group was repaired {REPAIRS_PER_DAY} times in 24 hours: something reverts each repair.");
+    } else if is_rejection && state.recent_repairs(now).filter(|it| !it.ended_by_sleep).count() >= REPAIRS_PER_DAY {
+        let message = format!(
+            "The sizes were not repaired again. They were repaired {REPAIRS_PER_DAY} times in 24 hours, so something reverts each repair."
+        );
         let command = input.scale_command(after);
         let fix =
             Fix::from("Look for a scheduled action or an autoscaler that resets the sizes. Then run:\n") + command;
@@ -199,7 +206,7 @@ fn is_outdated(input: &PlanInput<'_>, request: &ScaleRequest) -> bool {
 fn superseded(input: &PlanInput<'_>, request: &ScaleRequest) -> Outcome {
     let (sizes, time, live) = (request.sizes, format_time(request.at), input.group.sizes);
     let message = format!(
-        "The request for {sizes} from {time} is discarded, because a later change or request replaced it. \
+        "A request for sizes is discarded. It asked for {sizes} at {time}, and a later change or request replaced it. \
          The group is at {live}."
     );
     input.outcome(reason::REQUEST_SUPERSEDED, message)
@@ -220,7 +227,7 @@ fn requested_bounds(request: PartialSizes, live: Sizes) -> Result<PartialSizes, 
 
 /// The command that sets these sizes once, and the value of `remediator:capacity` that would allow them.
 fn scale_or_tag(input: &PlanInput<'_>, value: &str, after: Sizes) -> Fix {
-    let (scale, tag) = (input.scale_command(after), input.tag_edit(CAPACITY.key, value));
+    let (scale, tag) = (input.scale_command(after), input.tag_edit(CAPACITY, value));
     Fix::from("To make this one change:\n") + scale + "\nTo allow such changes from now on, set a tag. " + tag
 }
 
@@ -241,17 +248,7 @@ fn plan_resize(input: &PlanInput<'_>, request: &ScaleRequest, after: Sizes) -> G
         return input.plan_resize(state, Resize { decided_at, ..resize }, saves);
     }
 
-    let mut why = format!(" EKS had rejected {}.", request.sizes);
-    let mut advice = fix::PLAN_AGAIN.to_owned();
-    let wakes = state.hold_until.is_some() || (input.group.sizes.desired() == 0 && after.desired() > 0);
-    // With a stop-only schedule an apply is the normal way to start the group, so it stays up until the next stop.
-    let is_stop_only = input.policy.calendar().is_some_and(|calendar| calendar.schedule.is_stop_only());
-    let hold = (input.saved().is_some() && wakes && !is_stop_only).then(|| input.now + REPAIR_HOLD);
-    if let Some(until) = hold {
-        why += &format!(" The group was asleep. The repair keeps it up at least until {}.", format_time(until));
-        advice += &format!("\n{}", fix::AVOID_NIGHT_FAILURE);
-    }
+    let why = format!(" EKS had rejected {}.{}", request.sizes, size_source(input, after));
     let resize = input.resize(ResizeKind::Repair { request_id, rejected_at: request.at }, after, &why, &request.cause);
-    let hold = hold.map(|until| Hold { until, cause: None });
-    input.plan_resize(state, Resize { fix: Some(advice), decided_at, hold, ..resize }, None)
+    input.plan_resize(state, Resize { decided_at, ..as_repair(input, resize) }, None)
 }

@@ -10,6 +10,7 @@ use super::sizes::Sizes;
 use crate::change::{Change, HISTORY_RETENTION};
 use crate::ids::ChangeId;
 use crate::outcome::Outcome;
+use crate::reason::Reason;
 use crate::record::Lease;
 use crate::scope::Job;
 use crate::text;
@@ -140,21 +141,31 @@ impl Resize {
 
     /// The outcome after it has succeeded.
     pub(super) fn done(&self, arn: &str) -> Outcome {
-        let reason = match self.kind {
-            ResizeKind::Repair { .. } => reason::REPAIRED,
-            ResizeKind::Scale { .. } => reason::SCALED,
-            ResizeKind::Sleep => reason::PUT_TO_SLEEP,
-            ResizeKind::Wake { .. } => reason::WOKEN,
-            ResizeKind::Undo { .. } => reason::SIZES_PUT_BACK,
-        };
-        let outcome = Outcome::new(Job::Capacity, arn, reason, &self.summary).with_change(self.change_id(arn));
-        self.fix.iter().fold(outcome, Outcome::with_fix)
+        let (reason, done, _) = self.wording();
+        let outcome = Outcome::new(Job::Capacity, arn, reason, format!("{done}. {}", self.summary));
+        self.fix.iter().fold(outcome.with_change(self.change_id(arn)), Outcome::with_fix)
     }
 
     /// The outcome before it is made.
     pub(super) fn intent(&self, arn: &str) -> Outcome {
-        let done = self.done(arn);
-        Outcome { message: done.message.replacen("Set", "Would set", 1), ..done }
+        let (done, (.., action)) = (self.done(arn), self.wording());
+        let summary = text::escape_line(&self.summary).replacen("Set", "Would set", 1);
+        Outcome { message: format!("Would {action}. {summary}"), ..done }
+    }
+
+    /// The reason, and the first sentence of the message in the past tense and after "would".
+    fn wording(&self) -> (Reason, &'static str, &'static str) {
+        match self.kind {
+            ResizeKind::Repair { .. } => {
+                (reason::REPAIRED, "Repaired the sizes that EKS rejected", "repair the sizes that EKS rejected")
+            }
+            ResizeKind::Scale { .. } => (reason::SCALED, "Resized the group", "resize the group"),
+            ResizeKind::Sleep => (reason::PUT_TO_SLEEP, "Put the group to sleep", "put the group to sleep"),
+            ResizeKind::Wake { .. } => (reason::WOKEN, "Woke the group", "wake the group"),
+            ResizeKind::Undo { .. } => {
+                (reason::SIZES_PUT_BACK, "Restored the earlier sizes", "restore the earlier sizes")
+            }
+        }
     }
 }
 

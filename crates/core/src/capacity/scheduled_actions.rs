@@ -60,7 +60,11 @@ pub(super) fn findings(input: &PlanInput<'_>, actions: &[ScheduledAction]) -> Ve
 
 fn conflict(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Option<Outcome> {
     let deletion = deletion(input, actions)?;
-    let message = format!("Both {} and scheduled actions set the group's sizes: {}.", SCHEDULE.key, names(actions));
+    let message = format!(
+        "The group has both a schedule and scheduled actions. {} and these actions set its sizes: {}.",
+        SCHEDULE.key,
+        names(actions)
+    );
     let same = equivalent(actions).map(|tag| format!("\nThe actions are equivalent to this schedule: {tag}"));
     let fix = Fix::from("To keep only the schedule, ") + deletion + same.unwrap_or_default();
     Some(input.outcome(reason::SCHEDULE_CONFLICT, message).with_fix(fix))
@@ -72,7 +76,10 @@ fn stop_without_start(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Op
     let stops: Vec<_> = actions.iter().copied().filter(lacks_start).collect();
     let is_left_stopped = id.is_nodegroup() && live.max() == 0 && !actions.iter().any(|action| action.starts());
     let message = if !stops.is_empty() {
-        format!("The scheduled action {} stops the group, and none starts it. It is at {live}.", names(&stops))
+        format!(
+            "A scheduled action stops the group, and none starts it. The action is {}, and the group is at {live}.",
+            names(&stops)
+        )
     } else if input.env.is_dry_run && is_left_stopped {
         format!("The group is stopped at {live}, and no scheduled action starts it.")
     } else {
@@ -88,11 +95,11 @@ fn stop_without_start(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Op
             Fix::from(
                 "Add a start action, or replace the stop with this schedule. It stops the group at the same times and \
                  saves its sizes, which `remediator wake` restores. ",
-            ) + input.tag_edit(SCHEDULE.key, &tag)
+            ) + input.tag_edit(SCHEDULE, &tag)
         }
         None => {
             Fix::from("Add a start action, or a schedule with the group's working hours. ")
-                + input.tag_edit(SCHEDULE.key, suggest::SCHEDULE_FORM)
+                + input.tag_edit(SCHEDULE, suggest::SCHEDULE_FORM)
         }
     }];
     lines.extend(
@@ -116,14 +123,14 @@ fn breaks_apply(input: &PlanInput<'_>, actions: &[&ScheduledAction]) -> Option<O
         desired.or(high).is_some_and(|most| most < min).then(|| (action, format!("min_size = {min}")))
     })?;
     let message = format!(
-        "The scheduled action {} sets {} without EKS. After it, EKS rejects a Terraform apply that has {bound}.",
+        "A scheduled action will make Terraform applies fail. The action {} sets {} without EKS. After it, EKS rejects a Terraform apply that has {bound}.",
         text::json_quote(&action.name),
         action.sizes,
     );
     let fix = match equivalent(actions).zip(deletion(input, actions)) {
         Some((tag, deletion)) => {
             Fix::from("Replace the actions with this schedule. ")
-                + input.tag_edit(SCHEDULE.key, &tag)
+                + input.tag_edit(SCHEDULE, &tag)
                 + "\nWhen the function is in enforce mode and the group is up, "
                 + deletion
         }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::calls::{ON_TIME, SizeCall};
 use super::decision::DueTransition;
-use super::input::{GroupPlan, Lookup, PlanInput, SCHEDULE_SUBJECT, report, store};
+use super::input::{GUARDED_SUBJECT, GroupPlan, Lookup, PlanInput, SCHEDULE_SUBJECT, report, store};
 use super::model::GroupStatus;
 use super::reason;
 use super::resize::{Resize, ResizeKind, ScheduleCheckpoint};
@@ -35,7 +35,8 @@ pub(super) fn plan_sleep(
 ) -> Result<GroupPlan, Lookup> {
     let (live, due) = (input.group.sizes, due_sleep(input, since));
     let waiting = GroupState { due: Some(due), last_sizes: input.state.last_sizes, ..state.clone() };
-    let mut handled = GroupState { checkpoint: Some(next), hold_until: None, hold_cause: None, ..state };
+    let mut handled = GroupState { checkpoint: Some(next), ..state };
+    handled.end_hold();
 
     if let Some(outcome) = input.check_busy("its sleep", due.at) {
         return Ok(store(waiting).report(report(outcome, SCHEDULE_SUBJECT, "")));
@@ -55,7 +56,7 @@ pub(super) fn plan_sleep(
         handled.saved = handled.saved.filter(|saved| !saved.unconfirmed);
         handled.saved.iter_mut().for_each(|saved| saved.woken_externally = true);
         let message = format!(
-            "The sleep that was due at {} is cancelled: somebody set or requested sizes after that. The group is at {live}, and next sleeps {}.",
+            "A sleep is cancelled. It was due at {}, and somebody set or requested sizes after that. The group is at {live}, and next sleeps {}.",
             format_time(due.at),
             calendar.when(calendar.next_closing(input.now))
         );
@@ -67,7 +68,8 @@ pub(super) fn plan_sleep(
         return Ok(store(waiting).report(outcome));
     }
     if let Some(outcome) = input.check_protection(asleep_sizes(live))? {
-        return Ok(store(waiting).report(report(outcome, SCHEDULE_SUBJECT, "")));
+        // Only a sleep resolves this subject, so the notice is not repeated at each closing.
+        return Ok(store(waiting).report(report(outcome, GUARDED_SUBJECT, "")));
     }
     let saved = sizes_to_save(input, calendar);
     let resize = sleep_resize(input, calendar, saved, SCHEDULE.key)?;

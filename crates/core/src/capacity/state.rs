@@ -30,6 +30,9 @@ pub struct GroupState {
     pub hold_until: Option<Timestamp>,
     /// See [`Hold::cause`].
     pub hold_cause: Option<String>,
+    /// When the hold began. An extension does not change it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold_since: Option<Timestamp>,
     /// Received, and not yet applied.
     #[serde(rename = "wish")]
     pub scale_request: Option<ScaleRequest>,
@@ -39,7 +42,7 @@ pub struct GroupState {
     pub schedule_id: Option<String>,
     pub awake_until: Option<SeenAwakeUntil>,
     pub due: Option<DueTransition>,
-    /// The time of the last wake, until its nodes are in service.
+    /// The time of the last wake, until its nodes are up.
     pub awaiting_nodes_since: Option<Timestamp>,
     /// `no-size-to-wake` has been reported.
     pub zero_reported: bool,
@@ -50,6 +53,12 @@ pub struct GroupState {
     /// A scheduled group's sizes at the last sweep. Other sizes after a closing may be a person's later decision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_sizes: Option<SeenSizes>,
+    /// A node group's last desired size above zero. A repair from zero restores it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_desired: Option<u32>,
+    /// The zones of the cluster's volumes have been read for this schedule.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub zones_checked: bool,
     #[serde(skip_serializing_if = "KeepMemory::is_empty")]
     pub keep: KeepMemory,
 }
@@ -101,6 +110,9 @@ pub struct PastRepair {
     pub rejected_at: Timestamp,
     pub at: Timestamp,
     pub update_id: Option<String>,
+    /// A sleep ended it, so it is no sign that something reverts the repairs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ended_by_sleep: bool,
 }
 
 /// The value of `remediator:awake-until` at the last sweep.
@@ -159,6 +171,9 @@ impl GroupState {
     pub(super) fn extend_hold(&mut self, hold: Option<Hold>, now: Timestamp) {
         let Some(Hold { until, cause }) = hold else { return };
         self.drop_ended_hold(now);
+        if self.hold_until.is_none() {
+            self.hold_since = Some(now);
+        }
         if self.hold_until < Some(until) {
             (self.hold_until, self.hold_cause) = (Some(until), cause.or(self.hold_cause.take()));
         } else if self.hold_cause.is_none() {
@@ -173,7 +188,14 @@ impl GroupState {
     }
 
     pub(super) fn end_hold(&mut self) {
-        (self.hold_until, self.hold_cause) = (None, None);
+        (self.hold_until, self.hold_cause, self.hold_since) = (None, None, None);
+    }
+
+    /// A person's sizes replace a repair's hold. A hold that a person asked for stays.
+    pub(super) fn end_repair_hold(&mut self) {
+        if self.hold_cause.is_none() {
+            self.end_hold();
+        }
     }
 
     /// Records a decision, unless a newer one is recorded.
@@ -198,6 +220,7 @@ impl GroupState {
             due: None,
             last_sizes: None,
             zero_reported: false,
+            zones_checked: false,
             ..self.clone()
         };
         state.drop_ended_hold(now);
@@ -246,7 +269,7 @@ impl GroupState {
         }
         if let ResizeKind::Repair { request_id, rejected_at } = resize.kind.clone() {
             self.repairs = self.recent_repairs(resize.at).cloned().collect();
-            self.repairs.push(PastRepair { request_id, rejected_at, at: resize.at, update_id });
+            self.repairs.push(PastRepair { request_id, rejected_at, at: resize.at, update_id, ended_by_sleep: false });
         }
         if failure.is_none() {
             self.record_success(resize);
@@ -271,17 +294,19 @@ impl GroupState {
         if let Some(last) = self.last_sizes.as_mut().filter(|last| last.sizes == before) {
             last.sizes = after;
         }
+        // Of the `scale` commands, only `check --fix` sets a hold.
+        let is_repair = matches!((&kind, &hold), (ResizeKind::Repair { .. }, _) | (ResizeKind::Scale { .. }, Some(_)));
         match kind {
-            ResizeKind::Repair { .. } => {
-                if let Some(saved) = &mut self.saved {
-                    (saved.min, saved.desired) = (after.min(), saved.desired.max(after.min()));
-                }
-            }
+            ResizeKind::Repair { .. } => {}
+            ResizeKind::Scale { .. } if is_repair => {}
             ResizeKind::Sleep => {
                 (self.checkpoint, self.due) = (Some(ScheduleCheckpoint { at, awake: false, enforced: true }), None);
                 // A group with a min above zero does not normally rest at zero.
                 self.zero_reported &= before.min() == 0;
                 self.end_hold();
+                if let Some(last) = self.repairs.last_mut() {
+                    last.ended_by_sleep = true;
+                }
             }
             ResizeKind::Wake { checkpoint, .. } => {
                 (self.saved, self.checkpoint, self.due) = (None, checkpoint, None);
@@ -290,9 +315,15 @@ impl GroupState {
             ResizeKind::Scale { .. } | ResizeKind::Undo { .. } => {
                 let undoes_stop = matches!(kind, ResizeKind::Undo { .. }) && before.desired() == 0;
                 self.saved.take_if(|_| undoes_stop && after.desired() > 0);
-                // The person's sizes replace a repair's hold. A hold that a person asked for stays.
-                self.hold_until.take_if(|_| self.hold_cause.is_none());
+                self.end_repair_hold();
             }
+        }
+        if let Some(saved) = self.saved.as_mut().filter(|_| is_repair) {
+            (saved.min, saved.desired) = (after.min(), saved.desired.max(after.min()));
+        }
+        // No sweep may have seen the size that this resize took to zero.
+        if let Some(last) = self.last_desired.as_mut().filter(|_| before.desired() > 0 && after.desired() == 0) {
+            *last = before.desired();
         }
         self.extend_hold(hold, at);
         if let Some(saved) = self.saved.as_mut().filter(|_| after.desired() == 0) {

@@ -7,12 +7,15 @@ use super::hold::{HoldEnd, plan_sleep_command, plan_wake_command};
 use super::input::{Freshness, GroupPlan, Lookup, PlanInput};
 use super::keep::plan_keep;
 use super::manual::{plan_scale, plan_undo};
+use super::nodes::{ReadyNodes, plan_nodes};
 use super::plan::{plan_end_of_enforcement, plan_schedule};
-use super::progress::{plan_nodes, plan_progress};
+use super::progress::plan_progress;
+use super::repair::plan_last_desired;
 use super::request::plan_request;
 use super::scheduled_actions::ScheduledAction;
 use super::sizes::PartialSizes;
 use super::state::{GroupState, SavedSizes};
+use super::zones::plan_zones;
 use crate::change::Change;
 use crate::event::CloudTrailEvent;
 use crate::plan::Next;
@@ -25,12 +28,16 @@ pub enum Step<'a> {
         actions: Option<&'a [ScheduledAction]>,
         rejection: Option<&'a ScaleRequest>,
     },
+    /// The size to restore in a repair from zero. With the group's scheduled actions, if they could be read.
+    LastDesired(Option<&'a [ScheduledAction]>),
+    /// Whether a wake could leave the cluster's volumes without a node in their zone.
+    Zones,
     /// Whether a `remediator:keep` that was removed is still in force.
     Keep,
     /// The result of the pending resize.
     Progress,
-    /// Whether the nodes of the last wake are in service.
-    Nodes,
+    /// Whether the nodes of the last wake are up, and those of the last sleep are gone.
+    Nodes(Option<&'a ReadyNodes>),
     /// A rejected update or a `scale` action, from an event or from the state.
     Request(&'a ScaleRequest),
     /// A rejected update that a sweep found in CloudTrail.
@@ -41,6 +48,8 @@ pub enum Step<'a> {
     ScaleCommand {
         sizes: PartialSizes,
         may_shrink: bool,
+        /// The sizes prepare an apply, so a sleeping group stays up only as long as after the function's repair.
+        is_repair: bool,
         cause: &'a str,
     },
     UndoCommand {
@@ -61,9 +70,11 @@ impl Step<'_> {
         let freshness = input.observed.freshness;
         let planned = match self {
             Self::Findings { actions, rejection } => return Ok(plan_findings(input, actions, rejection)),
+            Self::LastDesired(actions) => return Ok(plan_last_desired(input, actions)),
+            Self::Zones => return plan_zones(input),
             Self::Keep => return plan_keep(input),
             Self::Progress => return plan_progress(input),
-            Self::Nodes => return Ok(plan_nodes(input)),
+            Self::Nodes(ready) => return Ok(plan_nodes(input, ready)),
             // This comes before any read, because a read can keep failing.
             Self::Request(_) | Self::Rejection(_) | Self::Schedule
                 if let Some(plan) = plan_end_of_enforcement(input) =>
@@ -79,7 +90,9 @@ impl Step<'_> {
             }),
             Self::Schedule => plan_schedule(input),
             Self::RepeatedSleep(calls) => plan_repeated_sleep(input, calls),
-            Self::ScaleCommand { sizes, may_shrink, cause } => plan_scale(input, sizes, may_shrink, cause),
+            Self::ScaleCommand { sizes, may_shrink, is_repair, cause } => {
+                plan_scale(input, sizes, may_shrink, is_repair, cause)
+            }
             Self::UndoCommand { change, later } => plan_undo(input, change, later),
             Self::WakeCommand { end, cause } => Ok(plan_wake_command(input, end, cause)),
             Self::SleepCommand { cause } => plan_sleep_command(input, cause),

@@ -1,5 +1,6 @@
 //! Compares a group's schedule tags with those of the last sweep.
 
+use super::explain::next_sleep;
 use super::input::PlanInput;
 use super::model::GroupId;
 use super::resize::Hold;
@@ -34,9 +35,9 @@ pub(super) fn track_tags(input: &PlanInput<'_>, calendar: &Calendar) -> (Calenda
 /// A new or edited schedule starts without a checkpoint, so the group first sleeps at the next closing.
 fn track_schedule(input: &PlanInput<'_>, calendar: &Calendar, state: &mut GroupState) -> Option<Report> {
     let id = calendar.id();
-    let adjective = match state.schedule_id.replace(id.clone()) {
-        Some(earlier) if earlier != id => "an edited",
-        None if state.checkpoint.is_none() && state.saved.is_none() => "a new",
+    let is_new = match state.schedule_id.replace(id.clone()) {
+        Some(earlier) if earlier != id => false,
+        None if state.checkpoint.is_none() && state.saved.is_none() => true,
         _ => return None,
     };
     state.checkpoint = None;
@@ -46,15 +47,39 @@ fn track_schedule(input: &PlanInput<'_>, calendar: &Calendar, state: &mut GroupS
         GroupId::Nodegroup { cluster, .. } if input.group.inherits(SCHEDULE) => format!("its cluster {cluster}"),
         _ => "the group itself".to_owned(),
     };
-    let verb = if input.env.settings.mode == Mode::Enforce { "is" } else { "in enforce mode would be" };
     let message = format!(
-        "The group has {adjective} schedule, from a tag on {source}. It is at {}. Its first sleep {verb} {}.",
+        "{} It has {} schedule, from a tag on {source}, and is at {}.",
+        next_transitions(input, calendar, is_new),
+        if is_new { "a new" } else { "an edited" },
         input.group.sizes,
-        calendar.when(calendar.next_closing(input.now)),
     );
     // A preview stores nothing, so every schedule would be new to it. `scan` has a table of schedules instead.
     (!input.env.is_dry_run)
         .then(|| Report::notice(input.outcome(reason::SCHEDULE_FOUND, message), NEW_SCHEDULE_SUBJECT, id))
+}
+
+/// What the schedule does next. A group that is at zero wakes before it can sleep.
+fn next_transitions(input: &PlanInput<'_>, calendar: &Calendar, is_new: bool) -> String {
+    let will = if input.env.settings.mode == Mode::Enforce { "will" } else { "in enforce mode would" };
+    let (sleep, now) = (next_sleep(input, calendar), input.now);
+    let sleeps = format!("The group {will} {} sleep {}.", if is_new { "first" } else { "next" }, calendar.when(sleep));
+    let can_wake = input.saved().is_some() || matches!(input.policy.desired, Ok(Some(1..)));
+    let is_stopped_for_today = input
+        .saved()
+        .is_some_and(|saved| saved.stopped_manually && calendar.desired_state(now).since <= Some(saved.since));
+    match (input.group.sizes.desired() > 0, calendar.schedule.is_stop_only()) {
+        (true, true) => sleeps,
+        (true, false) => {
+            format!("{sleeps} It then wakes {}.", calendar.when(calendar.next_opening(sleep.unwrap_or(now))))
+        }
+        (false, false) if can_wake && calendar.desired_state(now).awake && !is_stopped_for_today => {
+            format!("The group {will} wake now.")
+        }
+        (false, false) if can_wake => {
+            format!("The group {will} next wake {}.", calendar.when(calendar.next_opening(now)))
+        }
+        (false, _) => "The group stays at zero until it is started.".to_owned(),
+    }
 }
 
 /// A value that is removed or shortened before its time becomes a hold, because that is what an infrastructure tool
@@ -76,7 +101,7 @@ fn track_awake_until(input: &PlanInput<'_>, calendar: &Calendar, state: &mut Gro
     let (outcome, time) = if let Some(SeenAwakeUntil { until, .. }) = interrupted {
         state.extend_hold(Some(Hold { until, cause: Some(format!("{key} was removed or shortened")) }), now);
         let message = format!(
-            "{key} was removed or shortened before its time, as a Terraform apply does. The group does not sleep before {}.",
+            "{key} was removed or shortened early. A Terraform apply does that. The group does not sleep before {}.",
             calendar.show(until)
         );
         let sleep = fix::remediator(input.env, format_args!("sleep {name}"));
@@ -84,7 +109,7 @@ fn track_awake_until(input: &PlanInput<'_>, calendar: &Calendar, state: &mut Gro
         (input.outcome(reason::AWAKE_UNTIL_REMOVED, message).with_fix(fix), until)
     } else {
         let until = value.filter(|until| *until <= now)?;
-        let message = format!("{key} is {}, which is in the past, so it has no effect.", calendar.show(until));
+        let message = format!("{key} is in the past, and has no effect. It is {}.", calendar.show(until));
         let wake = fix::remediator(input.env, format_args!("wake {name} --for 4h"));
         let fix = Fix::from("Remove the tag. To keep the group up now:\n") + wake;
         (input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix(fix), until)

@@ -64,12 +64,12 @@ pub(super) fn plan_wake(
         store(awake)
     } else if live.desired() > 0 && is_superseded(input, due) {
         let time = format_time(due.at);
-        let message = format!("The wake that was due at {time} is cancelled: the group was set to {live} after that.");
+        let message = format!("A wake is cancelled. It was due at {time}, and the group was set to {live} after that.");
         let fix = Fix::from("To restore the saved sizes anyway:\n") + input.scale_command(after);
         let outcome = input.outcome(reason::REQUEST_SUPERSEDED, message).with_fix(fix);
         store(awake).report(Report::notice(outcome, SUPERSEDED_SUBJECT, due.at.to_string()))
     } else if input.group.keep == Keep::Yes {
-        let message = format!("The group is due to wake to {after}, but it has remediator:keep.");
+        let message = format!("The group cannot wake, because it has remediator:keep. It is due to wake to {after}.");
         let fix = "If the group may change, remove remediator:keep from it, its cluster and its Auto Scaling group.";
         store(waiting).report(report(input.outcome(reason::WAKE_BLOCKED, message).with_fix(fix), SCHEDULE_SUBJECT, ""))
     } else {
@@ -100,8 +100,11 @@ pub(super) fn plan_first_start(
         Some(desired) => awake_sizes(input.group, 0, desired),
         None if state.zero_reported => return store(state),
         None => {
-            let message = format!("The group is at {} in working hours, and has no saved sizes.", input.group.sizes);
-            let edit = input.tag_edit(DESIRED.key, "1");
+            let message = format!(
+                "The group has no nodes in working hours. It is at {}, and has no saved sizes.",
+                input.group.sizes
+            );
+            let edit = input.tag_edit(DESIRED, "1");
             let fix =
                 Fix::from("If the group normally rests at zero, do nothing. Otherwise give it a first size. ") + edit;
             let outcome = input.outcome(reason::NO_SIZE_TO_WAKE, message).with_fix(fix);
@@ -121,7 +124,7 @@ pub(super) fn plan_first_start(
 pub fn wake_overdue(arn: &str, state: &GroupState, env: Env<'_>) -> Option<Report> {
     let (due, saved) = (state.wake_due_since(env.now - WAKE_OVERDUE_AFTER)?, state.saved?);
     let message = format!(
-        "The wake to min {}, desired {} has been due since {}, and this sweep could not make it.",
+        "The group has not woken. The wake to min {}, desired {} has been due since {}, and this sweep could not make it.",
         saved.min,
         saved.desired,
         format_time(due)

@@ -1,6 +1,6 @@
 //! The calls that the `capacity` job makes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::capacity::{Asg, Node, Nodegroup, Sizes, Update};
@@ -39,6 +39,9 @@ pub trait CapacityApi: ClusterApi {
 
     /// The pending and running instances that have any of these tag keys, including those that AWS manages.
     async fn nodes(&self, tag_keys: &[String]) -> Result<Vec<Node>, AwsError>;
+
+    /// The zones of the persistent volumes that have this cluster's tag, or that are attached to these instances.
+    async fn volume_zones(&self, cluster: &str, instances: &[InstanceId]) -> Result<BTreeSet<String>, AwsError>;
 
     async fn fargate_profiles(&self, cluster: &str) -> Result<Vec<String>, AwsError>;
 

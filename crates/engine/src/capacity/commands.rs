@@ -18,6 +18,7 @@ use super::api::CapacityApi;
 use super::cluster::report_nodes;
 use super::observe::{add_asg, read_by_arn, read_by_name, rejections};
 use super::operation::Operation;
+use super::ready::ReadyCache;
 use super::reconciler::{new_target, reconcile_group, report_findings, state};
 use super::sweep::sweep;
 use crate::runtime::call_cache::CallCache;
@@ -102,6 +103,7 @@ struct ClusterReads {
     groups: Option<Vec<String>>,
     rejections: Option<BTreeMap<GroupId, ScaleRequest>>,
     calls: CallCache,
+    ready: ReadyCache,
     has_reported_nodes: bool,
 }
 
@@ -125,7 +127,7 @@ async fn explain_group(
 
     report_findings(ctx, &mut target, Some(&actions), None).await;
     let findings = target.resource.outcomes.len();
-    reconcile_group(ctx, &mut target, rejection, &shared.calls).await?;
+    reconcile_group(ctx, &mut target, rejection, &shared.calls, &shared.ready).await?;
     if target.resource.outcomes[findings..].iter().all(|outcome| outcome.status == Status::Skipped) {
         ctx.report(explain_idle(&PlanInput::new(&target.observed, &state(&target), ctx.env(Trigger::Event))));
     }

@@ -8,6 +8,7 @@ mod commands;
 mod events;
 mod observe;
 mod operation;
+mod ready;
 mod reconciler;
 mod sweep;
 mod wakes_only;
@@ -19,7 +20,7 @@ use remediator_core::organization::member::Membership;
 pub use self::api::CapacityApi;
 pub use self::commands::{SleepingGroup, asleep, explain, explain_cluster, scan, undo, waiting};
 pub use self::observe::{TargetMatch, find_target};
-pub use self::operation::{Scale, run_command, scale};
+pub use self::operation::{Scale, repair, run_command, scale};
 use crate::{Context, Error};
 
 pub async fn handle(ctx: &Context<'_, impl CapacityApi>, input: Input) -> Result<(), Error> {

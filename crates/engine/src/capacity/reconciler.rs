@@ -4,12 +4,14 @@ use remediator_core::capacity::reason::GROUP_BUSY;
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::capacity::{
     Freshness, Group, GroupId, GroupState, GroupStatus, Lookup, Observed, PlanInput, ResizeGroup, ScaleRequest, Step,
+    nodes_confirmation,
 };
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::{Env, Trigger};
 
 use super::api::CapacityApi;
 use super::observe::{cluster_arn, cluster_nodes, group_nodes, read_by_arn, updates};
+use super::ready::ReadyCache;
 use crate::runtime::call_cache::CallCache;
 use crate::{
     Action, AwsError, Caller, Context, Error, Execution, Permit, Planned, Reconciler, Resource, Stale, Target,
@@ -48,6 +50,10 @@ impl<C: CapacityApi> Reconciler<C> for Groups<'_> {
                 observed.cluster_nodes = Some(nodes.unwrap_or_default());
             }
             Lookup::Nodes => observed.nodes = Some(group_nodes(ctx.aws, group).await?),
+            Lookup::VolumeZones(cluster) => {
+                let ids: Vec<_> = group.instances().iter().map(|instance| instance.id.clone()).collect();
+                observed.volume_zones = Some(ctx.aws.volume_zones(&cluster, &ids).await?);
+            }
             Lookup::Calls(name, since) => {
                 observed.calls.insert(name, (since, self.calls.get(ctx, name, since).await?));
             }
@@ -182,14 +188,16 @@ async fn run_sharing(
     Ok(target.resource.outcomes[reported..].last().cloned())
 }
 
-/// Reports problems in the group's configuration. A failure here does not stop the other planners.
+/// Reports problems in the group's configuration, and records its size. A failure here does not stop the other planners.
 pub(super) async fn report_findings(
     ctx: &Context<'_, impl CapacityApi>,
     target: &mut GroupTarget,
     actions: Option<&[ScheduledAction]>,
     rejection: Option<&ScaleRequest>,
 ) {
-    try_run(ctx, target, Step::Findings { actions, rejection }, &CallCache::default()).await;
+    for step in [Step::Findings { actions, rejection }, Step::LastDesired(actions), Step::Zones] {
+        try_run(ctx, target, step, &CallCache::default()).await;
+    }
 }
 
 /// Everything that a sweep does for a group, given its latest rejection.
@@ -198,6 +206,7 @@ pub(super) async fn reconcile_group(
     target: &mut GroupTarget,
     rejection: Option<&ScaleRequest>,
     calls: &CallCache,
+    ready: &ReadyCache,
 ) -> Result<(), Error> {
     let is_idle = |target: &GroupTarget| target.resource.state().is_none_or(|state| state.pending.is_none());
     try_run(ctx, target, Step::Keep, calls).await;
@@ -205,7 +214,7 @@ pub(super) async fn reconcile_group(
     if !is_idle(target) {
         return Ok(());
     }
-    try_run(ctx, target, Step::Nodes, calls).await;
+    confirm_nodes(ctx, target, ready).await;
     let waiting = state(target).scale_request;
     let is_newer = |found: &&ScaleRequest| waiting.as_ref().is_none_or(|waiting| found.at > waiting.at);
     if let Some(found) = rejection.filter(is_newer).filter(|_| target.observed.policy.allows_repair()) {
@@ -219,6 +228,18 @@ pub(super) async fn reconcile_group(
         run_sharing(ctx, target, Step::Schedule, calls).await?;
     }
     Ok(())
+}
+
+/// A complete wake is only logged, with what was seen of it.
+async fn confirm_nodes(ctx: &Context<'_, impl CapacityApi>, target: &mut GroupTarget, cache: &ReadyCache) {
+    let is_waking = |target: &GroupTarget| target.resource.state().is_some_and(|it| it.awaiting_nodes_since.is_some());
+    let was_waking = is_waking(target);
+    let ready = if was_waking { cache.of(ctx.aws, &target.observed.group).await } else { None };
+    try_run(ctx, target, Step::Nodes(ready.as_deref()), &CallCache::default()).await;
+    if was_waking && !is_waking(target) {
+        let seen = nodes_confirmation(&target.observed.group, ready.as_deref());
+        tracing::info!(resource = target.resource.arn, "The wake has ended.{seen}");
+    }
 }
 
 /// For a step whose failure must not prevent a wake.

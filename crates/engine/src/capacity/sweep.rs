@@ -14,6 +14,7 @@ use remediator_core::plan::Trigger;
 use super::api::CapacityApi;
 use super::cluster::reconcile_whole_cluster;
 use super::observe::{EKS_CONCURRENCY, cluster_arn, placeholder_arn, read_by_arn, rejections};
+use super::ready::ReadyCache;
 use super::reconciler::{GroupTarget, new_target, reconcile_group, report_findings, state};
 use crate::runtime::call_cache::CallCache;
 use crate::{AwsError, CONCURRENCY, Context, Error, RecordMap, Resource, Versioned};
@@ -53,6 +54,7 @@ pub(super) async fn sweep(
         actions: actions.map(by_group),
         rejections,
         calls: CallCache::default(),
+        ready: ReadyCache::default(),
     };
     sweep.wake_first(first).await;
     sweep.reconcile_listed(clusters).await;
@@ -82,6 +84,7 @@ struct Sweep<'r, 'a, C> {
     actions: Option<BTreeMap<AsgName, Vec<ScheduledAction>>>,
     rejections: BTreeMap<GroupId, ScaleRequest>,
     calls: CallCache,
+    ready: ReadyCache,
 }
 
 impl<C: CapacityApi> Sweep<'_, '_, C> {
@@ -189,7 +192,7 @@ impl<C: CapacityApi> Sweep<'_, '_, C> {
             scheduled.borrow_mut().extend(row);
         }
         report_findings(ctx, &mut target, actions, rejection).await;
-        reconcile_group(ctx, &mut target, rejection, &self.calls).await?;
+        reconcile_group(ctx, &mut target, rejection, &self.calls, &self.ready).await?;
         self.due_wakes.borrow_mut().remove(&target.resource.arn);
         Ok(target)
     }

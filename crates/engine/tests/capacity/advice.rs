@@ -34,13 +34,21 @@ fn explain_names_a_misspelt_key_on_the_cluster() {
 }
 
 #[test]
-fn a_fix_tags_the_group_itself_and_lists_what_a_cluster_tag_would_reach() {
-    let mut fixture = Fixture::nodegroup("0/0/4", &[OFFICE]);
+fn a_fix_names_one_place_for_a_tag_and_never_reaches_another_group_with_a_schedule() {
+    let mut fixture = Fixture::nodegroup("0/0/0", &[]);
+    let scan = |fixture: &mut Fixture| {
+        fixture.command(Caller::DryRun, async |ctx| capacity::scan(ctx, &mut Vec::new()).await);
+        fixture.assert_output("\"remediator:schedule\" = ");
+        ["aws_eks_cluster \"prod\"", "aws_eks_node_group \"workers\""].map(|place| fixture.output().contains(place))
+    };
+    assert_eq!(scan(&mut fixture), [true, false]);
     let other = Fixture::nodegroup("3/12/30", &[]).group().clone();
-    fixture.cloud().groups.extend(["api", "db"].map(|name| (name.to_owned(), other.clone())));
+    fixture.cloud().groups.insert("db".to_owned(), other);
+    assert_eq!(scan(&mut fixture), [false, true]);
+
+    let mut fixture = Fixture::nodegroup("0/0/4", &[OFFICE]);
     fixture.sweep();
     fixture.assert_output("tags of the aws_eks_node_group \"workers\":\n\"remediator:desired\" = \"1\"");
-    fixture.assert_output("A tag on the cluster would also apply to prod/api and prod/db");
 }
 
 #[test]

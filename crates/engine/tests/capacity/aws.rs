@@ -34,6 +34,7 @@ pub struct FakeGroup {
     pub can_launch: bool,
     pub suspended: Vec<String>,
     pub warm_pool: Option<WarmPool>,
+    pub zones: BTreeSet<String>,
     pub max_unavailable: u32,
     /// Every write to the group fails in this way.
     pub write_error: Option<ErrorKind>,
@@ -64,6 +65,7 @@ impl FakeGroup {
             can_launch,
             suspended,
             warm_pool,
+            zones: BTreeSet::new(),
             max_unavailable,
             write_error,
         }
@@ -104,6 +106,8 @@ pub struct Cloud {
     pub kept_instances: BTreeSet<InstanceId>,
     /// The tags of each instance's volume, which has `DeleteOnTermination`.
     pub volume_tags: BTreeMap<InstanceId, Tags>,
+    /// The zones of the cluster's persistent volumes.
+    pub volume_zones: BTreeSet<String>,
     /// Running instances outside the groups.
     pub nodes: Vec<Node>,
     /// How many calls have terminated at least one of them.
@@ -234,6 +238,7 @@ impl CapacityApi for FakeClient<'_, Cloud> {
                 instances: group.all_instances(name),
                 suspended_processes: group.suspended.clone(),
                 warm_pool: group.warm_pool,
+                zones: group.zones.clone(),
             }
         };
         let is_wanted = |(name, _): &(&String, &FakeGroup)| wanted.is_none_or(|wanted| wanted.as_str() == *name);
@@ -266,6 +271,10 @@ impl CapacityApi for FakeClient<'_, Cloud> {
     async fn nodes(&self, tag_keys: &[String]) -> Result<Vec<Node>, AwsError> {
         let is_wanted = |node: &&Node| tag_keys.iter().any(|key| node.tags.exact(key).is_some());
         self.on("ec2:DescribeInstances", |cloud| Ok(cloud.nodes.iter().filter(is_wanted).cloned().collect())).await
+    }
+
+    async fn volume_zones(&self, _cluster: &str, _instances: &[InstanceId]) -> Result<BTreeSet<String>, AwsError> {
+        self.on("ec2:DescribeVolumes", |cloud| Ok(cloud.volume_zones.clone())).await
     }
 
     async fn fargate_profiles(&self, _cluster: &str) -> Result<Vec<String>, AwsError> {

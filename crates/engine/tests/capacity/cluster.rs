@@ -86,10 +86,11 @@ fn only_this_clusters_karpenter_nodes_are_terminated_after_its_groups_have_no_in
 #[test]
 fn nodes_stay_up_while_the_controller_may_run_or_an_opt_in_is_missing() {
     type Setup = fn(&mut Fixture);
+    let still_running = format!("needs-person instances-still-running, {NOT_TERMINATED}");
     let cases: [(Setup, &str, &str); 8] = [
         (|it| add_group(it, "system", "1/1/1", &[]), NOT_TERMINATED, "still up: prod/system"),
         (|it| launch(it, "i-3", &[OWNED, ("aws:autoscaling:groupName", "gpu")]), NOT_TERMINATED, "still up: gpu"),
-        (|it| it.group().instances.push(instance("i-stuck", false)), NOT_TERMINATED, "still up: prod/workers"),
+        (|it| it.group().instances.push(instance("i-stuck", false)), &still_running, "still up: prod/workers"),
         (|it| it.cloud().fargate_profiles.push("karpenter".into()), NOT_TERMINATED, "Fargate profiles: karpenter"),
         (|it| it.settings.karpenter_termination = false, NOT_TERMINATED, "karpenter_termination"),
         (|it| it.settings.mode = Mode::Observe, "planned karpenter-nodes-terminated", "Would terminate 2"),

@@ -195,3 +195,26 @@ fn scan_reports_untagged_groups_with_no_table() {
         assert_eq!((scan(&mut fixture).as_str(), fixture.writes().as_str()), (status, ""));
     }
 }
+
+#[test]
+fn a_repair_by_command_holds_a_sleeping_group_for_an_hour_or_says_that_it_cannot() {
+    let repair = |fixture: &mut Fixture| {
+        let request = serde_json::from_value(request("1/1/4", ["min", "desired", "max"])).expect("sizes");
+        let scale = Scale { group: nodegroup_id(GROUP), request, may_shrink: false, cause: "a test".into() };
+        fixture.command(Caller::Operator, async |ctx| {
+            capacity::repair(ctx, &scale, async |_| false).await;
+            Ok(())
+        });
+        fixture.assert_output("`remediator wake`");
+    };
+    let mut fixture = Fixture::asleep();
+    repair(&mut fixture);
+    let statuses = ["Mon 19:59", "Mon 20:00", "Tue 09:00"].map(|when| fixture.sweep_at(when));
+    assert_eq!(statuses, ["waiting held-awake", "done put-to-sleep", "done woken"]);
+    assert_eq!((fixture.live().as_str(), fixture.notices()), ("1/3/4", 0));
+
+    let mut fixture = Fixture::asleep();
+    fixture.settings.table = None;
+    repair(&mut fixture);
+    fixture.assert_output("without the deployment's table, so it next sleeps on Tue 2027-01-12 19:00");
+}

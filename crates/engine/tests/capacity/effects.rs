@@ -3,9 +3,12 @@
 use jiff::SignedDuration;
 use remediator_core::capacity::WarmPool;
 use remediator_core::change::ChangeState;
+use remediator_core::kubernetes::node::KubeNode;
 use remediator_engine::ErrorKind;
 
+use crate::aws::instance;
 use crate::fixture::{Fixture, GROUP, NEW, OFFICE, SHRINK, SLEPT, WOKEN, scale_action};
+use crate::kube::FakeCluster;
 
 #[test]
 fn a_suspended_process_is_reported_with_the_command_that_resumes_it() {
@@ -141,4 +144,112 @@ fn groups_whose_wakes_keep_failing_do_not_starve_another() {
     fixture.go_to("Tue 09:00");
     let sweeps = (1..=41).find(|_| fixture.sweep().contains(WOKEN));
     assert_eq!((sweeps.is_some(), fixture.live().as_str()), (true, "2/3/4"));
+}
+
+#[test]
+fn a_problem_that_returns_at_each_closing_is_notified_once_until_it_is_solved() {
+    type Cause = fn(&mut Fixture, bool);
+    let causes: [(&str, Cause); 3] = [
+        ("instance-guarded", |it, on| it.group().instances = Vec::from_iter(on.then(|| instance("i-1", true)))),
+        ("instances-still-running", |it, on| it.group().instances = Vec::from_iter(on.then(|| instance("i-1", false)))),
+        ("process-suspended", |it, on| it.group().suspended = Vec::from_iter(on.then(|| "Terminate".to_owned()))),
+    ];
+    for (reason, cause) in causes {
+        let mut fixture = Fixture::nodegroup("2/3/4", &[OFFICE]);
+        for (day, is_present, notices) in [("Mon", true, 1), ("Tue", true, 1), ("Wed", false, 1), ("Thu", true, 2)] {
+            cause(&mut fixture, is_present);
+            for time in ["12:00", "12:05", "19:00", "19:05", "20:00"] {
+                fixture.sweep_at(&format!("{day} {time}"));
+            }
+            assert_eq!(fixture.notices_with(reason), notices, "{reason} on {day}");
+        }
+    }
+}
+
+#[test]
+fn instances_that_still_run_an_hour_after_a_sleep_are_named() {
+    let mut fixture = Fixture::asleep();
+    fixture.group().instances.push(instance("i-stuck", false));
+    assert_eq!(["Mon 19:05", "Mon 19:59"].map(|when| fixture.sweep_at(when)), [""; 2]);
+    assert_eq!(fixture.sweep_at("Mon 20:00"), "needs-person instances-still-running");
+    fixture.assert_output("i-stuck");
+    assert_eq!(fixture.sweep_at("Tue 09:00"), WOKEN);
+}
+
+#[test]
+fn a_group_with_fewer_nodes_than_zones_gets_one_warning_if_those_zones_have_volumes() {
+    const WARNED: &str = "needs-person fewer-nodes-than-zones";
+    for (live, volume_zone, is_warned) in [("1/1/4", "a", true), ("1/1/4", "c", false), ("1/2/4", "a", false)] {
+        let mut fixture = Fixture::nodegroup(live, &[OFFICE]);
+        fixture.group().zones = ["a", "b"].map(str::to_owned).into();
+        fixture.cloud().volume_zones.insert(volume_zone.to_owned());
+        assert_eq!(fixture.sweep().contains(WARNED), is_warned, "{live} {volume_zone}");
+        fixture.aws.calls.take();
+        assert_eq!(fixture.sweep_at("Mon 12:05"), "");
+        assert!(!fixture.aws.calls.take().contains(&"ec2:DescribeVolumes"));
+        assert_eq!(fixture.sweep_at("Mon 19:00"), SLEPT);
+    }
+}
+
+#[test]
+fn a_failed_read_of_the_volumes_is_reported_and_repeated() {
+    let mut fixture = Fixture::nodegroup("1/1/4", &[OFFICE]);
+    fixture.group().zones = ["a", "b"].map(str::to_owned).into();
+    fixture.cloud().volume_zones.insert("a".to_owned());
+    fixture.deny("ec2:DescribeVolumes");
+    assert_eq!(fixture.sweep(), format!("failed access-denied, {NEW}"));
+    fixture.cloud().errors.clear();
+    assert_eq!(fixture.sweep_at("Mon 12:05"), "needs-person fewer-nodes-than-zones");
+}
+
+/// A cluster that has a node for each of the group's three instances. The first `ready` of them are Ready.
+fn cluster_with(ready: usize) -> FakeCluster {
+    let mut cluster = FakeCluster::default();
+    cluster.nodes.extend((0..3).map(|n| KubeNode {
+        name: format!("node-{n}"),
+        instance: Some(format!("i-{GROUP}-{n}").into()),
+        is_ready: n < ready,
+        is_draining: false,
+    }));
+    cluster
+}
+
+#[test]
+fn a_wake_is_complete_when_its_nodes_are_ready() {
+    let mut fixture = Fixture::asleep();
+    fixture.cloud().kube = Some(cluster_with(2));
+    let statuses = ["09:00", "09:05", "09:20"].map(|time| fixture.sweep_at(&format!("Tue {time}")));
+    assert_eq!(statuses, [WOKEN, "waiting nodes-starting", "needs-person nodes-not-ready"]);
+    fixture.assert_output("2 of 3 nodes are Ready. These instances run, and have no Ready node: i-workers-2.");
+    fixture.cloud().kube = Some(cluster_with(3));
+    assert_eq!((fixture.sweep_at("Tue 09:25").as_str(), fixture.records()[0].awaiting_nodes_since), ("", None));
+}
+
+#[test]
+fn a_sweep_asks_a_cluster_once_for_all_its_groups_and_only_after_a_wake() {
+    let mut fixture = Fixture::nodegroup("2/3/4", &[OFFICE]);
+    let group = fixture.group().clone();
+    fixture.cloud().groups.extend((1..20).map(|n| (format!("group-{n}"), group.clone())));
+    let asked = ["Mon 12:00", "Mon 19:00", "Tue 09:00", "Tue 09:05", "Tue 09:10"].map(|when| {
+        fixture.sweep_at(when);
+        fixture.aws.calls.take().into_iter().filter(|call| *call == "kubernetes:ListNodes").count()
+    });
+    assert_eq!(asked, [0, 0, 0, 1, 0]);
+}
+
+#[test]
+fn a_command_waits_for_ready_nodes_or_says_that_it_saw_only_the_instances() {
+    let mut fixture = Fixture::asleep();
+    assert_eq!(fixture.wake_and_wait(|_| false), WOKEN);
+    fixture.assert_output("Only the instances were seen");
+
+    let mut fixture = Fixture::asleep();
+    fixture.cloud().kube = Some(cluster_with(0));
+    let mut answers = [None, Some(cluster_with(2)), Some(cluster_with(3))].into_iter();
+    assert_eq!(fixture.wake_and_wait(|cloud| answers.next().map(|answer| cloud.kube = answer).is_some()), WOKEN);
+    fixture.assert_output("Its nodes are Ready.");
+
+    let mut fixture = Fixture::asleep();
+    fixture.cloud().kube = Some(cluster_with(0));
+    assert_eq!(fixture.wake_and_wait(|cloud| cloud.kube.take().is_some()), "done woken, needs-person nodes-not-ready");
 }

@@ -251,6 +251,17 @@ impl Fixture {
         self.run_command(Caller::Operator, Step::WakeCommand { end, cause: "a test" })
     }
 
+    /// `wake --wait`. At each wait, `wait` may change the account, and says whether there is time left.
+    pub fn wake_and_wait(&mut self, mut wait: impl FnMut(&mut Cloud) -> bool) -> String {
+        let step = Step::WakeCommand { end: &HoldEnd::NextClosing, cause: "a test" };
+        self.command(Caller::Operator, async |ctx| {
+            let wait = async |_: &_| wait(&mut ctx.aws.aws.cloud.borrow_mut());
+            capacity::run_command(ctx, &[nodegroup_id(GROUP)], step, true, wait).await;
+            Ok(())
+        });
+        statuses(&self.outcomes)
+    }
+
     pub fn sleep(&mut self, caller: Caller) -> String {
         self.run_command(caller, Step::SleepCommand { cause: "a test" })
     }

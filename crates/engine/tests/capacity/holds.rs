@@ -94,7 +94,7 @@ fn an_awake_until_that_is_removed_or_reset_early_sends_one_notice_and_holds_unti
         assert_eq!(fixture.sweep_at("Mon 20:00"), WOKEN);
         reset(&mut fixture);
         assert_eq!(fixture.sweep_at("Mon 20:30"), format!("needs-person awake-until-removed, {HELD}"));
-        assert_eq!((fixture.sweep_at("Mon 22:59").as_str(), fixture.notices()), (HELD, 1));
+        assert_eq!((fixture.sweep_at("Mon 22:44").as_str(), fixture.notices()), (HELD, 1));
         assert_eq!(fixture.sweep_at("Mon 23:00"), SLEPT);
     }
 }
@@ -228,4 +228,51 @@ fn an_apply_starts_a_group_with_a_stop_only_schedule_until_its_next_stop() {
     fixture.go_to("Tue 08:00");
     assert_eq!(fixture.rejected("2/0/4"), "done sizes-repaired");
     assert_eq!(["Tue 12:00", "Tue 19:00"].map(|when| fixture.sweep_at(when)), ["", SLEPT]);
+}
+
+#[test]
+fn wake_needs_a_person_for_a_group_that_nothing_can_start() {
+    let mut fixture = Fixture::nodegroup("0/0/0", &[OFFICE]);
+    assert_eq!(fixture.wake(&until("Mon 23:00")), "needs-person no-size-to-wake");
+    fixture.assert_output("remediator scale prod/workers --min 0 --desired 1 --max 1");
+    fixture.resize("0/0/4");
+    assert_eq!(fixture.wake(&until("Mon 23:00")), "done hold-set", "an autoscaler can start it");
+    assert_eq!(fixture.wake_and_wait(|_| false), "needs-person no-size-to-wake");
+    fixture.tag(("remediator:desired", "0"));
+    assert_eq!(fixture.wake_and_wait(|_| false), "done hold-set");
+}
+
+#[test]
+fn a_wake_that_waits_fails_if_its_update_does_not_end() {
+    let mut fixture = Fixture::asleep();
+    fixture.cloud().slow = true;
+    assert_eq!(fixture.wake_and_wait(|_| false), "needs-person group-stuck");
+}
+
+#[test]
+fn one_warning_comes_15_minutes_before_a_long_hold_ends_with_a_sleep() {
+    for (end, quiet, warned, warnings) in [
+        ("Mon 23:00", "Mon 22:44", ["Mon 22:45", "Mon 22:50"], 1),
+        ("Tue 19:00", "Tue 18:44", ["Tue 18:45", "Tue 18:50"], 1),
+        ("Mon 20:00", "Mon 19:44", ["Mon 19:45", "Mon 19:50"], 0),
+        ("Tue 12:00", "Tue 11:44", ["Tue 11:45", "Tue 11:50"], 0),
+    ] {
+        let mut fixture = Fixture::asleep();
+        fixture.wake(&until(end));
+        fixture.sweep_at(quiet);
+        assert_eq!(fixture.notices(), 0, "{end}");
+        for when in warned {
+            fixture.sweep_at(when);
+            assert_eq!(fixture.notices_with("remediator wake prod/workers --for 2h"), warnings, "{when}");
+        }
+    }
+}
+
+#[test]
+fn an_extended_hold_gets_a_new_warning() {
+    let mut fixture = Fixture::asleep();
+    for (end, when, warnings) in [("Mon 21:00", "Mon 20:45", 1), ("Mon 21:30", "Mon 21:15", 2)] {
+        fixture.wake(&until(end));
+        assert_eq!((fixture.sweep_at(when).as_str(), fixture.notices()), (HELD, warnings));
+    }
 }

@@ -267,3 +267,51 @@ fn a_pause_holds_a_repair_until_resume() {
     fixture.resume();
     assert_eq!(fixture.sweep_at("Mon 12:01"), REPAIRED);
 }
+
+#[test]
+fn a_repair_from_zero_restores_the_last_size_within_the_bounds_and_the_node_limit() {
+    for (live, tags, asked, sent, source) in [
+        ("1/2/3", &[REPAIR][..], "1/0/3", "1/2/3", "last desired size above zero, which was 2."),
+        ("1/8/9", &[REPAIR], "1/0/3", "1/3/3", "which was 8."),
+        ("1/30/40", &[REPAIR], "1/0/40", "1/20/40", "which was 30, and is limited by REMEDIATOR_MAX_NODES_ADDED"),
+        ("1/2/3", &[REPAIR], "3/0/3", "3/3/3", "is the new min."),
+        ("0/0/3", &[REPAIR], "1/0/3", "1/1/3", "no earlier size was recorded"),
+        ("1/2/3", &[REPAIR, ("remediator:desired", "3")], "1/0/3", "1/3/3", "comes from remediator:desired"),
+    ] {
+        let mut fixture = Fixture::nodegroup(live, tags);
+        fixture.sweep();
+        fixture.resize("0/0/0");
+        fixture.sweep_at("2027-03-01T12:00Z");
+        assert_eq!((fixture.rejected(asked).as_str(), fixture.writes().as_str()), (REPAIRED, sent));
+        fixture.assert_output(source);
+    }
+}
+
+#[test]
+fn the_extra_nodes_of_a_version_update_are_not_the_last_size() {
+    let mut fixture = Fixture::nodegroup("1/2/9", &[REPAIR]);
+    fixture.sweep();
+    fixture.resize("1/6/13");
+    fixture.group().busy = true;
+    fixture.sweep_at("Mon 12:05");
+    fixture.group().busy = false;
+    fixture.resize("0/0/0");
+    assert_eq!((fixture.rejected("1/0/9").as_str(), fixture.writes().as_str()), (REPAIRED, "1/2/9"));
+}
+
+#[test]
+fn the_functions_own_sleeps_do_not_count_as_reverted_repairs() {
+    let mut fixture = Fixture::asleep();
+    for _ in 0..5 {
+        fixture.wait(10);
+        assert_eq!(fixture.rejected("2/0/4"), REPAIRED);
+        fixture.wait(60);
+        assert_eq!(fixture.sweep(), "done put-to-sleep");
+    }
+    let reverted = [(); 4].map(|()| {
+        fixture.resize("0/0/4");
+        fixture.wait(5);
+        fixture.rejected("2/0/4")
+    });
+    assert_eq!(reverted, [REPAIRED, REPAIRED, REPAIRED, "needs-person too-many-repairs"]);
+}

@@ -2,7 +2,7 @@
 
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
 
-use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, request};
+use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, REPAIR, request};
 
 fn action(name: &str, cron: &str, sizes: &str) -> ScheduledAction {
     ScheduledAction {
@@ -72,4 +72,14 @@ fn harmless_actions_and_groups_that_opt_out_are_not_reported() {
     ] {
         assert_eq!(fixture.sweep(), "");
     }
+}
+
+#[test]
+fn a_group_that_is_tagged_after_its_stop_is_repaired_to_the_size_that_it_had() {
+    let mut fixture = with(Fixture::nodegroup("1/2/3", &[]), &[stop()]);
+    fixture.sweep();
+    fixture.resize("0/0/0");
+    fixture.sweep_at("Tue 09:00");
+    fixture.tag(REPAIR);
+    assert_eq!((fixture.rejected("1/0/3").as_str(), fixture.live().as_str()), ("done sizes-repaired", "1/2/3"));
 }

@@ -199,3 +199,19 @@ fn the_store_alone_says_which_groups_are_asleep() {
     assert_eq!(fixture.sweep_at("Tue 19:00"), "failed access-denied");
     assert_eq!(list(&mut fixture), []);
 }
+
+#[test]
+fn the_notice_about_a_new_holiday_gives_the_next_wake() {
+    let holiday = ("remediator:closed", "2027-01-12");
+    let mut fixture = Fixture::asleep();
+    fixture.tag(holiday);
+    assert_eq!(fixture.sweep_at("Mon 20:00"), NEW);
+    fixture.assert_output("The group will next wake on Wed 2027-01-13 09:00 Asia/Tokyo.");
+    assert!(!fixture.output().contains("2027-01-12"), "{}", fixture.output());
+
+    let mut fixture = Fixture::nodegroup("2/3/4", &[OFFICE]);
+    fixture.sweep();
+    fixture.tag(holiday);
+    assert_eq!(fixture.sweep_at("Mon 13:00"), NEW);
+    fixture.assert_output("next sleep on Mon 2027-01-11 19:00 Asia/Tokyo. It then wakes on Wed 2027-01-13 09:00");
+}

@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use remediator_check::{Rejection, redacted};
-use remediator_core::capacity::{GroupId, PartialSizes, fix, reason};
+use remediator_core::capacity::{GroupId, GroupState, PartialSizes, fix, reason};
+use remediator_core::fix::Fix;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::{ACCESS_DENIED, Status};
 use remediator_core::scope::Job;
-use remediator_engine::capacity::{CapacityApi, Scale};
-use remediator_engine::{Caller, Error};
+use remediator_engine::capacity::{self, CapacityApi, Scale};
+use remediator_engine::{Caller, Error, Store};
 
 use super::args::Args;
-use crate::commands::scale;
+use crate::account::{DEFAULT_TABLE, Session};
+use crate::commands::scale::{Poller, context};
 
 /// EKS refuses an apply while the update is in progress, so the command waits for it.
 const WAIT_TIMEOUT: Duration = Duration::from_mins(20);
@@ -29,7 +31,8 @@ pub async fn make(args: &Args, rejection: &Rejection) -> Outcome {
         return outcome;
     }
     let edit = rejection.edit.as_ref().map(|edit| format!("\n{edit}")).unwrap_or_default();
-    outcome.with_fix(format!("{}{edit}", fix::PLAN_AGAIN))
+    let advice = outcome.fix.take().unwrap_or_else(|| Fix::from(fix::PLAN_AGAIN));
+    outcome.with_fix(advice + edit)
 }
 
 async fn attempt(args: &Args, rejection: &Rejection) -> Outcome {
@@ -49,8 +52,8 @@ async fn attempt(args: &Args, rejection: &Rejection) -> Outcome {
         return denied(format!("the node group is in account {theirs}, and these credentials are for {ours}."))
             .with_fix("Choose that account with --profile.");
     }
-    let live = match session.aws.nodegroup(cluster, name).await {
-        Ok(nodegroup) => nodegroup.sizes,
+    let (arn, live) = match session.aws.nodegroup(cluster, name).await {
+        Ok(nodegroup) => (nodegroup.arn, nodegroup.sizes),
         Err(error) => return Error::from(error).outcome(Job::Capacity, address),
     };
     let sizes = rejection.sizes;
@@ -62,7 +65,26 @@ async fn attempt(args: &Args, rejection: &Rejection) -> Outcome {
         may_shrink: sizes.desired() < rejection.found,
         cause: format!("remediator check --fix, by {}", session.caller),
     };
-    let step = |_: &Outcome| format!("{address}: waiting for EKS");
-    let outcomes = scale::update(&session, Caller::Operator, &scale, WAIT_TIMEOUT, step).await.outcomes;
+    if session.table.is_none() && is_asleep_in_default_table(&session, &arn).await {
+        let outcome = repair(&session, Some(DEFAULT_TABLE.to_owned()), &scale, rejection).await;
+        // The caller may be allowed to read that table and not to write it.
+        if outcome.reason != ACCESS_DENIED {
+            return outcome;
+        }
+    }
+    repair(&session, session.table.clone(), &scale, rejection).await
+}
+
+/// The hold of a sleeping group needs the table. The command needs no deployment, so a failed read is no error.
+async fn is_asleep_in_default_table(session: &Session, arn: &str) -> bool {
+    let store = Store::new(&session.aws, Some(DEFAULT_TABLE), Job::Capacity, &session.scope);
+    store.get::<GroupState>(arn).await.ok().flatten().is_some_and(|stored| stored.value.asleep().is_some())
+}
+
+async fn repair(session: &Session, table: Option<String>, scale: &Scale, rejection: &Rejection) -> Outcome {
+    let (ctx, mut poller) = (context(session, table, Caller::Operator), Poller::new(WAIT_TIMEOUT));
+    let step = format!("{}: waiting for EKS", rejection.outcome.resource);
+    capacity::repair(&ctx, scale, async |_: &Outcome| poller.wait(&step).await).await;
+    let outcomes = ctx.take_reply().outcomes;
     outcomes.into_iter().max_by_key(|outcome| outcome.status).unwrap_or_else(|| rejection.outcome.clone())
 }
