@@ -103,10 +103,10 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
   ExcludeAccounts:
-    Description: The ids of the accounts and organizational units that a hub does not serve, even if Accounts selects them.
+    Description: The ids of the accounts and organizational units that a hub never serves.
     Type: CommaDelimitedList
     Default: ""
-    AllowedPattern: "^([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32})?$"
+    AllowedPattern: "^(([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32}))?$"
     ConstraintDescription: must be account ids and OU ids, separated by commas
   MaxOrgDeletesPerDay:
     Description: The maximum number of volumes that a hub deletes in a UTC day, in all accounts together. By default there is no limit.

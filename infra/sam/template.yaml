@@ -41,7 +41,7 @@ Parameters:
     Type: String
     Default: 'false'
     AllowedValues: ['true', 'false']
-  ExcludeAccounts: {Description: 'The ids of the accounts and organizational units that a hub does not serve, even if Accounts selects them.', Type: CommaDelimitedList, Default: '', AllowedPattern: '^([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32})?$', ConstraintDescription: 'must be account ids and OU ids, separated by commas'}
+  ExcludeAccounts: {Description: The ids of the accounts and organizational units that a hub never serves., Type: CommaDelimitedList, Default: '', AllowedPattern: '^(([0-9]{12}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32}))?$', ConstraintDescription: 'must be account ids and OU ids, separated by commas'}
   MaxOrgDeletesPerDay: {Description: 'The maximum number of volumes that a hub deletes in a UTC day, in all accounts together. By default there is no limit.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,9})?$', ConstraintDescription: 'must be a whole number, 0 or more'}
   ReservedConcurrency: {Description: The maximum number of concurrent invocations of each function. By default there is no limit., Type: String, Default: '', AllowedPattern: '^([1-9][0-9]{0,3})?$', ConstraintDescription: must be a whole number from 1 to 9999}
   SubnetIds: {Description: 'Subnets for the volumes function, to reach private Kubernetes endpoints. They also need a route to AWS''s APIs.', Type: CommaDelimitedList, Default: '', AllowedPattern: '^(subnet-[0-9a-f]+)?$', ConstraintDescription: 'must be subnet ids, separated by commas'}

@@ -211,7 +211,7 @@ variable "team_access" {
 }
 
 variable "exclude_accounts" {
-  description = "The ids of the accounts and organizational units that a hub does not serve, even if accounts selects them."
+  description = "The ids of the accounts and organizational units that a hub never serves."
   type        = list(string)
   default     = []
   nullable    = false
