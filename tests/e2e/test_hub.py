@@ -30,7 +30,7 @@ def test_a_rejected_update_is_repaired_in_its_own_account_and_region(sandbox: Sa
     shared = run.calls.named("dynamodb:*", "sns:*")
     assert {(call.caller.account, call.region) for call in shared} == {(ACCOUNT, REGION)}
     assert f"capacity#{member.id}#{FAR}#change" in {item["pk"]["S"] for item in sandbox.records()}
-    assert sandbox.notices()[0].subject.endswith(f"in {member.id} {FAR}")
+    assert sandbox.notices()[0].subject.endswith(f"{member.id} {FAR}]")
     span = run.outcomes[0]["span"]
     assert (span["account"], span["region"], bool(span["requestId"])) == (member.id, FAR, True)
 
@@ -137,7 +137,7 @@ def test_the_organizations_limit_counts_all_accounts_together(sandbox: Sandbox) 
     assert {"the organization's limit of 3 deletions" in it for it in waits} == {True}
 
 
-def test_the_notices_of_a_batch_go_in_one_message(sandbox: Sandbox) -> None:
+def test_each_message_is_about_one_account(sandbox: Sandbox) -> None:
     hub, members = organization(sandbox, "volumes", 5, regions=BOTH)
     volumes = [sandbox.make_in(FAR, each.id).volume(tags=CLEANUP) for each in members]
     failed = sandbox.faults.deny("sns:Publish")
@@ -145,10 +145,14 @@ def test_the_notices_of_a_batch_go_in_one_message(sandbox: Sandbox) -> None:
     failed.remove()
 
     run = hub.sweep()
-    [notice] = sandbox.notices()
-    assert notice.subject == "5 volumes (40 GiB) will be deleted on 20 Jan [5 accounts]"
-    for member, volume in zip(members, volumes, strict=True):
-        assert f"[{member.id} {FAR}]\n  No owner: 1 volume (8 GiB)\n    {volume}" in notice.email
+    notices = sorted(sandbox.notices(), key=lambda notice: notice.attributes["account"])
+    for member, volume, notice in zip(members, volumes, notices, strict=True):
+        assert str(notice.subject).startswith(
+            f"1 volume (8 GiB) will be deleted on 20 Jan: {volume}"
+        )
+        assert notice.attributes["account"] == member.id
+        assert f"{member.id} {FAR}]" in str(notice.subject)
+        assert [each for each in volumes if each in notice.message] == [volume]
     hub.sweep()
     assert sandbox.notices() == []
     for line in (line for each in run.invocations for line in each.metrics):

@@ -105,7 +105,7 @@ def test_a_members_deleted_volume_is_in_the_history_and_can_be_restored(sandbox:
     assert f"{members[0].id} {REGION}" in sandbox.cli("history", volumes[0]).stdout
     assert "no hub has served" in cli(sandbox, "history", "--account", "111122223333").stderr
 
-    email = sandbox.notices()[-1].email
+    email = "".join(notice.email for notice in sandbox.notices())
     [undo] = re.findall(rf"remediator (undo volumes-.* --account {members[1].id})", email)
     assert "pass --role or set REMEDIATOR_ROLE" in cli(sandbox, *undo.split()).stderr
     run = sandbox.cli(*undo.split(), "--yes", env={"REMEDIATOR_ROLE": "operator"})

@@ -46,17 +46,16 @@ def test_a_terminated_instances_volume_is_deleted_after_a_notice_a_grace_period_
     assert deletion.verdicts == [("done", "volume-deleted")]
     assert deletion.calls.writes.names == ["ec2:DeleteVolume"]
     assert volume not in sandbox.ebs.volumes
-    assert [email.splitlines()[2] for email in emails(sandbox)] == [
-        f"{volume}: done (snapshot-started)",
-        f"{volume}: done (volume-deleted)",
-    ]
+    function.sweep()
+    (deleted,) = emails(sandbox)
+    assert deleted.startswith(f"1 volume (100 GiB) was deleted; undo until 21 Mar: {volume}")
 
     sandbox.clock.advance(days=29)
     sandbox.expire_records()
     assert function.sweep().outcomes == []
     sandbox.clock.advance(days=2)
     assert function.sweep().verdicts == [("done", "snapshot-expired")]
-    assert sandbox.snapshots.of(volume) == []
+    assert sandbox.snapshots.of(volume) == emails(sandbox) == []
 
 
 @pytest.mark.parametrize("unseen", ["detach", "untag", "keep"])
@@ -79,7 +78,7 @@ def test_cloudtrail_shows_what_ended_the_opt_in_when_its_event_was_lost(
     ]
     sandbox.clock.advance(days=8)
     assert function.sweep().calls.writes.names == []
-    assert sandbox.notices() == []
+    assert all("is unattached and untagged" in str(each.subject) for each in sandbox.notices())
 
 
 def test_other_owners_volumes_are_kept_and_the_owner_is_named(sandbox: Sandbox) -> None:

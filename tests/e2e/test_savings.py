@@ -82,14 +82,14 @@ def test_node_hours_have_the_price_of_the_groups_type(sandbox: Sandbox) -> None:
     assert (nodes["hours_asleep"], nodes["on_demand_usd"]) == (5 * 14, 7.0)
 
 
-def test_a_hub_gathers_its_notices_and_reports_each_account(sandbox: Sandbox) -> None:
+def test_a_hub_prices_and_reports_each_account(sandbox: Sandbox) -> None:
     hub, members = organization(sandbox, "volumes")
     for member in members * 4:
         sandbox.make_in(REGION, member.id).volume(100, tags=CLEANUP)
     delete_orphans(sandbox, hub, members)
-    first = sandbox.notices()[0]
-    assert str(first.subject).startswith("8 volumes (800 GiB, $64.00 a month) will be deleted on")
-    assert all(f"# Use credentials for account {member.id}" in first.email for member in members)
+    for first in sandbox.notices()[:2]:
+        assert str(first.subject).startswith("4 volumes (400 GiB, $32.00 a month) will be deleted")
+        assert f"# Use credentials for account {first.attributes['account']}" in first.email
     report = savings(sandbox)
     assert [each["volumes"]["deleted"] for each in report["accounts"]] == [4, 4]
     one = json.loads(cli(sandbox, "savings", "--account", members[0].id).stdout)

@@ -6,11 +6,30 @@ use jiff::Timestamp;
 use remediator_core::event::CloudTrailEvent;
 use remediator_core::notice::Message;
 use remediator_core::prices::PriceList;
+use remediator_core::scope::Scope;
 use remediator_engine::{AwsError, Condition, Item, Key, LookupAttribute, Page, Platform};
 
 use crate::call::THROTTLED_ATTEMPTS;
 use crate::convert::{date_time, required};
 use crate::{Aws, clock, table, table_writes};
+
+impl Aws {
+    async fn publish_with(
+        &self,
+        sns: &aws_sdk_sns::Client,
+        topic_arn: &str,
+        message: &Message,
+    ) -> Result<(), AwsError> {
+        const OPERATION: &str = "sns:Publish";
+        let mut request = sns.publish().topic_arn(topic_arn).subject(&message.subject);
+        request = request.message_structure("json").message(&message.body);
+        for (name, value) in &message.attributes {
+            let value = MessageAttributeValue::builder().data_type("String").string_value(value).build();
+            request = request.message_attributes(*name, required(value.ok(), OPERATION, "attribute type")?);
+        }
+        self.call(OPERATION, topic_arn, || request.clone().send()).await.map(drop)
+    }
+}
 
 impl Platform for Aws {
     fn now(&self) -> Timestamp {
@@ -54,14 +73,13 @@ impl Platform for Aws {
     }
 
     async fn publish(&self, topic_arn: &str, message: &Message) -> Result<(), AwsError> {
-        const OPERATION: &str = "sns:Publish";
-        let mut request = self.sns().publish().topic_arn(topic_arn).subject(&message.subject);
-        request = request.message_structure("json").message(&message.body);
-        for (name, value) in &message.attributes {
-            let value = MessageAttributeValue::builder().data_type("String").string_value(value).build();
-            request = request.message_attributes(*name, required(value.ok(), OPERATION, "attribute type")?);
-        }
-        self.call(OPERATION, topic_arn, || request.clone().send()).await.map(drop)
+        self.publish_with(self.sns(), topic_arn, message).await
+    }
+
+    async fn publish_as_member(&self, topic_arn: &str, message: &Message) -> Result<(), AwsError> {
+        // A member's own SNS client has the hub's credentials. A new one has the member's.
+        let region = Scope::from_arn(topic_arn).map(|topic| topic.region).unwrap_or_default();
+        self.publish_with(self.in_region(&region).sns(), topic_arn, message).await
     }
 
     async fn lookup_events_page(

@@ -4,6 +4,7 @@ use std::ops::{Add, AddAssign};
 
 use serde::{Serialize, Serializer};
 
+use crate::scope::Scope;
 use crate::text::{self, shell_quote};
 
 /// Much longer than any of our fixes. It limits what a user's or AWS's text can add.
@@ -30,6 +31,8 @@ pub(crate) enum Part {
         table: Option<String>,
         region: String,
     },
+    /// Parts that are shown only to a reader who cannot read the records.
+    WithoutRecords(Vec<Part>),
 }
 
 /// Which deployment the reader of a fix has.
@@ -39,6 +42,72 @@ pub enum Reader<'a> {
     Single,
     /// A hub. The resource is in `account`, and the table is in `hub_region`.
     Member { account: &'a str, hub_region: &'a str },
+    /// A hub, and only credentials for the member `account`. `has_access` is the hub's team access.
+    Team { account: &'a str, hub: &'a Scope, has_access: bool },
+}
+
+impl Reader<'_> {
+    pub fn can_read_records(self) -> bool {
+        !matches!(self, Self::Team { has_access: false, .. })
+    }
+}
+
+/// The text of a fix, and whose credentials its commands need.
+#[derive(Default)]
+struct Rendered {
+    text: String,
+    needs_member: bool,
+    needs_hub: bool,
+}
+
+impl Rendered {
+    fn add(&mut self, parts: &[Part], reader: Reader<'_>) {
+        for part in parts {
+            match part {
+                Part::Text(text) => self.text += text,
+                Part::Aws(command) => {
+                    self.needs_member = true;
+                    self.text += command;
+                }
+                Part::Remediator { arguments, table, region } => {
+                    let subcommand = arguments.split(' ').next().unwrap_or_default();
+                    let options = self.options(subcommand, table.as_deref(), region, reader);
+                    self.text += &format!("remediator {arguments}");
+                    self.text.extend(options.iter().map(|(name, value)| format!(" --{name} {}", shell_quote(value))));
+                }
+                Part::WithoutRecords(parts) if !reader.can_read_records() => self.add(parts, reader),
+                Part::WithoutRecords(_) => {}
+            }
+        }
+    }
+
+    fn options(
+        &mut self,
+        subcommand: &str,
+        table: Option<&str>,
+        region: &str,
+        reader: Reader<'_>,
+    ) -> Vec<(&'static str, String)> {
+        let takes_account = HUB_COMMANDS.contains(&subcommand);
+        let arn = |hub: &Scope, table| hub.arn("dynamodb", format_args!("table/{table}"));
+        let (table, region, account) = match (reader, table) {
+            (Reader::Single, table) => (table.map(str::to_owned), region, None),
+            (Reader::Member { account, hub_region }, Some(table)) if takes_account => {
+                (Some(table.to_owned()), hub_region, Some(account))
+            }
+            (Reader::Team { account, hub, has_access }, Some(table)) if takes_account => {
+                self.needs_hub |= !has_access || subcommand == "doctor";
+                (Some(if has_access { arn(hub, table) } else { table.to_owned() }), &*hub.region, Some(account))
+            }
+            (Reader::Team { hub, has_access: true, .. }, Some(table)) if subcommand == "scan" => {
+                (Some(arn(hub, table)), region, None)
+            }
+            _ => (None, region, None),
+        };
+        self.needs_member |= account.is_none();
+        let options = [("table", table), ("region", Some(region.to_owned())), ("account", account.map(str::to_owned))];
+        options.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
 }
 
 impl Fix {
@@ -47,39 +116,28 @@ impl Fix {
         lines.into_iter().reduce(|all, line| all + "\n" + line).unwrap_or_default()
     }
 
+    /// This fix, for a team that cannot read the hub's table, and nothing for any other reader.
+    #[must_use]
+    pub fn only_without_records(self) -> Self {
+        Part::WithoutRecords(self.0).into()
+    }
+
     /// The text to print, with control characters escaped.
     ///
     /// For a member, a command that uses the table names the hub's region and the member. Any other command needs the
     /// member's credentials, because a resource of the same name may exist in the account where it is pasted.
     pub fn render(&self, reader: Reader<'_>) -> String {
-        let (mut all, mut needs_credentials) = (String::new(), false);
-        for part in &self.0 {
-            match part {
-                Part::Text(text) => all += text,
-                Part::Aws(command) => {
-                    needs_credentials = true;
-                    all += command;
-                }
-                Part::Remediator { arguments, table, region } => {
-                    let takes_account = arguments.split(' ').next().is_some_and(|name| HUB_COMMANDS.contains(&name));
-                    let options: &[_] = match (reader, table.as_deref()) {
-                        (Reader::Single, Some(table)) => &[("table", table), ("region", region)],
-                        (Reader::Member { account, hub_region }, Some(table)) if takes_account => {
-                            &[("table", table), ("region", hub_region), ("account", account)]
-                        }
-                        _ => {
-                            needs_credentials = true;
-                            &[("region", region)]
-                        }
-                    };
-                    all += &format!("remediator {arguments}");
-                    all.extend(options.iter().map(|(name, value)| format!(" --{name} {}", shell_quote(value))));
-                }
-            }
+        let mut rendered = Rendered::default();
+        rendered.add(&self.0, reader);
+        let mut all = String::new();
+        if let (Reader::Member { account, .. } | Reader::Team { account, .. }, true) = (reader, rendered.needs_member) {
+            all += &format!("# Use credentials for account {account}.\n");
         }
-        if let (Reader::Member { account, .. }, true) = (reader, needs_credentials) {
-            all.insert_str(0, &format!("# Use credentials for account {account}.\n"));
+        if let (Reader::Team { hub, .. }, true) = (reader, rendered.needs_hub) {
+            all +=
+                &format!("# Ask the hub's operator (account {}) to run a command that has --account.\n", hub.account);
         }
+        all += &rendered.text;
         text::truncate(&text::escape_block(&all), MAX_BYTES).into_owned()
     }
 }
@@ -121,6 +179,26 @@ impl Serialize for Fix {
 mod tests {
     use super::*;
     use crate::command;
+
+    #[test]
+    fn a_team_gets_commands_that_work_with_its_own_credentials() {
+        let hub = Scope { partition: "aws".into(), account: "1".into(), region: "us-east-1".into() };
+        let render = |fix: &Fix, has_access| fix.render(Reader::Team { account: "2", hub: &hub, has_access });
+        let ours = |table, arguments| command::remediator("eu-west-1", table, arguments);
+        let undo = ours(Some("t"), "undo c") + (Fix::from("\n") + ours(None, "undo s")).only_without_records();
+        let table = format!("--table {}", shell_quote("arn:aws:dynamodb:us-east-1:1:table/t"));
+        assert_eq!(render(&undo, true), format!("remediator undo c {table} --region us-east-1 --account 2"));
+        assert!(render(&ours(Some("t"), "scan"), true).ends_with(&format!("scan {table} --region eu-west-1")));
+        assert_eq!(
+            Vec::from_iter(render(&undo, false).lines()),
+            [
+                "# Use credentials for account 2.",
+                "# Ask the hub's operator (account 1) to run a command that has --account.",
+                "remediator undo c --table t --region us-east-1 --account 2",
+                "remediator undo s --region eu-west-1"
+            ]
+        );
+    }
 
     #[test]
     fn each_command_runs_in_the_right_account() {

@@ -28,6 +28,9 @@ pub struct Outcome {
     pub fix: Option<Fix>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change_id: Option<ChangeId>,
+    /// What follows the resource's name in a notice's subject, in place of the headline of the reason.
+    #[serde(skip)]
+    pub headline: Option<Box<str>>,
     /// What a notice shows if it lists many volumes in a table.
     #[serde(skip)]
     pub volume_row: Option<Box<VolumeRow>>,
@@ -43,6 +46,7 @@ impl Outcome {
             message: text::truncate(&text::escape_line(message.as_ref()), MAX_TEXT_BYTES).into_owned(),
             fix: None,
             change_id: None,
+            headline: None,
             volume_row: None,
         }
     }
@@ -61,8 +65,19 @@ impl Outcome {
     /// Renders the fix for a hub's member, so that it works when pasted.
     #[must_use]
     pub fn for_member(self, member: &Scope, hub: &Scope) -> Self {
-        let reader = Reader::Member { account: &member.account, hub_region: &hub.region };
+        self.for_reader(Reader::Member { account: &member.account, hub_region: &hub.region })
+    }
+
+    #[must_use]
+    pub fn for_reader(self, reader: Reader<'_>) -> Self {
         Self { fix: self.fix.map(|fix| fix.render(reader).into()), ..self }
+    }
+
+    /// `headline` is a predicate of at most 50 characters, such as "will first sleep on Wed 13 Jan at 19:00".
+    #[must_use]
+    pub fn with_headline(mut self, headline: impl AsRef<str>) -> Self {
+        self.headline = Some(text::escape_line(headline.as_ref()).into());
+        self
     }
 
     #[must_use]

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::change::ChangeEvent;
 use crate::ids::ChangeId;
+use crate::notice::gathering::Gathered;
 use crate::outcome::Outcome;
 use crate::scope::Scope;
 use crate::settings::Settings;
@@ -82,11 +83,20 @@ pub struct Report {
     pub after_save: bool,
     /// For a wait: when it should be over.
     pub expected_end: Option<Timestamp>,
+    /// The kind of notice that the resource will soon have, so that others of that kind wait for it.
+    pub precedes: Option<Gathered>,
 }
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, verbosity: Verbosity::Always, notice: None, after_save: false, expected_end: None }
+        Self {
+            outcome,
+            verbosity: Verbosity::Always,
+            notice: None,
+            after_save: false,
+            expected_end: None,
+            precedes: None,
+        }
     }
 }
 
@@ -111,6 +121,11 @@ impl Report {
         Self { expected_end: Some(end), ..self }
     }
 
+    #[must_use]
+    pub fn preceding(self, kind: Gathered) -> Self {
+        Self { precedes: Some(kind), ..self }
+    }
+
     /// The notice for a wait that has lasted a day beyond its expected end.
     pub fn overdue(&self, now: Timestamp) -> Option<Self> {
         let end = self.expected_end.filter(|end| now.duration_since(*end) >= OVERDUE_AFTER)?;
@@ -132,6 +147,14 @@ pub enum Next<A = Infallible> {
     Execute(A),
 }
 
+/// The subject of a notice whose cause is gone, and when a return of the cause is notified again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Resolution {
+    Now(Cow<'static, str>),
+    /// Only after the cause has stayed away for more than a week.
+    Slowly(Cow<'static, str>),
+}
+
 /// The driver applies a plan in this order: history, reports, state, resolved notices, `next`.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
@@ -141,8 +164,7 @@ pub struct Plan<S, A = Infallible> {
     pub reports: Vec<Report>,
     /// `None` deletes the record. It must be right even if the action is not executed.
     pub state: Option<S>,
-    /// Subjects of notices whose cause is gone, so that the notice is sent again if the cause returns.
-    pub resolved: Vec<Cow<'static, str>>,
+    pub resolved: Vec<Resolution>,
     pub next: Next<A>,
 }
 
@@ -163,7 +185,13 @@ impl<S, A> Plan<S, A> {
     }
 
     pub fn resolve(mut self, subject: impl Into<Cow<'static, str>>) -> Self {
-        self.resolved.push(subject.into());
+        self.resolved.push(Resolution::Now(subject.into()));
+        self
+    }
+
+    /// For a problem that can come and go each day, although nobody has fixed it.
+    pub fn resolve_slowly(mut self, subject: impl Into<Cow<'static, str>>) -> Self {
+        self.resolved.push(Resolution::Slowly(subject.into()));
         self
     }
 

@@ -56,6 +56,11 @@ impl Scope {
     }
 }
 
+/// The account that an ARN from [`Scope::account_arn`] names. `None` for any other resource.
+pub fn account_of_root(arn: &str) -> Option<&str> {
+    Some(arn.strip_suffix(":root")?.split_once(":iam::")?.1)
+}
+
 /// The part of an ARN that a person knows the resource by: `vol-1`, `cluster/group` or an ASG's name.
 /// Other text comes back whole.
 pub fn short_name(arn: &str) -> &str {

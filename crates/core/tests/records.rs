@@ -26,6 +26,7 @@ use remediator_core::volumes::retention::state::{
     DELETE_VOLUME, DeletedVolume, RESTORE_VOLUME, RestoredVolume, SnapshotRecord,
 };
 use remediator_core::volumes::spec::{TOKEN_TAG, VolumeSpec};
+use remediator_core::volumes::untagged::UntaggedVolumes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -55,6 +56,7 @@ const KINDS: &[(&str, Open)] = &[
     kind::<SweepCheckpoint>(),
     kind::<OrphanState>(),
     kind::<Run>(),
+    kind::<UntaggedVolumes>(),
     (Change::KIND, change),
     (Heartbeat::KIND, heartbeat),
     ("snapshot-tags", snapshot_tags),

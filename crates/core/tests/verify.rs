@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
+use remediator_core::fix::Reader;
 use remediator_core::notice::{Message, Origin, QueuedOutcome};
 use remediator_core::reason::Status;
 use remediator_core::scope::Job;
@@ -57,9 +58,20 @@ fn only_the_headings_of_our_own_resources_are_kept_from_a_notice() {
         fix: None,
         change_id: None,
         volume_row: None,
+        headline: None,
+        queued_at: None,
+        is_at_hub: false,
     };
     let deliveries = |later| {
-        let origin = Origin { job: Job::Volumes, place: "here", hub: None, table: None, now: minute(0) };
+        let origin = Origin {
+            job: Job::Volumes,
+            account: "1",
+            account_name: None,
+            region: None,
+            reader: Reader::Single,
+            table: None,
+            now: minute(0),
+        };
         let message = Message::new(origin, &[&entry("vol-1", Status::Done), &entry("vol-2", Status::Failed)], later);
         let body: Value = serde_json::from_str(&message.body).expect("JSON");
         parse(body["default"].as_str().expect("text"), false, |name| name == "vol-1")

@@ -20,7 +20,6 @@ pub use runtime::context::{Caller, Context};
 pub use runtime::error::{AwsError, Error, ErrorKind};
 pub use runtime::execute::{Action, Execution, Permit, execute};
 pub use runtime::gate::PAUSE_DELAY;
-pub use runtime::gather::send_notices_together;
 pub use runtime::history::History;
 pub use runtime::invoke::{InvocationResult, invoke, invoke_without_notices};
 pub use runtime::platform::{Condition, Item, Key, LookupAttribute, Page, Platform};

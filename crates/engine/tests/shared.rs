@@ -72,6 +72,65 @@ fn a_state_that_cleared_is_announced_when_it_returns() {
 }
 
 #[test]
+fn a_problem_that_comes_and_goes_is_announced_again_only_after_a_long_absence() {
+    let aws = aws();
+    for (days_away, told) in [(0, 1), (1, 1), (1, 1), (7, 1), (7, 1), (8, 2)] {
+        aws.clock.set(aws.clock.get() + SignedDuration::from_hours(24 * days_away));
+        block_on(notify(&aws, "broken"));
+        assert_eq!(times_told(&aws, "broken"), told, "{days_away}");
+        run(&aws, sweep(), async |ctx, _| ctx.resolve_notice_slowly("r", "tag").await);
+    }
+}
+
+#[test]
+fn an_urgent_notice_goes_before_older_routine_ones() {
+    let aws = aws();
+    run(&aws, sweep(), async |ctx, _| {
+        for n in 0..600 {
+            ctx.notify(Outcome::new(Job::Volumes, format!("a{n}"), reason::KEPT, "long ".repeat(200)), "s", "").await?;
+        }
+        Ok(())
+    });
+    block_on(notify(&aws, "urgent"));
+    let subject = aws.published.borrow()[1].1.subject.clone();
+    assert!(times_told(&aws, "urgent") == 1 && subject.starts_with("r has a tag with an invalid value"), "{subject}");
+}
+
+#[test]
+fn each_message_is_about_one_account() {
+    let aws = aws();
+    run(&aws, sweep(), async |ctx, _| {
+        for resource in ["arn:aws:iam::111111111111:root", "arn:aws:iam::222222222222:root", "r"] {
+            ctx.notify(outcome(resource, "Wrong."), "s", "").await?;
+        }
+        Ok(())
+    });
+    let accounts = aws.published.take().into_iter().map(|(_, message)| message.attributes[2].1.clone());
+    assert_eq!(Vec::from_iter(accounts), ["111111111111", "123456789012", "222222222222"]);
+}
+
+#[test]
+fn a_notice_is_sent_only_when_the_members_topic_has_it_and_the_hubs_topic_gets_it_once() {
+    let aws = aws();
+    let member_sweep = || {
+        let (client, mut status) = (aws.client(), None);
+        let caller = Caller::Lambda { name: "f".into(), deadline: aws.clock.get() + TIMEOUT };
+        let mut ctx = Context::new(&client, Job::Volumes, scope(), settings(), caller);
+        ctx.member_topic = Some(scope().arn("sns", "team"));
+        block_on(remediator_engine::invoke(&ctx, &sweep(), async |ctx, _| {
+            status = Some(ctx.notify(outcome("r", "news"), "tag", "").await?);
+            Ok(())
+        }));
+        (status, times_told(&aws, "news"), aws.member_published.borrow().len())
+    };
+    aws.set_faults(|operation| (operation == support::MEMBER_PUBLISH).then_some(InjectedFault::Denied));
+    assert_eq!([member_sweep(), member_sweep()], [(Some(NoticeStatus::Pending), 1, 0); 2]);
+    aws.set_faults(|_| None);
+    member_sweep();
+    assert_eq!(member_sweep(), (Some(NoticeStatus::Sent(aws.clock.get())), 1, 1));
+}
+
+#[test]
 fn notices_that_could_not_be_sent_go_with_the_next_sweep() {
     let aws = aws();
     aws.set_faults(|operation| (operation == "sns:Publish").then_some(InjectedFault::ErrorBefore));

@@ -38,7 +38,7 @@ pub(super) fn plan_findings(
     for reason in checked {
         plan = match findings.iter().find(|finding| finding.reason == reason) {
             Some(finding) => plan.report(Report::notice(finding.clone(), reason.code, "")),
-            None => plan.resolve(reason.code),
+            None => plan.resolve_slowly(reason.code),
         };
     }
     let untagged =

@@ -7,19 +7,20 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::record::QueuedOutcome;
+use super::subject::Headline;
 use super::volume_table::{self, Section};
 use crate::fix::Reader;
 use crate::reason::Status;
-use crate::scope::{Job, Scope, short_name};
+use crate::scope::{Job, short_name};
 use crate::text;
 
 /// SNS takes 256 KiB. The rest is for the chat form, which is escaped twice, and for attributes.
 const EMAIL_BYTES: usize = 200 * 1024;
 /// The chat integration takes a description of 8,000 characters.
 const CHAT_BYTES: usize = 7_500;
-const CHAT_ENTRY_BYTES: usize = 3_000;
-/// SNS takes a subject of under 100 characters.
-const SUBJECT_BYTES: usize = 99;
+const CHAT_ENTRY_BYTES: usize = 5_000;
+/// For the rows of one table, and again for its notes.
+const CHAT_TABLE_BYTES: usize = 1_000;
 
 /// More outcomes about volumes than this are shown as a table.
 pub const MAX_DETAILED_VOLUMES: usize = 3;
@@ -27,26 +28,40 @@ pub const MAX_DETAILED_VOLUMES: usize = 3;
 const OWNER_LINE_BYTES: usize = 64;
 /// An upper bound for the heading and the commands of a table.
 const SECTION_BYTES: usize = 1_200;
+/// An upper bound for the number of a note.
+const MARK_BYTES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
     pub subject: String,
     /// For `MessageStructure=json`.
     pub body: String,
-    /// For subscription filters: `job`, and the most urgent `status`.
-    pub attributes: [(&'static str, String); 2],
+    /// For subscription filters: `job`, the most urgent `status`, and `account`.
+    pub attributes: [(&'static str, String); 3],
 }
 
 /// Where and when a message is published.
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
     pub job: Job,
-    /// The account and the region, or a count of accounts.
-    pub place: &'a str,
-    /// The hub's own account and region, if the entries are about its members.
-    pub hub: Option<&'a Scope>,
+    /// The one account that the message is about.
+    pub account: &'a str,
+    pub account_name: Option<&'a str>,
+    /// `None` for what a hub says about a whole member.
+    pub region: Option<&'a str>,
+    pub reader: Reader<'a>,
     pub table: Option<&'a str>,
     pub now: Timestamp,
+}
+
+impl Origin<'_> {
+    /// The ways to say where, from the longest to the account's id alone.
+    fn places(&self) -> [String; 3] {
+        let name = self.account_name.map(text::escape_line);
+        let join = |parts: [Option<&str>; 3]| parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let account = Some(self.account);
+        [[name.as_deref(), account, self.region], [None, account, self.region], [None, account, None]].map(join)
+    }
 }
 
 impl Message {
@@ -55,20 +70,19 @@ impl Message {
         let (mut used, mut rows, mut seen) = (0, 0, BTreeSet::new());
         let size = |text: &str| json!(text).to_string().len();
         let fits = |entry: &&&QueuedOutcome| {
-            rows += usize::from(entry.volume_row.is_some());
-            if entry.volume_row.is_none() || rows <= MAX_DETAILED_VOLUMES {
+            rows += usize::from(entry.row().is_some());
+            if entry.row().is_none() || rows <= MAX_DETAILED_VOLUMES {
                 used += size(&email_entry(entry));
             }
-            if let Some(row) = &entry.volume_row {
+            if let Some(row) = entry.row() {
                 // These parts are printed once in each table.
-                let table = format!("{} {}", entry.reason, entry.resource.split('/').next().unwrap_or_default());
-                let (owner, note) = (row.owner.as_deref().unwrap_or_default(), row.note.as_deref().unwrap_or_default());
-                for (part, extra) in [("", SECTION_BYTES), (owner, OWNER_LINE_BYTES), (note, 0)] {
-                    if seen.insert((table.clone(), part.to_owned(), extra)) {
+                let heads = [("", SECTION_BYTES), (row.owner.as_deref().unwrap_or_default(), OWNER_LINE_BYTES)];
+                for (part, extra) in heads.into_iter().chain(row.notes().map(|note| (note, MARK_BYTES))) {
+                    if seen.insert((entry.reason.clone(), part.to_owned(), extra)) {
                         used += size(part) + extra;
                     }
                 }
-                used += size(&row.line(&entry.resource));
+                used += size(&row.line(&entry.resource)) + row.notes().count() * MARK_BYTES;
             }
             used <= EMAIL_BYTES
         };
@@ -77,23 +91,33 @@ impl Message {
 
     /// A message of entries that there is room for. `later` counts those that wait for another message.
     pub fn new(origin: Origin<'_>, outcomes: &[&QueuedOutcome], later: usize) -> Self {
-        let Origin { job, place, now, .. } = origin;
-        let rows: Vec<_> =
-            outcomes.iter().filter_map(|entry| Some((entry.resource.as_str(), entry.volume_row.as_deref()?))).collect();
+        let Origin { job, account, now, .. } = origin;
+        let rows: Vec<_> = outcomes.iter().filter_map(|entry| Some((entry.resource.as_str(), entry.row()?))).collect();
         let has_table = rows.len() > MAX_DETAILED_VOLUMES;
         let sections = volume_table::sections(&rows, now);
-        let is_routine = outcomes.iter().all(|entry| entry.status < Status::NeedsPerson);
-        let title = match sections.first().filter(|_| is_routine) {
-            Some(section) => format!("{} [{place}]", section.heading()),
-            None => format!("remediator {job}: {} in {place}", tally(outcomes)),
-        };
-
-        let mut detailed: Vec<_> =
-            outcomes.iter().copied().filter(|entry| !has_table || entry.volume_row.is_none()).collect();
-        let mut email: String = detailed.iter().map(|entry| email_entry(entry)).collect();
-        let (tables, mut chat) = if has_table { render_tables(&sections, origin) } else { Default::default() };
-        email += &tables;
+        let mut detailed: Vec<_> = outcomes.iter().copied().filter(|it| !has_table || it.row().is_none()).collect();
+        // Of equally urgent notices about one resource, the last is the newest.
         detailed.sort_by_key(|entry| std::cmp::Reverse(entry.status));
+        let first = detailed.first().and_then(|first| {
+            detailed.iter().rfind(|entry| (entry.status, &entry.resource) == (first.status, &first.resource))
+        });
+        let headline = match (first, sections.first()) {
+            (Some(entry), section) if section.is_none() || entry.status >= Status::NeedsPerson => {
+                Headline::of(entry).and_more(outcomes.len() - 1)
+            }
+            (_, section) => {
+                let more = outcomes.len() - section.map_or(0, |section| section.rows.len());
+                Headline::of_table(section.map(Section::headline).unwrap_or_default()).and_more(more)
+            }
+        };
+        let places = origin.places();
+        let title = headline.title(&places[0]);
+
+        let mut email: String = detailed.iter().map(|entry| email_entry(entry)).collect();
+        // The chat message always has room for the most urgent entry.
+        let room = CHAT_BYTES.saturating_sub(detailed.first().map_or(0, |entry| chat_entry(entry).len()));
+        let (tables, mut chat) = if has_table { render_tables(&sections, origin, room) } else { Default::default() };
+        email += &tables;
         let (entries, shown) = fill(&detailed, CHAT_BYTES.saturating_sub(chat.len()), chat_entry, str::len);
         chat.insert_str(0, &entries);
         if let rest @ [_, ..] = &detailed[shown..] {
@@ -108,38 +132,32 @@ impl Message {
         let chat = json!({
             "version": "1.0",
             "source": "custom",
-            "content": {"textType": "client-markdown", "title": title, "description": chat.trim_end()},
+            "content": {"textType": "client-markdown", "title": escape_markup(&title), "description": chat.trim_end()},
             // For filters on the message body, which can also let alarms through. SNS first picks the text for
             // the subscriber's protocol, and a filter sees only that text.
-            "metadata": {"additionalContext": {"job": job, "status": status}},
+            "metadata": {"additionalContext": {"job": job, "status": status, "account": account}},
         });
         let body = json!({"default": chat.to_string(), "email": format!("{title}\n\n{email}")});
         Self {
             body: body.to_string(),
-            subject: title.chars().filter(char::is_ascii).take(SUBJECT_BYTES).collect(),
-            attributes: [("job", job.to_string()), ("status", status.to_string())],
+            subject: headline.subject(&places),
+            attributes: [("job", job.to_string()), ("status", status.to_string()), ("account", account.to_owned())],
         }
     }
 }
 
-/// The tables for the email, and their totals and commands for the chat.
-fn render_tables(sections: &[Section<'_>], origin: Origin<'_>) -> (String, String) {
+/// The tables for the email, and their first rows, notes and commands for the chat.
+fn render_tables(sections: &[Section<'_>], origin: Origin<'_>, chat_room: usize) -> (String, String) {
     let (mut email, mut chat, mut hidden) = (String::new(), String::new(), 0);
-    for (scope, section) in sections.iter().flat_map(Section::by_scope) {
-        let mut heading = section.heading();
-        if origin.hub.is_some() {
-            heading += &format!(" [{}]", format!("{} {}", scope.account, scope.region).trim());
-        }
-        let (region, reader) = match origin.hub {
-            Some(hub) if scope.account.is_empty() => (&hub.region, Reader::Single),
-            Some(hub) => (&scope.region, Reader::Member { account: &scope.account, hub_region: &hub.region }),
-            None => (&scope.region, Reader::Single),
-        };
-        let commands = section.commands(region, origin.table).render(reader);
-        email += &format!("{heading}\n{}{commands}\n\n", section.table());
-        // Half of the chat message is left for the entries that are not in a table.
-        match chat.len() < CHAT_BYTES / 2 {
-            true => chat += &format!("{heading}\n```\n{}\n```\n", escape_markup(&commands)),
+    for section in sections {
+        let (heading, (rows, notes)) = (section.heading(), section.table());
+        let advice =
+            section.advice(origin.region.unwrap_or_default(), origin.table, origin.reader).render(origin.reader);
+        email += &format!("{heading}\n{rows}{notes}{advice}\n\n");
+        let block = escape_markup(&format!("{}{}{advice}", first_lines(&rows), first_lines(&notes)));
+        let block = format!("{heading}\n```\n{block}\n```\n");
+        match chat.len() + block.len() <= chat_room {
+            true => chat += &block,
             false => hidden += 1,
         }
     }
@@ -147,6 +165,13 @@ fn render_tables(sections: &[Section<'_>], origin: Origin<'_>) -> (String, Strin
         chat += &format!("The email has {}.\n", text::pluralize(hidden, "more table"));
     }
     (email, chat)
+}
+
+fn first_lines(text: &str) -> String {
+    match text.len() <= CHAT_TABLE_BYTES {
+        true => text.to_owned(),
+        false => format!("{} (the email has the rest)\n", text::truncate(text, CHAT_TABLE_BYTES)),
+    }
 }
 
 /// Renders entries until the next would pass the limit, and says how many fitted.
@@ -205,8 +230,10 @@ mod tests {
         let message = Message::new(
             Origin {
                 job: Job::Volumes,
-                place: "123456789012 us-east-1",
-                hub: None,
+                account: "123456789012",
+                account_name: Some("search"),
+                region: Some("us-east-1"),
+                reader: Reader::Single,
                 table: None,
                 now: Timestamp::UNIX_EPOCH,
             },
@@ -229,23 +256,28 @@ mod tests {
             fix: Some("First.\nSecond.".into()),
             change_id: Some("volumes-1".into()),
             volume_row: None,
+            headline: None,
+            queued_at: None,
+            is_at_hub: false,
         }
     }
 
     #[test]
     fn an_email_is_plain_text() {
         let (message, email, _) = message(&[entry("Deleted.")]);
-        assert_eq!(message.subject, "remediator volumes: 1 done in 123456789012 us-east-1");
+        assert_eq!(message.subject, "vol-1: Deleted [search 123456789012 us-east-1]");
         assert!(email.ends_with("\n\nvol-1: done (why)\n  Deleted.\n  First.\n  Second.\n  Change: volumes-1\n\n"));
     }
 
     #[test]
-    fn the_text_that_a_filter_sees_has_the_job_and_the_most_urgent_status() {
+    fn the_text_that_a_filter_sees_has_the_account_the_job_and_the_most_urgent_status() {
         let urgent = QueuedOutcome { status: Status::NeedsPerson, ..entry("Stuck.") };
         let (message, ..) = message(&[urgent, entry("Deleted.")]);
         let body: Value = serde_json::from_str(&message.body).expect("JSON");
         let chat: Value = serde_json::from_str(body["default"].as_str().expect("a default")).expect("JSON");
-        assert_eq!(chat["metadata"]["additionalContext"], json!({"job": "volumes", "status": "needs-person"}));
+        let context = json!({"job": "volumes", "status": "needs-person", "account": "123456789012"});
+        assert_eq!(chat["metadata"]["additionalContext"], context);
+        assert!(message.subject.starts_with("vol-1: Stuck (+1 more)"), "{}", message.subject);
     }
 
     #[test]

@@ -3,10 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::ids::SnapshotId;
 use crate::scope::short_name;
 
 /// A step in the cleanup of a volume that often happens to many volumes at once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "kebab-case")]
 pub enum VolumeEvent {
     /// The grace period starts when the notice is published.
@@ -19,9 +20,17 @@ pub enum VolumeEvent {
     DeletionPlanned,
     DailyLimitReached,
     Cancelled,
-    SnapshotStarted,
-    Deleted,
-    SnapshotDeleted,
+    Deleted {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        snapshot: Option<SnapshotId>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        undo_until: Option<Timestamp>,
+    },
+    /// In the weekly list of unattached volumes.
+    Untagged,
+    /// Another release stored the row. Its notice is shown in full, and not in a table.
+    #[serde(other)]
+    Other,
 }
 
 /// The settings that a volume's price depends on.
@@ -41,7 +50,6 @@ pub struct VolumeRow {
     pub event: VolumeEvent,
     pub name: Option<String>,
     pub owner: Option<String>,
-    /// `None` in the row of a snapshot.
     pub spec: Option<BilledSpec>,
     /// Lines that the reader must see. Each distinct one is printed once, below the table.
     pub note: Option<String>,
@@ -51,14 +59,17 @@ pub struct VolumeRow {
 }
 
 impl VolumeRow {
-    pub fn of_deleted_snapshot(volume: &impl ToString) -> Self {
-        let (event, name) = (VolumeEvent::SnapshotDeleted, Some(volume.to_string()));
-        Self { event, name, owner: None, spec: None, note: None, monthly_cents: None }
+    pub(super) fn notes(&self) -> impl Iterator<Item = &str> {
+        self.note.iter().flat_map(|note| note.lines())
     }
 
     pub(super) fn line(&self, arn: &str) -> String {
         let size = self.spec.as_ref().map(|spec| format!("{:>5} GiB  ", spec.size)).unwrap_or_default();
-        let line = format!("    {}  {size}{}", short_name(arn), self.name.as_deref().unwrap_or_default());
-        format!("{}\n", line.trim_end())
+        let snapshot = match &self.event {
+            VolumeEvent::Deleted { snapshot: Some(snapshot), .. } => format!("{snapshot}  "),
+            _ => String::new(),
+        };
+        let line = format!("    {}  {size}{snapshot}{}", short_name(arn), self.name.as_deref().unwrap_or_default());
+        line.trim_end().to_owned()
     }
 }

@@ -1,48 +1,46 @@
 //! The table that a notice shows in place of many similar outcomes about volumes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
 use super::volume_row::{VolumeEvent, VolumeRow};
-use crate::fix::Fix;
-use crate::scope::Scope;
+use crate::fix::{Fix, Reader};
+use crate::scope::short_name;
+use crate::tags::{KEEP, assignment};
+use crate::time::format_time;
 use crate::{command, prices, text};
-
-const TERRAFORM_WARNING: &str = "If Terraform manages a volume as an aws_ebs_volume, the next apply after the deletion \
-    recreates it empty. To keep such a volume, add the tag remediator:keep in its code.";
 
 /// A resource's ARN and its row.
 pub(super) type Row<'a> = (&'a str, &'a VolumeRow);
 
 /// Volumes to which the same thing happens on the same day.
 pub(super) struct Section<'a> {
-    event: VolumeEvent,
-    /// The day of a coming deletion, such as `25 Jan`.
-    day: String,
-    rows: Vec<Row<'a>>,
+    event: &'a VolumeEvent,
+    /// The earliest time of a coming deletion, or the earliest end of `undo`.
+    deadline: Option<Timestamp>,
+    pub rows: Vec<Row<'a>>,
 }
 
 /// Coming deletions are first, because the reader can still stop them.
 pub(super) fn sections<'a>(rows: &[Row<'a>], now: Timestamp) -> Vec<Section<'a>> {
-    let deleted: BTreeSet<_> =
-        rows.iter().filter(|(_, row)| row.event == VolumeEvent::Deleted).map(|(arn, _)| *arn).collect();
     let mut sections = BTreeMap::new();
     for &(arn, row) in rows {
-        let (order, due) = match row.event {
-            VolumeEvent::SnapshotStarted | VolumeEvent::DailyLimitReached if deleted.contains(arn) => continue,
+        let (order, deadline) = match row.event {
             VolumeEvent::GracePeriodStarts { length } => (0, Some(now + length)),
             VolumeEvent::Reminder { due } => (1, Some(due)),
-            VolumeEvent::Deleted => (2, None),
-            VolumeEvent::SnapshotStarted => (3, None),
-            VolumeEvent::DailyLimitReached => (4, None),
-            VolumeEvent::Cancelled => (5, None),
-            VolumeEvent::DeletionPlanned => (6, None),
-            VolumeEvent::SnapshotDeleted => (7, None),
+            VolumeEvent::Deleted { undo_until, .. } => (2, undo_until),
+            VolumeEvent::DailyLimitReached => (3, None),
+            VolumeEvent::Cancelled => (4, None),
+            VolumeEvent::DeletionPlanned => (5, None),
+            VolumeEvent::Untagged | VolumeEvent::Other => (6, None),
         };
-        let format = |format: &str| due.map(|due| due.strftime(format).to_string()).unwrap_or_default();
-        let section = || Section { event: row.event, day: format("%-d %b"), rows: Vec::new() };
-        sections.entry((order, format("%F"))).or_insert_with(section).rows.push((arn, row));
+        let is_deleted = matches!(row.event, VolumeEvent::Deleted { .. });
+        let day = deadline.filter(|_| !is_deleted).map(|due| due.strftime("%F").to_string());
+        let empty = || Section { event: &row.event, deadline, rows: Vec::new() };
+        let section = sections.entry((order, day)).or_insert_with(empty);
+        section.deadline = section.deadline.into_iter().chain(deadline).min();
+        section.rows.push((arn, row));
     }
     sections.into_values().collect()
 }
@@ -50,69 +48,104 @@ pub(super) fn sections<'a>(rows: &[Row<'a>], now: Timestamp) -> Vec<Section<'a>>
 impl Section<'_> {
     /// `200 volumes (20 TiB, $1,600 a month) will be deleted on 25 Jan`.
     pub(super) fn heading(&self) -> String {
-        let (count, day, volumes) = (self.rows.len(), &self.day, totals(&self.rows));
-        let were = if count == 1 { "was" } else { "were" };
-        match self.event {
-            VolumeEvent::GracePeriodStarts { .. } => format!("{volumes} will be deleted on {day}"),
-            VolumeEvent::Reminder { .. } => format!("Reminder: {volumes} will be deleted on {day}"),
-            VolumeEvent::DeletionPlanned => format!("{volumes} would be deleted in enforce mode"),
-            VolumeEvent::DailyLimitReached => format!("{volumes} will be deleted when the daily limit allows"),
-            VolumeEvent::Cancelled => format!("{volumes} will not be deleted"),
-            VolumeEvent::SnapshotStarted => format!("{volumes} will be deleted after a snapshot"),
-            VolumeEvent::Deleted => format!("{volumes} {were} deleted"),
-            VolumeEvent::SnapshotDeleted => {
-                format!("{} {were} deleted after the retention period", text::pluralize(count, "snapshot"))
-            }
+        let (volumes, day) = (totals(&self.rows), self.deadline.map(|time| time.strftime("%-d %b").to_string()));
+        let (were, are) = if self.rows.len() == 1 { ("was", "is") } else { ("were", "are") };
+        match (self.event, day) {
+            (VolumeEvent::GracePeriodStarts { .. }, Some(day)) => format!("{volumes} will be deleted on {day}"),
+            (VolumeEvent::Reminder { .. }, Some(day)) => format!("Reminder: {volumes} will be deleted on {day}"),
+            (VolumeEvent::Deleted { .. }, Some(day)) => format!("{volumes} {were} deleted; undo until {day}"),
+            (VolumeEvent::Deleted { .. }, None) => format!("{volumes} {were} deleted"),
+            (VolumeEvent::DeletionPlanned, _) => format!("{volumes} would be deleted in enforce mode"),
+            (VolumeEvent::DailyLimitReached, _) => format!("{volumes} will be deleted when the daily limit allows"),
+            (VolumeEvent::Cancelled, _) => format!("{volumes} will not be deleted"),
+            _ => format!("{volumes} {are} unattached and untagged"),
         }
     }
 
-    /// One section for each account and region. A snapshot's ARN has no account.
-    pub(super) fn by_scope(&self) -> Vec<(Scope, Self)> {
-        let mut parts = BTreeMap::new();
-        for (scope, row) in self.rows.iter().filter_map(|row| Some((Scope::from_arn(row.0)?, *row))) {
-            let key = (scope.account.clone(), scope.region.clone());
-            let empty = || (scope, Self { event: self.event, day: self.day.clone(), rows: Vec::new() });
-            parts.entry(key).or_insert_with(empty).1.rows.push(row);
+    /// The heading, which also names a single volume.
+    pub(super) fn headline(&self) -> String {
+        match self.rows[..] {
+            [(arn, _)] => format!("{}: {}", self.heading(), short_name(arn)),
+            _ => self.heading(),
         }
-        parts.into_values().collect()
     }
 
-    /// The rows by owner, and the notes. Owners that differ only in letter case are one owner.
-    pub(super) fn table(&self) -> String {
-        let mut owners = BTreeMap::<_, Vec<_>>::new();
+    /// The rows by owner, and the notes. Owners that differ only in letter case are one owner. A note that is about
+    /// some of the volumes has a number, which their rows repeat.
+    pub(super) fn table(&self) -> (String, String) {
+        let (mut owners, mut counts) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, usize>::new());
         for &(arn, row) in &self.rows {
             let owner = row.owner.as_deref().map(str::to_lowercase);
             owners.entry((owner.is_none(), owner)).or_default().push((arn, row));
+            row.notes().for_each(|note| *counts.entry(note).or_default() += 1);
+        }
+        let (mut notes, mut marks) = (String::new(), BTreeMap::new());
+        for (note, count) in counts {
+            if count < self.rows.len() {
+                let mark = format!("[{}]", marks.len() + 1);
+                notes += &format!("{mark} ");
+                marks.insert(note, mark);
+            }
+            notes += &format!("{}\n", text::escape_line(note));
         }
         let mut table = String::new();
         for rows in owners.values() {
-            if self.event != VolumeEvent::SnapshotDeleted {
-                table += &format!("  {}: {}\n", rows[0].1.owner.as_deref().unwrap_or("No owner"), totals(rows));
+            table += &format!("  {}: {}\n", rows[0].1.owner.as_deref().unwrap_or("No owner"), totals(rows));
+            for (arn, row) in rows {
+                table += &row.line(arn);
+                table.extend(row.notes().filter_map(|note| marks.get(note)).flat_map(|mark| [" ", mark.as_str()]));
+                table.push('\n');
             }
-            table.extend(rows.iter().map(|(arn, row)| row.line(arn)));
         }
-        let notes: BTreeSet<_> =
-            self.rows.iter().filter_map(|(_, row)| row.note.as_deref()).flat_map(str::lines).collect();
-        table.extend(notes.into_iter().map(|note| format!("{}\n", text::escape_line(note))));
-        table
+        (table, notes)
     }
 
-    /// The commands that list these volumes, and that keep or restore one.
-    pub(super) fn commands(&self, region: &str, table: Option<&str>) -> Fix {
-        let run = |arguments| command::remediator(region, table, arguments);
-        let (history, scan) = (run("history --job volumes --since 2d --limit 10000"), run("scan --only volumes --all"));
-        match self.event {
-            VolumeEvent::SnapshotDeleted => Fix::from("To list them: ") + history,
-            VolumeEvent::Deleted => {
-                Fix::from("To list them: ") + history + "\nTo restore one: " + run("undo VOLUME_ID")
-            }
-            VolumeEvent::Cancelled => Fix::from("To see why: ") + run("explain VOLUME_ID"),
-            _ => {
-                let keep = command::remediator(region, None, "keep VOLUME_ID");
-                Fix::from("To list them: ") + scan + "\nTo keep one: " + keep + format!("\n{TERRAFORM_WARNING}")
-            }
-        }
+    /// By when the reader must act, and the commands for that.
+    pub(super) fn advice(&self, region: &str, table: Option<&str>, reader: Reader<'_>) -> Fix {
+        let run = |table, arguments| command::remediator(region, table, arguments);
+        // Without the records, `scan` would describe a running grace period as not started.
+        let list = |arguments| reader.can_read_records().then(|| Fix::from("To list them: ") + run(table, arguments));
+        let deadline = |words| self.deadline.map(|time| Fix::from(format!("{words} {}.", format_time(time))));
+        let lines = match self.event {
+            VolumeEvent::Cancelled => vec![Some("Nothing needs to be done.".into())],
+            VolumeEvent::Deleted { .. } => vec![
+                deadline("Each can be restored at least until"),
+                list("history --job volumes --since 2d --limit 10000"),
+                Some(match reader.can_read_records() {
+                    true => Fix::from("To restore one: ") + run(table, "undo VOLUME_ID"),
+                    false => Fix::from("To restore one: ") + run(None, "undo SNAPSHOT_ID"),
+                }),
+            ],
+            VolumeEvent::Untagged | VolumeEvent::Other => vec![
+                Some(
+                    Fix::from("They are billed, and are not deleted. To review them: ")
+                        + run(None, "scan --only volumes"),
+                ),
+                Some(Fix::from("To have one deleted after a notice and a snapshot: ") + run(None, "opt-in VOLUME_ID")),
+                Some(
+                    "If Terraform manages a volume as an aws_ebs_volume, first run `terraform state rm` for it, and \
+                     then remove it from the code."
+                        .into(),
+                ),
+            ],
+            _ => vec![
+                deadline("Each gets a snapshot first, and none is deleted before"),
+                list("scan --only volumes --all"),
+                Some(Fix::from("To keep one: ") + run(None, "keep VOLUME_ID")),
+                Some(terraform_warning("a volume").into()),
+            ],
+        };
+        Fix::lines(lines.into_iter().flatten())
     }
+}
+
+/// The warning that goes with every coming deletion. `volume` is how the sentence refers to the volume.
+pub(crate) fn terraform_warning(volume: &str) -> String {
+    format!(
+        "If Terraform manages {volume} as an aws_ebs_volume, the next apply after the deletion recreates it empty. \
+         Terraform also removes tags that are not in its code, so add this to the tags there: {}",
+        assignment(KEEP.key, "true")
+    )
 }
 
 /// `200 volumes (20 TiB, $1,600 a month)`. The cost is left out unless every volume has a price.

@@ -3,6 +3,7 @@
 use crate::settings::{self, Mode, SettingError, Settings};
 
 const MODE_TAG: &str = "remediator:mode";
+const TOPIC_TAG: &str = "remediator:topic";
 
 /// Each tag that replaces a setting of the hub in the role's account, with the variable of that setting.
 const OVERRIDES: &[(&str, &str)] = &[("remediator:recycle-bin-days", settings::RECYCLE_BIN_DAYS)];
@@ -40,9 +41,31 @@ pub fn member_settings(hub: &Settings, tags: &[(String, String)]) -> (Settings, 
     (settings, invalid)
 }
 
+/// The topic that gets the member's notices as well as the hub's topic.
+pub fn member_topic(hub: &Settings, tags: &[(String, String)]) -> Result<Option<String>, InvalidTag> {
+    let Some((_, value)) = tags.iter().find(|(key, _)| key.eq_ignore_ascii_case(TOPIC_TAG)) else { return Ok(None) };
+    let mut variables = hub.variables();
+    variables.insert(settings::TOPIC_ARN.to_owned(), value.clone());
+    match Settings::read(|name| variables.get(name).cloned()) {
+        Ok(own) => Ok(own.topic_arn.filter(|topic| hub.topic_arn.as_ref() != Some(topic))),
+        Err(SettingError::Invalid { expected, .. } | SettingError::Missing { expected, .. }) => {
+            Err(InvalidTag { key: TOPIC_TAG, value: value.clone(), expected })
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_members_topic_is_a_standard_topic_other_than_the_hubs() {
+        let [hubs, own] = ["hub", "own"].map(|name| format!("arn:aws:sns:us-east-1:123456789012:{name}"));
+        let hub = Settings { table: Some("state".into()), topic_arn: Some(hubs.clone()), ..Settings::default() };
+        let topic = |value: &str| member_topic(&hub, &[(TOPIC_TAG.into(), value.into())]).map_err(|tag| tag.key);
+        assert_eq!([topic(""), topic(&hubs), topic(&own)], [Ok(None), Ok(None), Ok(Some(own.clone()))]);
+        assert_eq!([topic("own"), topic(&format!("{own}.fifo"))], [Err(TOPIC_TAG), Err(TOPIC_TAG)]);
+    }
 
     #[test]
     fn a_tag_replaces_the_hubs_value_unless_it_is_empty_or_invalid() {

@@ -17,3 +17,4 @@ pub mod retention;
 mod row;
 pub mod spec;
 pub mod tagging;
+pub mod untagged;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use futures_util::lock::Mutex;
 use jiff::{SignedDuration, Timestamp};
+use remediator_core::fix::Reader;
 use remediator_core::organization::hub::Hub;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::plan::{Env, Trigger};
@@ -48,6 +49,10 @@ pub struct Context<'a, P> {
     pub store: Store<'a, P>,
     /// Set if the scope is a member account, and the table is a hub's.
     pub hub: Option<Hub>,
+    /// The topic that a member has for its own notices, besides the hub's.
+    pub member_topic: Option<String>,
+    /// A member's name in its organization, for notices.
+    pub account_name: Option<String>,
     stop_at: Option<Timestamp>,
     /// When the pause was last read, and what was read.
     pub(super) pause: RefCell<Option<(Timestamp, Option<Pause>)>>,
@@ -80,6 +85,8 @@ impl<'a, P: Platform> Context<'a, P> {
             report: RefCell::new(OutcomeCollector::new(matches!(caller, Caller::Lambda { .. }))),
             caller,
             hub: None,
+            member_topic: None,
+            account_name: None,
             stop_at,
             pause: RefCell::default(),
             quota_lock: Mutex::default(),
@@ -127,9 +134,21 @@ impl<'a, P: Platform> Context<'a, P> {
     }
 
     pub(super) fn adapt_fix(&self, outcome: Outcome) -> Outcome {
-        match &self.hub {
-            Some(hub) => outcome.for_member(&self.scope, &hub.scope),
-            None => outcome,
+        match self.reader() {
+            Reader::Single => outcome,
+            reader => outcome.for_reader(reader),
+        }
+    }
+
+    /// Who runs the commands of this context's outcomes.
+    pub(super) fn reader(&self) -> Reader<'_> {
+        let account = &self.scope.account;
+        match (&self.hub, &self.caller) {
+            (None, _) => Reader::Single,
+            (Some(hub), Caller::Lambda { .. }) => {
+                Reader::Team { account, hub: &hub.scope, has_access: self.settings.team_access }
+            }
+            (Some(hub), _) => Reader::Member { account, hub_region: &hub.scope.region },
         }
     }
 

@@ -77,6 +77,9 @@ pub trait Platform {
 
     async fn publish(&self, topic_arn: &str, message: &Message) -> Result<(), AwsError>;
 
+    /// Publishes to a member's own topic, with the member's role.
+    async fn publish_as_member(&self, topic_arn: &str, message: &Message) -> Result<(), AwsError>;
+
     /// The region's EBS prices, or the built-in table if AWS does not give them.
     async fn storage_prices(&self) -> PriceList;
 

@@ -1,7 +1,7 @@
 //! One resource's stored state, and the steps of a plan that write nothing to AWS.
 
 use remediator_core::outcome::Outcome;
-use remediator_core::plan::{Next, Plan, Report, Trigger};
+use remediator_core::plan::{Next, Plan, Report, Resolution, Trigger};
 use remediator_core::record::Record;
 
 use super::context::Context;
@@ -77,8 +77,11 @@ impl<S: Record + Clone + PartialEq> Resource<S> {
         for report in after_save {
             self.report(ctx, report).await?;
         }
-        for subject in &resolved {
-            ctx.resolve_notice(&self.arn, subject).await?;
+        for resolution in &resolved {
+            match resolution {
+                Resolution::Now(subject) => ctx.resolve_notice(&self.arn, subject).await?,
+                Resolution::Slowly(subject) => ctx.resolve_notice_slowly(&self.arn, subject).await?,
+            }
         }
         Ok((next, state))
     }
@@ -86,6 +89,7 @@ impl<S: Record + Clone + PartialEq> Resource<S> {
     /// An outcome that was already reported for this resource is not repeated when a plan is made again.
     pub async fn report(&mut self, ctx: &Context<'_, impl Platform>, report: Report) -> Result<(), Error> {
         let env = ctx.env(self.trigger);
+        ctx.outbox.borrow_mut().expected.extend(report.precedes);
         let overdue = report.overdue(env.now).filter(|_| self.trigger != Trigger::Command);
         for Report { outcome, verbosity, notice, .. } in [Some(report), overdue].into_iter().flatten() {
             if !verbosity.is_shown(env) || (self.trigger != Trigger::Command && self.outcomes.contains(&outcome)) {

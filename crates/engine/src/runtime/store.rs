@@ -38,7 +38,7 @@ pub struct Store<'a, P> {
     in_memory: RefCell<BTreeMap<Key, Item>>,
     pub(super) job: Job,
     /// The start of the invocation or command.
-    pub(super) opened_at: Timestamp,
+    pub(crate) opened_at: Timestamp,
     prefix: String,
     writes: bool,
 }

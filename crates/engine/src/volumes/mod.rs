@@ -18,6 +18,7 @@ mod retention;
 mod sweep;
 mod tagging;
 mod undo;
+mod untagged;
 
 use remediator_core::event::Input;
 use remediator_core::volumes::event::EventTargets;
@@ -36,7 +37,10 @@ pub async fn handle(ctx: &Context<'_, impl ModifyApi>, input: Input) -> Result<(
         Input::Sweep => sweep::sweep(ctx, &Orphans::default(), |_, _| {}).await,
         Input::Action { name, .. } => Err(ctx.unknown_action(&name)),
         Input::Event(event) => match EventTargets::of(&event)? {
-            Some(targets) => events::handle_event(ctx, targets).await,
+            Some(targets) => {
+                ctx.outbox.borrow_mut().is_tag_event |= event.source == "aws.tag";
+                events::handle_event(ctx, targets).await
+            }
             None => {
                 ctx.unhandled(&event);
                 Ok(())

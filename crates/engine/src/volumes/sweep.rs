@@ -24,6 +24,7 @@ use super::orphans::check::check_deletions;
 use super::orphans::observe::{OrphanTarget, describe_volumes, new_target, referenced_instances, set_volume};
 use super::orphans::tracking::{BatchItem, Orphans};
 use super::retention::reconcile_snapshots;
+use super::untagged::Untagged;
 use crate::runtime::error::ignore_conflict;
 use crate::{Caller, Context, Error, ErrorKind, GetResult, RecordMap};
 
@@ -58,6 +59,7 @@ pub(super) async fn sweep(
         deferred: Vec::new(),
         deleted: Vec::new(),
         attached_volumes,
+        untagged: Untagged::default(),
         // The other half of the time is for snapshots and deletions, so that neither starves the other.
         stop_at: ctx.time_left().map(|left| ctx.now() + left / 2),
     };
@@ -67,13 +69,14 @@ pub(super) async fn sweep(
     }
     .await;
 
-    let Listing { unverified, deferred, deleted, attached_volumes, checkpoint, .. } = listing;
+    let Listing { unverified, deferred, deleted, attached_volumes, checkpoint, untagged, .. } = listing;
     let save_checkpoint = async {
         let next = SweepCheckpoint::next(checkpoint, began, unverified).filter(|_| needs_checkpoint);
         let Some(next) = next else { return Ok(()) };
         // The checkpoint of a concurrent sweep is equally valid.
         ignore_conflict(ctx.store.put(SINGLETON_KEY, next, last.as_ref()).await).map(drop)
     };
+    ctx.ok_or_report(untagged.notify(ctx).await).await;
     // Each deferred volume is read again by its id, so an incomplete listing does not block it.
     let (saved, checked, processed, expired, modified) = futures_util::join!(
         save_checkpoint,
@@ -100,6 +103,7 @@ struct Listing<'a, 'c, A> {
     deferred: Vec<BatchItem>,
     deleted: Vec<OrphanTarget>,
     attached_volumes: AttachedVolumes,
+    untagged: Untagged,
     stop_at: Option<Timestamp>,
 }
 
@@ -114,6 +118,7 @@ impl<A: VolumesApi> Listing<'_, '_, A> {
                 let state = self.states.remove(volume.id.as_str()).transpose();
                 if let Some(mut target) = self.target(volume.id.clone(), state).await {
                     visit(&volume, target.resource.state());
+                    self.untagged.observe(ctx, &volume, target.resource.state()).await;
                     set_volume(&mut target.observed, Some(volume), at);
                     targets.push(target);
                 }
@@ -141,6 +146,7 @@ impl<A: VolumesApi> Listing<'_, '_, A> {
                 other => other,
             }?;
         }
+        self.untagged.is_complete = cursor.is_none();
         match cursor {
             Some(cursor) => ctx.store.delete(PAGES_CURSOR, &cursor).await,
             None => Ok(()),

@@ -69,11 +69,15 @@ type Hook<C> = Box<dyn FnMut(&FakeAws<C>, &'static str)>;
 /// What a hook gets in place of an operation while the executor waits for the rate limit.
 pub const RATE_LIMIT_WAIT: &str = "wait";
 
+/// The operation that publishes to a member's own topic.
+pub const MEMBER_PUBLISH: &str = "sns:Publish as the member";
+
 pub struct FakeAws<C> {
     pub cloud: RefCell<C>,
     pub clock: Cell<Timestamp>,
     pub table: RefCell<BTreeMap<Key, Item>>,
     pub published: RefCell<Vec<(Timestamp, Message)>>,
+    pub member_published: RefCell<Vec<Message>>,
     /// Each call, with the time from which `LookupEvents` shows it.
     pub trail: RefCell<Vec<(Timestamp, CloudTrailEvent)>>,
     /// The operations that were called, in order.
@@ -91,6 +95,7 @@ impl<C> FakeAws<C> {
             clock: Cell::new(now),
             table: RefCell::default(),
             published: RefCell::default(),
+            member_published: RefCell::default(),
             trail: RefCell::default(),
             calls: RefCell::default(),
             call_sent_at: Cell::new(now),
@@ -296,6 +301,14 @@ impl<C> Platform for FakeClient<'_, C> {
     async fn publish(&self, _topic_arn: &str, message: &Message) -> Result<(), AwsError> {
         self.call("sns:Publish", || {
             self.aws.published.borrow_mut().push((self.now(), message.clone()));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn publish_as_member(&self, _topic_arn: &str, message: &Message) -> Result<(), AwsError> {
+        self.call(MEMBER_PUBLISH, || {
+            self.aws.member_published.borrow_mut().push(message.clone());
             Ok(())
         })
         .await

@@ -34,7 +34,9 @@ fn a_volume_detached_on_purpose_before_the_termination_is_kept() {
         fixture.terminate(&instance);
         outcomes.extend(fixture.sweep());
         assert_eq!(reasons(&outcomes), ["consent-ended"]);
-        assert!(fixture.survives(&volume) && fixture.aws.published.borrow().is_empty());
+        assert!(fixture.survives(&volume));
+        let [(_, weekly_list)] = &fixture.aws.published.take()[..] else { panic!("expected one message") };
+        assert!(weekly_list.subject.contains("is unattached and untagged"));
     }
 }
 
@@ -165,11 +167,14 @@ fn a_shared_volume_needs_the_tag_on_every_instance() {
 }
 
 #[test]
-fn an_untagged_volume_is_never_touched_or_recorded() {
+fn an_untagged_volume_is_never_touched_and_is_recorded_only_for_the_weekly_list() {
     let fixture = Fixture::new();
     let volume = fixture.volume(&[("Name", "remediator:cleanup")]);
     assert!(fixture.survives(&volume) && fixture.sweep().is_empty());
-    assert!(fixture.aws.table.borrow().keys().all(|key| key.pk.ends_with("#heartbeat")));
+    let kinds = Vec::from_iter(
+        fixture.aws.table.take().into_keys().filter_map(|key| Some(key.pk.rsplit_once('#')?.1.to_owned())),
+    );
+    assert_eq!(kinds, ["heartbeat", "notice", "untagged"]);
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn a_pending_or_failed_snapshot_keeps_the_volume_and_has_one_notice() {
     }
     assert!(fixture.exists(&volume));
     assert_eq!(fixture.count_calls("ec2:CreateSnapshot"), 7, "the waits double");
-    assert_eq!((fixture.count_notices("snapshot-started"), fixture.count_notices("snapshot-failed")), (1, 1));
+    assert_eq!((fixture.count_notices("snapshot-started"), fixture.count_notices("snapshot-failed")), (0, 1));
 }
 
 #[test]

@@ -136,13 +136,13 @@ impl Deletion<'_> {
     }
 }
 
-/// Whether the message says that the volume will be deleted, in its own paragraph or in a table.
+/// Whether the message says that the volume will be deleted, in its own paragraph or in a table. The title does not count.
 pub fn announces_deletion(message: &Message, id: &VolumeId) -> bool {
     if !message.body.contains(id.as_str()) {
         return false;
     }
     let body: Value = serde_json::from_str(&message.body).expect("JSON");
-    body["email"].as_str().expect("text").split("\n\n").any(|paragraph| {
+    body["email"].as_str().expect("text").split("\n\n").skip(1).any(|paragraph| {
         let heading = paragraph.lines().next().unwrap_or_default();
         heading == format!("{id}: waiting (grace-running)")
             || (heading.contains("will be deleted on") && paragraph.contains(id.as_str()))

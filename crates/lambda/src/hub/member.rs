@@ -9,7 +9,7 @@ use remediator_core::notice::NoticeStatus;
 use remediator_core::organization::member::{MemberId, MemberState, Membership, Unreachable};
 use remediator_core::organization::messages;
 use remediator_core::organization::reason::ACCOUNT_UNREACHABLE;
-use remediator_core::organization::role_tags::member_settings;
+use remediator_core::organization::role_tags::{member_settings, member_topic};
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::Status;
 use remediator_core::record::{Heartbeat, SINGLETON_KEY};
@@ -144,7 +144,9 @@ impl<'h> Member<'h> {
             self.save(&state, skip).await;
             return Ok(None);
         }
-        let ctx = self.hub.member_context(aws, self.scope.clone(), self.settings(aws).await?, membership);
+        let (settings, topic) = self.settings(aws).await?;
+        let mut ctx = self.hub.member_context(aws, self.scope.clone(), settings, membership);
+        (ctx.member_topic, ctx.account_name) = (topic, state.value.name.clone());
         if state.value.was_absent || state.value.unreachable.is_some() || state.value.is_forgotten {
             if job == Job::Volumes {
                 restart_grace_periods(&ctx).await?;
@@ -210,14 +212,16 @@ impl<'h> Member<'h> {
         Ok(last.is_some_and(|status| status != NoticeStatus::NoTopic))
     }
 
-    /// The hub's settings, with those that the tags of the member's role choose.
-    async fn settings(&self, aws: &Aws) -> Result<Settings, Error> {
+    /// The hub's settings, with those that the tags of the member's role choose, and the member's own topic.
+    async fn settings(&self, aws: &Aws) -> Result<(Settings, Option<String>), Error> {
         let (hub, role) = (&self.hub.ctx, &self.hub.settings.member_role);
-        let (settings, invalid) = member_settings(&hub.settings, &aws.role_tags(role).await?);
+        let tags = aws.role_tags(role).await?;
+        let (settings, mut invalid) = member_settings(&hub.settings, &tags);
+        let topic = member_topic(&hub.settings, &tags).map_err(|tag| invalid.push(tag)).unwrap_or_default();
         for tag in invalid {
             hub.notify(messages::invalid_role_tag(hub.job, &self.scope, role, &tag), tag.key, &tag.value).await?;
         }
-        Ok(settings)
+        Ok((settings, topic))
     }
 
     /// For the member's records and notices only: it has the hub's own credentials.

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::gate::Gate;
+use crate::notice::gathering::Gathered;
 use crate::notice::volume_row::VolumeEvent;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
 use crate::volumes::messages::messages;
@@ -67,9 +68,8 @@ fn next_write(
     Err(Box::new(match (&limits.step, &limits.slot) {
         _ if tag.is_some_and(|tag| tag.is_leased(env.now)) => messages.claimed().into(),
         (CleanupStep::Leased, _) | (CleanupStep::CreateSnapshot, Slot::Leased) => messages.claimed().into(),
-        // The start of the snapshot had a notice, so the wait for it has none.
         (CleanupStep::AwaitSnapshot { id, expected_end }, _) => {
-            Report::from(messages.snapshot_pending(id)).expected_by(*expected_end)
+            Report::from(messages.snapshot_pending(id)).expected_by(*expected_end).preceding(Gathered::Deletions)
         }
         (CleanupStep::SnapshotFailed { id, cause }, _) => {
             let retry_at = state.grace_period.as_mut().map_or(env.now, |grace| grace.record_failed_snapshot(env.now));
@@ -89,10 +89,10 @@ fn next_write(
             let outcome = with_row(messages.daily_limit_reached(limit), VolumeEvent::DailyLimitReached, volume);
             Report::notice(outcome, PROGRESS_SUBJECT, grace_id).expected_by(due.since + LONG_WAIT)
         }
-        (CleanupStep::CreateSnapshot, Slot::Unavailable(expected_end)) => {
-            Report::from(messages.snapshot_queued()).expected_by(expected_end.unwrap_or(due.since + LONG_WAIT))
-        }
-        _ if !due.is_audited => audit_incomplete(state, messages, env),
+        (CleanupStep::CreateSnapshot, Slot::Unavailable(expected_end)) => Report::from(messages.snapshot_queued())
+            .expected_by(expected_end.unwrap_or(due.since + LONG_WAIT))
+            .preceding(Gathered::Deletions),
+        _ if !due.is_audited => audit_incomplete(state, messages, env).preceding(Gathered::Deletions),
         (step, _) if lacks_tag && !tag.is_some_and(|tag| tag.was_added_since(due.read_at)) => {
             let is_before_snapshot = *step == CleanupStep::CreateSnapshot;
             return Ok(CleanupWrite::AddRecycleTag(AddRecycleTag { orphan: orphan(), is_before_snapshot }));

@@ -184,14 +184,10 @@ impl<'a> Candidate<'a> {
                 false => evidence::how_to_unreference(volume, inventory).map(Fix::from),
             };
             let fix = fix.filter(|_| self.needs_kubernetes_value());
-            return Some(Note { text: evidence::describe(volume, inventory), fix, is_warning: false });
+            return Some(Note { text: evidence::describe(volume, inventory), fix });
         }
         let gaps = evidence::gaps(inventory).filter(|_| self.eligibility.is_ok())?;
-        Some(Note {
-            text: format!("A static PersistentVolume could still name the volume. {gaps}"),
-            fix: None,
-            is_warning: true,
-        })
+        Some(Note { text: format!("A static PersistentVolume could still name the volume. {gaps}"), fix: None })
     }
 
     fn with_fix(&self, outcome: Outcome, inventory: &Inventory, messages: Messages<'_>) -> Outcome {
@@ -264,18 +260,16 @@ pub struct Note {
     text: String,
     /// For an outcome that has no fix.
     fix: Option<Fix>,
-    /// Whether the text says that a check was not possible. It is then the same for every volume.
-    is_warning: bool,
 }
 
 impl Note {
     /// The text that a table of volumes must still show.
-    pub(super) fn warning(&self) -> Option<String> {
-        self.is_warning.then(|| self.text.clone())
+    pub(super) fn text(&self) -> String {
+        self.text.clone()
     }
 
     pub(super) fn add(note: Option<&Self>, outcome: Outcome) -> Outcome {
-        let Some(Self { text, fix, .. }) = note else { return outcome };
+        let Some(Self { text, fix }) = note else { return outcome };
         let addition = Outcome::new(outcome.job, "", outcome.reason, format!("{} {text}", outcome.message));
         Outcome { message: addition.message, fix: outcome.fix.or_else(|| fix.clone()), ..outcome }
     }

@@ -2,7 +2,8 @@
 
 use crate::fix::Fix;
 use crate::iac::{self, Taggable};
-use crate::tags::{CLEANUP, KEEP, assignment};
+use crate::notice::terraform_warning;
+use crate::tags::{CLEANUP, KEEP};
 use crate::text::{escape_line, shell_quote};
 use crate::volumes::messages::Messages;
 use crate::volumes::model::{Instance, Volume};
@@ -11,11 +12,7 @@ impl Messages<'_> {
     pub(super) fn how_to_keep(&self) -> Fix {
         Fix::from("To keep the volume: ")
             + self.tag_command(self.id.as_str(), KEEP.key)
-            + format!(
-                "\nIf Terraform manages it as an aws_ebs_volume, the next apply after the deletion recreates it empty. \
-                 Terraform also removes tags that are not in its code, so add this to the tags there: {}",
-                assignment(KEEP.key, "true")
-            )
+            + format!("\n{}", terraform_warning("it"))
     }
 
     /// Removing the resource from the code alone would make Terraform delete the volume, with no snapshot.

@@ -12,6 +12,8 @@ use crate::settings::Settings;
 pub const GRACE_SUBJECT: &str = "grace";
 pub const REMINDER_SUBJECT: &str = "reminder";
 pub const PROGRESS_SUBJECT: &str = "cleanup";
+/// The subjects of the notices that say whether a volume is deleted. Only the newest of them is sent.
+pub const VERDICT_SUBJECTS: [&str; 3] = [GRACE_SUBJECT, REMINDER_SUBJECT, PROGRESS_SUBJECT];
 pub const REFUSAL_SUBJECT: &str = "refusal";
 pub const SNAPSHOT_SUBJECT: &str = "snapshot";
 pub const TAG_SUBJECT: &str = "cleanup-tag";

@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use crate::command;
 use crate::fix::Fix;
 use crate::ids::{ChangeId, InstanceId, SnapshotId};
 use crate::notice::volume_row::{VolumeEvent, VolumeRow};
@@ -292,15 +293,23 @@ impl Messages<'_> {
     }
 
     pub(super) fn volume_deleted(&self, deleted: &DeletedVolume, expiry: Timestamp, change: &ChangeId) -> Outcome {
-        let (spec, expiry) = (&deleted.shape, format_time(expiry));
-        let snapshot = deleted.snapshot.as_ref().map(|id| format!(" Snapshot {id} has its data until {expiry}."));
-        let kept = deleted
-            .recycle_bin_days
-            .map(|days| format!(" Recycle Bin keeps it, with its id, for {}.", pluralize(days as usize, "day")));
-        let message =
-            format!("Deleted the volume ({spec}).{}{}", kept.unwrap_or_default(), snapshot.unwrap_or_default());
-        let fix = Fix::from("To restore the volume: ") + self.undo_command(change);
-        let row = VolumeRow::new(VolumeEvent::Deleted, spec, &deleted.tags);
+        let (spec, until) = (&deleted.shape, format_time(expiry));
+        let snapshot = deleted.snapshot.as_ref().map(|id| format!(" Snapshot {id} has its data until {until}."));
+        let note = deleted.recycle_bin_days.map(|days| {
+            format!(
+                "Recycle Bin keeps the volume, with its id, for {} from its deletion.",
+                pluralize(days as usize, "day")
+            )
+        });
+        let kept = note.as_ref().map(|note| format!(" {note}")).unwrap_or_default();
+        let message = format!("Deleted the volume ({spec}).{kept}{}", snapshot.unwrap_or_default());
+        let mut fix = Fix::from("To restore the volume: ") + self.undo_command(change);
+        if let Some(id) = &deleted.snapshot {
+            let undo = command::remediator(&self.scope.region, None, format!("undo {}", shell_quote(id.as_str())));
+            fix += (Fix::from("\nTo restore it yourself, from its snapshot: ") + undo).only_without_records();
+        }
+        let event = VolumeEvent::Deleted { snapshot: deleted.snapshot.clone(), undo_until: Some(expiry) };
+        let row = VolumeRow { note, ..VolumeRow::new(event, spec, &deleted.tags) };
         self.outcome(reason::VOLUME_DELETED, message).with_fix(fix).with_change(change.clone()).with_volume_row(row)
     }
 
@@ -319,7 +328,7 @@ impl Messages<'_> {
         self.outcome(reason::CLEANUP_CANCELLED, message)
     }
 
-    pub(super) fn unattached_untagged(&self, volume: &Volume) -> Outcome {
+    pub(crate) fn unattached_untagged(&self, volume: &Volume) -> Outcome {
         let message = format!("{} is unattached, and has no {} tag.", describe(volume), CLEANUP.key);
         self.outcome(reason::UNATTACHED_UNTAGGED, message).with_fix(self.how_to_opt_in())
     }

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use crate::change::ChangeEvent;
 use crate::notice::NoticeStatus;
+use crate::notice::gathering::{BATCH_SPREAD, Gathered};
 use crate::notice::volume_row::{VolumeEvent, VolumeRow};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Plan, Report, Trigger};
@@ -45,7 +46,9 @@ pub(super) fn cancellation(
         Some(refusal) if *status == OrphanStatus::NeedsAudit => ResetReason::Refused(refusal.at).to_string(),
         _ => status_outcome(volume, status, reset.as_ref(), messages).message,
     };
-    let outcome = with_row(messages.cleanup_cancelled(&cause), VolumeEvent::Cancelled, volume);
+    let note = Some(cause.replacen("Skipped: ", "Cause: ", 1));
+    let row = VolumeRow { note, ..VolumeRow::new(VolumeEvent::Cancelled, &volume.spec, &volume.tags) };
+    let outcome = messages.cleanup_cancelled(&cause).with_volume_row(row);
     Some(Report::notice(outcome, PROGRESS_SUBJECT, ended.id()))
 }
 
@@ -82,7 +85,8 @@ pub(super) fn status_report(
     let with_note = |outcome| Note::add(cluster_note.as_ref(), outcome);
     let outcome = || with_note(status_outcome(volume, status, reset, messages));
     let announcement = |event| {
-        let note = cluster_note.as_ref().and_then(Note::warning);
+        let restart = reset.map(|reset| format!("{reset} Its grace period starts again."));
+        let note = restart.into_iter().chain(cluster_note.as_ref().map(Note::text)).reduce(|all, it| all + "\n" + &it);
         outcome().with_volume_row(VolumeRow { note, ..VolumeRow::new(event, &volume.spec, &volume.tags) })
     };
     let is_targeted = env.trigger != Trigger::Sweep && !observed.is_quiet;
@@ -140,7 +144,15 @@ pub(super) fn status_report(
         _ => outcome().into(),
     };
     // These outcomes describe the stored state. In particular, the notice of a grace period must have the stored id.
-    Some(report.after_save())
+    Some(Report { precedes: next_notice(status, grace.map(|grace| grace.length), env), ..report.after_save() })
+}
+
+/// The notice that the volume will have so soon that the others of its batch wait for it.
+fn next_notice(status: &OrphanStatus, grace: Option<SignedDuration>, env: Env<'_>) -> Option<Gathered> {
+    let OrphanStatus::InGracePeriod { end, .. } = *status else { return None };
+    let is_soon = |time| env.now < time && time <= env.now + BATCH_SPREAD;
+    let has_reminder = grace >= Some(MIN_GRACE_FOR_REMINDER) && is_soon(end - REMINDER_LEAD);
+    has_reminder.then_some(Gathered::Reminders).or(is_soon(end).then_some(Gathered::Deletions))
 }
 
 fn status_outcome(

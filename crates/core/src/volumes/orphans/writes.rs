@@ -11,6 +11,7 @@ use crate::call::{AwsError, CallResult, ErrorKind, Stale};
 use crate::change::Change;
 use crate::gate::Gate;
 use crate::ids::SnapshotId;
+use crate::notice::gathering::Gathered;
 use crate::notice::volume_row::VolumeEvent;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, NoticeKey, Plan, Report};
@@ -182,8 +183,7 @@ impl Write for CreateSnapshot {
             // The lease stays, so that no second snapshot is created while EC2's reads do not show this one.
             (CallResult::Ok(id), Some(grace)) => {
                 (grace.backoff, grace.over_aws_quota_since) = (None, None);
-                let outcome = with_row(messages.snapshot_started(id), VolumeEvent::SnapshotStarted, &orphan.volume);
-                Report { notice: orphan.notice_key(), ..outcome.into() }
+                Report::from(messages.snapshot_started(id)).preceding(Gathered::Deletions)
             }
             // AWS will not start a snapshot now, usually because of a quota.
             (CallResult::Rejected(error), Some(grace)) if error.kind == ErrorKind::InUse => {

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use crate::command;
 use crate::fix::Fix;
 use crate::ids::{ChangeId, SnapshotId};
-use crate::notice::volume_row::VolumeRow;
 use crate::outcome::Outcome;
 use crate::reason::{self as shared, Reason};
 use crate::scope::Job;
@@ -49,7 +48,6 @@ impl Messages<'_> {
     pub(super) fn snapshot_deleted(&self, snapshot: &SnapshotId) -> Outcome {
         let message = format!("Deleted the snapshot of {}, because its retention period was over.", self.id);
         self.snapshot_outcome(snapshot, reason::SNAPSHOT_EXPIRED, message)
-            .with_volume_row(VolumeRow::of_deleted_snapshot(self.id))
     }
 
     pub fn snapshot_missing(&self, snapshot: &SnapshotId) -> Outcome {

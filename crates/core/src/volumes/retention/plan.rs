@@ -139,7 +139,7 @@ fn after_deletion(record: &SnapshotRecord, env: Env<'_>) -> Plan<SnapshotRecord>
     let plan = remove_record(record, env);
     let (Some(id), Some((at, _))) = (&record.snapshot, record.deleting) else { return plan };
     let change = deletion(record, id, at, env).id;
-    plan.report(Report::notice(messages(&record.volume, env).snapshot_deleted(id).with_change(change), SUBJECT, ""))
+    plan.report(messages(&record.volume, env).snapshot_deleted(id).with_change(change))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -158,7 +158,7 @@ impl Write for DeleteSnapshot {
 
     fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
         let outcome = messages(&self.record.volume, env).snapshot_delete_intent(&self.id);
-        gate.blocked_report(outcome, Some(NoticeKey::new(SUBJECT, "")), env)
+        gate.blocked_report(outcome, matches!(gate, Gate::Paused(_)).then(|| NoticeKey::new(SUBJECT, "")), env)
     }
 
     fn change(&self, first_at: Timestamp, env: Env<'_>) -> Option<Change> {
