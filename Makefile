@@ -8,12 +8,12 @@ BINDIR ?= $(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 SIMULATION_HISTORIES ?= 1000000
 
 WITH := scripts/with-tools --need
-SANDBOX := venv,libfaketime,terraform,aws-provider,kube-apiserver,etcd
+SANDBOX := venv,libfaketime,terraform,aws-provider,kube-apiserver,etcd,disk-tools
 CARGO := $(WITH) '' scripts/cargo-here
 SIMULATE := $(CARGO) test --profile simulation --locked --package remediator-engine
 # The histories of the other simulations are much longer, so fewer of them are played.
 DELETIONS := simulation_breaks_no_rule_outside_the_two_windows
-SHELL_SCRIPTS = .ci/run $(shell grep -l '^\#!/usr/bin/env bash' -d skip scripts/*)
+SHELL_SCRIPTS = .ci/run infra/terraform/definitions/grow-filesystem.sh $(shell grep -l '^\#!/usr/bin/env bash' -d skip scripts/*)
 
 .NOTPARALLEL:
 .PHONY: help demo test test-rust test-python lint lint-rust lint-python lint-shell lint-infra
@@ -34,7 +34,7 @@ test-rust: debug ## Run the unit, property and simulation tests
 	$(WITH) terraform scripts/cargo-here test --workspace --locked
 
 test-python: debug ## Run the end-to-end tests and the tests of the templates
-	$(WITH) $(SANDBOX),sam,kubernetes-provider,iam-simulate,awscli,ministack,oldest-aws-provider scripts/test-python
+	$(WITH) $(SANDBOX),sam,kubernetes-provider,iam-simulate,awscli,ministack,oldest-aws-provider,powershell scripts/test-python
 
 simulate: ## Run the simulations, optimised, with SIMULATION_HISTORIES histories of deletions
 	SIMULATION_HISTORIES=$(SIMULATION_HISTORIES) $(SIMULATE) --test volumes -- --nocapture $(DELETIONS)

@@ -1,5 +1,6 @@
-"""The IAM statements and event patterns in infra/terraform/definitions, for CloudFormation."""
+"""The IAM statements, event patterns and scripts in infra/terraform/definitions."""
 
+import hashlib
 import re
 from functools import cache
 from pathlib import Path
@@ -14,9 +15,16 @@ JOBS = ("capacity", "volumes", "launches")
 PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 #: The template's condition for each value of a statement's `When`.
 CONDITIONS = {
+    "filesystem_growth": "GrowsFilesystems",
     "karpenter_termination": "TerminatesKarpenterNodes",
     "passable_role_arns": "PassesRoles",
 }
+#: The sources of the Systems Manager document. modules/jobs computes the same digest of them.
+DOCUMENT, LINUX_SCRIPT, WINDOWS_SCRIPT = (
+    (DIRECTORY / name).read_text()
+    for name in ("filesystem.yaml", "grow-filesystem.sh", "grow-filesystem.ps1")
+)
+DOCUMENT_DIGEST = hashlib.sha256((DOCUMENT + LINUX_SCRIPT + WINDOWS_SCRIPT).encode()).hexdigest()
 #: What each placeholder is in a template.
 VALUES: Json = {
     "account": {"Ref": "AWS::AccountId"},
@@ -25,10 +33,13 @@ VALUES: Json = {
     "dead_letter_queue_arn": {"Fn::GetAtt": ["DeadLetters", "Arn"]},
     "dns_suffix": {"Ref": "AWS::URLSuffix"},
     "existing_topic_arn": {"Ref": "ExistingTopicArn"},
+    "document_digest": DOCUMENT_DIGEST[:8],
+    "document_suffix": "",
     "hub_account_id": {"Ref": "HubAccountId"},
     "hub_region": {"Ref": "HubRegion"},
     "hub_table": {"Ref": "Name"},
     "key_arn": {"Fn::GetAtt": ["NoticesKey", "Arn"]},
+    "linux_script": LINUX_SCRIPT,
     "name": {"Ref": "Name"},
     "operator_principal_arn": {"Ref": "OperatorPrincipalArn"},
     "organization_id": {"Ref": "OrganizationId"},
@@ -45,6 +56,7 @@ VALUES: Json = {
     "table": {"Fn::If": ["CreatesTable", {"Ref": "Table"}, {"Ref": "ExistingTable"}]},
     "topic_arn": {"Fn::If": ["CreatesTopic", {"Ref": "Notices"}, {"Ref": "ExistingTopicArn"}]},
     "verifier_principal_arn": {"Ref": "VerifierPrincipalArn"},
+    "windows_script": WINDOWS_SCRIPT,
 }
 
 

@@ -1,10 +1,11 @@
 """Every tool, by the name that `scripts/with-tools --need` takes."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
-from toolbox.sources import Conda, Npm, Venv
+from toolbox.sources import Conda, Debs, Npm, Venv
 from toolbox.tool import Program, Tool
 
 FAKETIME_LINK = "lib/libfaketime.so.1"
@@ -40,6 +41,18 @@ class ExtraProvider(Conda):
         # Terraform does not follow symbolic links in a mirror.
         shutil.copytree(self.home / "plugins", AWS_PROVIDER.home / "plugins", dirs_exist_ok=True)
         (AWS_PROVIDER.home / self.name).touch()
+
+
+class DiskTools(Debs):
+    """Only root can attach a disk image. Elsewhere nothing is installed, and the tests say why."""
+
+    def pins(self) -> str:
+        return super().pins() if os.geteuid() == 0 and shutil.which("apt-get") else ""
+
+    def install(self) -> None:
+        self.home.mkdir(parents=True)
+        if self.pins():
+            super().install()
 
 
 def _program(name: str, version: str, oldest: tuple[int, int]) -> Conda:
@@ -105,6 +118,13 @@ _TOOLS: list[Tool] = [
         programs=(Program("aws", (2, 15)),),
         links={"bin/aws": "bin/aws"},
     ),
+    # Tests run the scripts that grow a file system. conda-forge lacks growpart, xfsprogs and lvm2.
+    DiskTools(
+        name="disk-tools",
+        packages=("bubblewrap", "cloud-guest-utils", "e2fsprogs", "fdisk", "lvm2", "xfsprogs"),
+        links={"lib/disk-tools": "."},
+    ),
+    Conda(name="powershell", spec="powershell=7.6", links={"bin/pwsh": "powershell/pwsh"}),
     _program("actionlint", "1.7.12", oldest=(1, 7)),
     # The sandbox's flags are those of these versions, so others on PATH would not do.
     Conda(

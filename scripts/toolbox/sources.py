@@ -1,4 +1,4 @@
-"""The places that tools come from: PyPI, conda-forge and npm."""
+"""The places that tools come from: PyPI, conda-forge, npm and the distribution's own packages."""
 
 import shutil
 import sys
@@ -48,6 +48,32 @@ class Conda(Tool):
         else:
             ensure(RATTLER)
             run(RATTLER.home / "bin/python", HERE / "rattler_install.py", self.home, self.spec)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Debs(Tool):
+    """Packages of Debian or Ubuntu, and the dependencies that the machine lacks.
+
+    They are only unpacked, so no maintainer script runs and no service starts.
+    """
+
+    packages: tuple[str, ...]
+
+    def pins(self) -> str:
+        return " ".join(self.packages)
+
+    def install(self) -> None:
+        apt = self.home / "apt"
+        for directory in ("lists", "archives"):
+            (apt / directory / "partial").mkdir(parents=True)
+        own = (f"Dir::State::Lists={apt}/lists", f"Dir::Cache={apt}", "Debug::NoLocking=true")
+        command = ("apt-get", "--yes", *(f"--option={each}" for each in own))
+        run(*command, "update")
+        only = ("--download-only", "--reinstall", "--no-install-recommends")
+        run(*command, "install", *only, *self.packages)
+        for package in (apt / "archives").glob("*.deb"):
+            run("dpkg-deb", "--extract", package, self.home)
+        shutil.rmtree(apt)
 
 
 @dataclass(frozen=True, kw_only=True)
