@@ -71,6 +71,7 @@ clients! {
     scheduler: aws_sdk_scheduler,
     sns: aws_sdk_sns,
     sqs: aws_sdk_sqs,
+    ssm: aws_sdk_ssm,
     sts: aws_sdk_sts,
 }
 

@@ -1,6 +1,6 @@
 //! Limits the rate of calls, because the account's other tools share AWS's limits.
 //!
-//! EC2 and CloudTrail document their limits, and half of each is used. EKS and Auto Scaling do not, so each has one
+//! EC2 and CloudTrail document their limits, and half of each is used. EKS, Auto Scaling and Systems Manager do not, so each has one
 //! bucket for the whole service, which slows down when AWS throttles a call and speeds up again with each success.
 //! So do the listings of Organizations, because a hub's three functions share its low limits.
 
@@ -32,6 +32,7 @@ fn limit_for(operation: &'static str) -> Option<Limit> {
         ("ec2", "CreateSnapshot" | "DeleteVolume") => (operation, 50, 400),
         ("ec2", _) => (operation, 25, 400),
         ("cloudtrail", "LookupEvents") => (operation, 1, 1_000),
+        ("ssm", _) => (service, 5, 250),
         ("eks", _) => (service, 50, 16),
         ("autoscaling", _) => (service, 50, 25),
         ("organizations", _) if action.starts_with("List") => (service, 8, 200),

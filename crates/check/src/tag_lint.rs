@@ -6,7 +6,8 @@ use remediator_core::check::reason::TAG_REMOVED;
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::tags::{AWAKE_UNTIL, KEEP, Tag, Tags};
-use remediator_core::volumes::device::{sized_devices, tagged_size};
+use remediator_core::volumes::device::{DeviceTags, tagged_devices};
+use remediator_core::volumes::filesystem;
 use remediator_core::volumes::orphans::eligibility::{Cleanup, InstancePolicy};
 use remediator_core::{capacity, launches, text};
 
@@ -42,8 +43,12 @@ pub fn check(plan: &TerraformPlan) -> Vec<Outcome> {
 /// The invalid values and misspelt keys among one resource's tags.
 pub fn lint(job: Job, address: &str, tags: &Tags, is_instance: bool) -> Vec<Outcome> {
     let cleanup = if is_instance { InstancePolicy::of_instance(tags).err() } else { Cleanup::of_volume(tags).err() };
-    let sizes = sized_devices(tags).into_iter().filter_map(|device| tagged_size(tags, &device).err());
-    let volumes = cleanup.into_iter().chain(sizes).map(|error| error.outcome(Job::Volumes, address));
+    let devices = tagged_devices(tags).into_iter().filter_map(|(device, _)| DeviceTags::read(tags, &device).err());
+    let volumes = cleanup
+        .into_iter()
+        .chain(devices)
+        .chain(filesystem::is_opted_in(tags).err())
+        .map(|error| error.outcome(Job::Volumes, address));
     let capacity = capacity::tag_errors(tags).into_iter().map(|error| capacity::tag_error_outcome(&error, address));
     let launches = launches::tag_errors(tags).into_iter().map(|error| error.outcome(Job::Launches, address));
     let invalid = volumes.chain(capacity).chain(launches);

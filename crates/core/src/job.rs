@@ -25,9 +25,9 @@ impl Job {
                 has_actions: true,
             },
             Self::Volumes => JobSpec {
-                rules: &["instances", "attachments", "tags", "snapshots", "resizes"],
+                rules: &["instances", "attachments", "tags", "snapshots", "resizes", "commands"],
                 sweep_interval: SignedDuration::from_hours(1),
-                sources: &["aws.ec2", "aws.tag"],
+                sources: &["aws.ec2", "aws.ssm", "aws.tag"],
                 has_actions: false,
             },
             Self::Launches => JobSpec {

@@ -82,6 +82,9 @@ pub const MODIFY_VOLUME: RetryPolicy = RetryPolicy {
     event_ends_backoff: true,
     ..AT_ONCE
 };
+/// The script is harmless to repeat, but two runs at once can make one fail.
+pub const RUN_DOCUMENT: RetryPolicy =
+    RetryPolicy { keeps_lease_if_unknown: true, consistency_window: SignedDuration::ZERO, ..MODIFY_VOLUME };
 /// The volume can be lost for as long as `DeleteOnTermination` stays set.
 pub const UNSET_DELETE_ON_TERMINATION: RetryPolicy = RetryPolicy { consistency_window: EC2_CONSISTENCY, ..AT_ONCE };
 
@@ -114,7 +117,8 @@ mod tests {
             ("Resize a group", RESIZE_GROUP),
             ("Terminate Karpenter's nodes", TERMINATE_NODES),
             ("Set instance types", SET_TYPES),
-            ("Grow a volume, set `DeleteOnTermination`", MODIFY_VOLUME),
+            ("Modify a volume, set `DeleteOnTermination`", MODIFY_VOLUME),
+            ("Grow a file system", RUN_DOCUMENT),
             ("Unset `DeleteOnTermination`", UNSET_DELETE_ON_TERMINATION),
             ("Add or remove `remediator:recycle`", RECYCLE_TAG),
             ("Create a snapshot", CREATE_SNAPSHOT),

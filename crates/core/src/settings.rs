@@ -60,6 +60,10 @@ settings! {
     MAX_NODES_ADDED = "REMEDIATOR_MAX_NODES_ADDED", max_nodes_added: u32 = 20, NUMBER;
     KARPENTER_TERMINATION = "REMEDIATOR_KARPENTER_TERMINATION", karpenter_termination: bool = false, BOOLEAN;
     MAX_GIB_ADDED_PER_DAY = "REMEDIATOR_MAX_GIB_ADDED_PER_DAY", max_gib_added_per_day: u32 = 1024, NUMBER;
+    /// In US dollars. It limits changes of a volume's type, IOPS and throughput.
+    MAX_MONTHLY_COST_ADDED_PER_DAY = "REMEDIATOR_MAX_MONTHLY_COST_ADDED_PER_DAY", max_monthly_cost_added_per_day: u32 = 100, NUMBER;
+    /// Without it, nothing runs on any instance.
+    FILESYSTEM_DOCUMENT = "REMEDIATOR_FILESYSTEM_DOCUMENT", filesystem_document: Option<String> = None, DOCUMENT_NAME;
     /// The names or ARNs of the Kubernetes clusters that deletions do not wait for.
     SKIP_CLUSTERS = "REMEDIATOR_SKIP_CLUSTERS", skip_clusters: Vec<String> = Vec::new(), CLUSTERS;
 }
@@ -111,6 +115,11 @@ const TABLE_NAME: Format<Option<String>> = Format {
     parse: |text| table_name(text).map(Some),
     print: |name| name.clone().unwrap_or_default(),
 };
+const DOCUMENT_NAME: Format<Option<String>> = Format {
+    expected: "the name of a Systems Manager document",
+    parse: |text| is_name(text, 128).then(|| Some(text.to_owned())),
+    print: |name| name.clone().unwrap_or_default(),
+};
 const STANDARD_TOPIC: Format<Option<String>> = Format {
     expected: "the ARN of a standard SNS topic",
     parse: |text| topic_arn(text).map(Some),
@@ -132,8 +141,11 @@ impl<T> Format<T> {
 /// DynamoDB takes a table's name or its ARN.
 fn table_name(text: &str) -> Option<String> {
     let name = text.strip_prefix("arn:").and_then(|arn| arn.split_once(":table/")).map_or(text, |(_, name)| name);
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
-    ((3..=255).contains(&name.len()) && name.chars().all(allowed)).then(|| text.to_owned())
+    is_name(name, 255).then(|| text.to_owned())
+}
+
+fn is_name(text: &str, longest: usize) -> bool {
+    (3..=longest).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
 }
 
 /// A cluster's name or ARN.
@@ -183,6 +195,8 @@ mod tests {
             (MAX_NODES_ADDED, "many"),
             (KARPENTER_TERMINATION, "terminate"),
             (MAX_GIB_ADDED_PER_DAY, "1TiB"),
+            (MAX_MONTHLY_COST_ADDED_PER_DAY, "$100"),
+            (FILESYSTEM_DOCUMENT, "my document"),
             (SKIP_CLUSTERS, "blue green"),
             (SKIP_CLUSTERS, "blue,*"),
             (SKIP_CLUSTERS, "arn:aws:eks:us-east-1:1:nodegroup/blue/web"),

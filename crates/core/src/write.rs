@@ -23,12 +23,13 @@ pub struct WriteSpec {
     pub policy: RetryPolicy,
     /// Whether AWS finishes the work later. If so, a later plan ends the history entry.
     pub is_asynchronous: bool,
-    pub quota: Option<QuotaRequest>,
+    /// The call is made only if each of these daily limits has room.
+    pub quotas: Vec<QuotaRequest>,
 }
 
 impl WriteSpec {
     pub fn new(operation: &'static str, purpose: impl Into<String>, policy: RetryPolicy) -> Self {
-        Self { operation, purpose: purpose.into(), policy, is_asynchronous: false, quota: None }
+        Self { operation, purpose: purpose.into(), policy, is_asynchronous: false, quotas: Vec::new() }
     }
 }
 

@@ -21,7 +21,7 @@ use remediator_core::volumes::delete_on_termination::{
 use remediator_core::volumes::orphans::checkpoint::{CleanupLock, InstanceVolumeIndex, SweepCheckpoint};
 use remediator_core::volumes::orphans::pending::PendingSnapshots;
 use remediator_core::volumes::orphans::state::OrphanState;
-use remediator_core::volumes::resize::{GROW_VOLUME, ResizeSpec, ResizeState};
+use remediator_core::volumes::resize::{GROW_VOLUME, MODIFY_VOLUME, ResizeSpec, ResizeState};
 use remediator_core::volumes::retention::state::{
     DELETE_VOLUME, DeletedVolume, RESTORE_VOLUME, RestoredVolume, SnapshotRecord,
 };
@@ -78,7 +78,7 @@ fn change(version: u32, data: &str) -> Value {
         (Job::Launches, _) => both.into_iter().for_each(through::<LaunchSource>),
         (Job::Volumes, DELETE_VOLUME) => through::<DeletedVolume>(&mut change.before),
         (Job::Volumes, RESTORE_VOLUME) => through::<RestoredVolume>(&mut change.after),
-        (Job::Volumes, GROW_VOLUME) => through::<ResizeSpec>(&mut change.after),
+        (Job::Volumes, GROW_VOLUME | MODIFY_VOLUME) => through::<ResizeSpec>(&mut change.after),
         (Job::Volumes, SET_ACTION | UNSET_ACTION) => through::<AttachmentId>(&mut change.before),
         (Job::Volumes, _) => {}
     }

@@ -54,7 +54,7 @@ impl<const IS_ASYNCHRONOUS: bool> Write for Increment<IS_ASYNCHRONOUS> {
         let policy = RetryPolicy { max_lease: Some(MAX_LEASE), ..TERMINATE_NODES };
         let quota =
             QuotaRequest { quota: Quota { name: "test", limit: 1 }, key: "counter".into(), amount: 1, reserved: None };
-        WriteSpec { is_asynchronous: IS_ASYNCHRONOUS, quota: Some(quota), ..WriteSpec::new(WRITE, "add one", policy) }
+        WriteSpec { is_asynchronous: IS_ASYNCHRONOUS, quotas: vec![quota], ..WriteSpec::new(WRITE, "add one", policy) }
     }
 
     fn intent(&self, _: &Gate, _: Env<'_>) -> Report {

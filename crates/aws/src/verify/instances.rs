@@ -1,10 +1,10 @@
-//! The test instance, and the template of the test group. Neither has a public address, a profile or a key pair.
+//! The test instance, and the template of the test group. Neither has a public address or a key pair.
 
 use aws_sdk_ec2::types::{
-    HttpTokensState, InstanceMetadataOptionsRequest, InstanceNetworkInterfaceSpecification, InstanceStateName,
-    LaunchTemplateHttpTokensState, LaunchTemplateInstanceMetadataOptionsRequest,
-    LaunchTemplateInstanceNetworkInterfaceSpecificationRequest, LaunchTemplateTagSpecificationRequest,
-    RequestLaunchTemplateData, ResourceType,
+    HttpTokensState, IamInstanceProfileSpecification, InstanceMetadataOptionsRequest,
+    InstanceNetworkInterfaceSpecification, InstanceStateName, LaunchTemplateHttpTokensState,
+    LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateInstanceNetworkInterfaceSpecificationRequest,
+    LaunchTemplateTagSpecificationRequest, RequestLaunchTemplateData, ResourceType,
 };
 use remediator_core::launches::Zone;
 use remediator_core::verify::setup::Placement;
@@ -13,13 +13,12 @@ use remediator_engine::AwsError;
 use super::resources::{TestResources, filter, ignore_code};
 use crate::convert::required;
 
-const IMAGE_NAME: &str = "al2023-ami-minimal-2023.*-x86_64";
-
 impl TestResources<'_> {
-    /// The latest minimal Amazon Linux.
-    pub async fn image(&self) -> Result<Option<String>, AwsError> {
-        let request = self.aws.ec2().describe_images().owners("amazon").filters(filter("name", IMAGE_NAME));
-        let images = self.aws.call("ec2:DescribeImages", IMAGE_NAME, || request.clone().send()).await?.images;
+    /// The latest Amazon Linux. The minimal one has no Systems Manager agent.
+    pub async fn image(&self, is_minimal: bool) -> Result<Option<String>, AwsError> {
+        let name = format!("al2023-ami-{}2023.*-x86_64", if is_minimal { "minimal-" } else { "" });
+        let request = self.aws.ec2().describe_images().owners("amazon").filters(filter("name", &name));
+        let images = self.aws.call("ec2:DescribeImages", &name, || request.clone().send()).await?.images;
         Ok(images
             .into_iter()
             .flatten()
@@ -33,12 +32,19 @@ impl TestResources<'_> {
         Ok(subnets.into_iter().flatten().filter_map(|it| Some((it.subnet_id?, it.availability_zone?.into()))).collect())
     }
 
-    pub async fn launch(&self, image: &str, at: &Placement, token: &str) -> Result<String, AwsError> {
+    pub async fn launch(
+        &self,
+        image: &str,
+        at: &Placement,
+        profile: Option<&str>,
+        token: &str,
+    ) -> Result<String, AwsError> {
         const OPERATION: &str = "ec2:RunInstances";
         let interface = InstanceNetworkInterfaceSpecification::builder().device_index(0).subnet_id(&at.subnet);
         let request = (self.aws.ec2().run_instances())
             .image_id(image)
             .instance_type(at.instance_type.as_str().into())
+            .set_iam_instance_profile(profile.map(|name| IamInstanceProfileSpecification::builder().name(name).build()))
             .min_count(1)
             .max_count(1)
             .network_interfaces(interface.associate_public_ip_address(false).ipv6_address_count(0).build())

@@ -1,5 +1,6 @@
-//! The `volumes` job's calls to EC2.
+//! The `volumes` job's calls to EC2 and Systems Manager.
 
+mod commands;
 mod model;
 mod modify;
 mod recycle_bin;

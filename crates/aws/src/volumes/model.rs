@@ -85,6 +85,7 @@ fn attachment(attachment: sdk::VolumeAttachment) -> Attachment {
 pub(super) fn instance(instance: sdk::Instance) -> Result<Instance, AwsError> {
     let state = instance.state.and_then(|state| state.name);
     let is_pending = state == Some(sdk::InstanceStateName::Pending);
+    let is_stopped = matches!(state, Some(sdk::InstanceStateName::Stopping | sdk::InstanceStateName::Stopped));
     let mappings = instance.block_device_mappings.into_iter().flatten();
     Ok(Instance {
         id: required(instance.instance_id, DESCRIBE_INSTANCES, "instanceId")?.into(),
@@ -96,6 +97,10 @@ pub(super) fn instance(instance: sdk::Instance) -> Result<Instance, AwsError> {
         tags: tags(instance.tags),
         details: InstanceDetails {
             pending_since: instance.launch_time.filter(|_| is_pending).and_then(timestamp),
+            started_at: instance.launch_time.and_then(timestamp),
+            is_stopped,
+            has_profile: instance.iam_instance_profile.is_some(),
+            root_device: text(instance.root_device_name),
             windows: instance.platform.is_some_and(|platform| platform.as_str().eq_ignore_ascii_case("windows")),
             devices: mappings.filter_map(|mapping| text(mapping.device_name)).collect(),
         },

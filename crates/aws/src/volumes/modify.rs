@@ -8,10 +8,11 @@ use aws_sdk_ec2::types::{
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::volumes::delete_on_termination::AttachmentId;
 use remediator_core::volumes::model::{Gib, Volume};
-use remediator_core::volumes::resize::{Modification, ModificationState};
+use remediator_core::volumes::performance::Performance;
+use remediator_core::volumes::resize::{Modification, ModificationState, ResizeSpec};
 use remediator_core::volumes::restore::CreatedVolume;
 use remediator_core::volumes::retention::state::DeletedVolume;
-use remediator_core::volumes::spec::MultiAz;
+use remediator_core::volumes::spec::{MultiAz, VolumeSpec};
 use remediator_engine::volumes::ModifyApi;
 use remediator_engine::{AwsError, Permit};
 
@@ -59,8 +60,13 @@ impl ModifyApi for Aws {
         self.find_volumes(filters("snapshot-id", &[snapshot])).await
     }
 
-    async fn grow_volume(&self, permit: Permit, id: &VolumeId, size: Gib) -> Result<(), AwsError> {
-        let request = self.ec2().modify_volume().volume_id(id.as_str()).size(size.0.try_into().unwrap_or(i32::MAX));
+    async fn modify_volume(&self, permit: Permit, id: &VolumeId, spec: &ResizeSpec) -> Result<(), AwsError> {
+        let (to, signed) = (spec.new_performance(), |n: u32| n.try_into().unwrap_or(i32::MAX));
+        let request = (self.ec2().modify_volume().volume_id(id.as_str()))
+            .set_size(spec.grows().then_some(spec.to.0).map(signed))
+            .set_volume_type(to.map(|to| to.volume_type.as_str().into()))
+            .set_iops(to.and_then(|to| to.iops).map(signed))
+            .set_throughput(to.and_then(|to| to.throughput).map(signed));
         self.write(permit, "ec2:ModifyVolume", id.as_str(), request.send()).await.map(drop)
     }
 
@@ -139,5 +145,16 @@ fn modification(described: sdk::VolumeModification) -> Result<(VolumeId, Modific
         _ => ModificationState::Modifying,
     };
     let (to, started_at) = (number(described.target_size).map(Gib), described.start_time.and_then(timestamp));
-    Ok((required(described.volume_id, DESCRIBE, "volumeId")?.into(), Modification { state, to, started_at }))
+    let (iops, throughput) = (number(described.target_iops), number(described.target_throughput));
+    let target = |kind: sdk::VolumeType| VolumeSpec {
+        volume_type: kind.as_str().to_owned(),
+        iops,
+        throughput,
+        ..VolumeSpec::default()
+    };
+    let performance = described.target_volume_type.map(|kind| Performance::of(&target(kind)));
+    Ok((
+        required(described.volume_id, DESCRIBE, "volumeId")?.into(),
+        Modification { state, to, performance, started_at },
+    ))
 }

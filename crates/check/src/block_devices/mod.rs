@@ -5,6 +5,7 @@
 mod attached;
 mod configured;
 mod inline;
+mod performance;
 mod replacement;
 mod settings;
 mod size;

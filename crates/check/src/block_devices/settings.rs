@@ -6,10 +6,12 @@ use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
 use remediator_core::tags::CLEANUP;
 use remediator_core::volumes::orphans::eligibility::InstancePolicy;
+use remediator_core::volumes::performance::PerformanceTags;
 use remediator_core::{command, text};
 use serde_json::json;
 
 use super::inline::InlineVolume;
+use super::performance::{self, Repair};
 use crate::eval::{Marks, Value};
 use crate::wording::{CONFIRM_GUESS, guess_note, shown};
 
@@ -19,6 +21,7 @@ const THROUGHPUT: &str = "throughput";
 const DELETE_ON_TERMINATION: &str = "delete_on_termination";
 const ENCRYPTED: &str = "encrypted";
 const KEY: &str = "kms_key_id";
+const PERFORMANCE: [&str; 3] = [TYPE, IOPS, THROUGHPUT];
 const SETTINGS: [&str; 6] = [TYPE, IOPS, THROUGHPUT, DELETE_ON_TERMINATION, ENCRYPTED, KEY];
 
 struct Difference {
@@ -50,24 +53,33 @@ pub fn check(volume: &InlineVolume, block: &Value) -> Option<Outcome> {
     let can_use_tag = flag.is_some_and(|flag| flag.wanted == "true")
         && InstancePolicy::of_instance(&volume.tags.known).is_ok_and(|policy| policy != InstancePolicy::Keep)
         && !volume.own_tags.known.keep();
-    if can_use_tag && differences.len() == 1 && volume.is_tagged_with_instance() {
-        let message = format!("{message} The volumes function sets it, because of the volume's cleanup tag.");
+    let repair = performance_repair(volume, block, &differences);
+    let is_tagged = |difference: &Difference| match difference.name {
+        DELETE_ON_TERMINATION => can_use_tag && volume.is_tagged_with_instance(),
+        name => PERFORMANCE.contains(&name) && matches!(repair, Some(Repair::Tagged)),
+    };
+    if differences.iter().all(is_tagged) {
+        let cause = if repair.is_some() { "the instance's tags" } else { "the volume's cleanup tag" };
+        let message = format!("{message} The volumes function sets it, because of {cause}.");
         return Some(Outcome::new(Job::Volumes, &volume.instance.address, SIZE_TAGGED, message));
     }
 
     let mut fix = Vec::from_iter(marks.guess.is_some().then(|| CONFIRM_GUESS.to_owned()));
-    fix.push("Set the code to the values in AWS, or change the volume outside Terraform.".to_owned());
+    fix.push("Set the code to the values in AWS, or change the volume.".to_owned());
     if differences.iter().any(|difference| matches!(difference.name, ENCRYPTED | KEY)) {
         fix.push(
             "EC2 cannot change a volume's encryption. Replace the volume with one made from its snapshot.".to_owned(),
         );
     }
     if !marks.sensitive {
-        if let Some(command) = modify_volume(volume, block, &differences) {
-            fix.extend([
-                "EC2 accepts this only after any earlier modification of the volume has completed:".to_owned(),
-                command,
-            ]);
+        let command = modify_volume(volume, block, &differences).map(|command| {
+            format!("To modify the volume yourself, after any earlier modification has completed:\n{command}")
+        });
+        match repair {
+            Some(Repair::Tagged) => {}
+            Some(Repair::NotAllowed(why)) => fix.push(format!("EBS refuses the values in the code: {why}.")),
+            Some(Repair::SetTags(advice)) => fix.extend([advice].into_iter().chain(command)),
+            None => fix.extend(command),
         }
         // A cleanup tag that the volume has is a decision, which this advice must not replace.
         let is_untagged = !volume.own_tags.known.has(CLEANUP);
@@ -110,16 +122,31 @@ fn difference(volume: &InlineVolume, block: &Value, name: &'static str) -> Optio
     (!is_settled).then_some(Difference { name, live, wanted, marks })
 }
 
+/// Whether one of the three differs, and all may be printed.
+fn can_advise(block: &Value, differences: &[Difference]) -> bool {
+    differences.iter().any(|difference| PERFORMANCE.contains(&difference.name))
+        && !PERFORMANCE.iter().any(|name| block.entry(name).is_some_and(|value| value.marks.sensitive))
+}
+
+fn performance_repair(volume: &InlineVolume, block: &Value, differences: &[Difference]) -> Option<Repair> {
+    let figure = |name| wanted(volume, block, name)?.parse().ok();
+    let code = PerformanceTags {
+        volume_type: wanted(volume, block, TYPE),
+        iops: figure(IOPS),
+        throughput: figure(THROUGHPUT),
+    };
+    let size = block.entry("volume_size").filter(|size| !size.marks.sensitive).and_then(|size| size.to_whole_number());
+    performance::repair(volume, &code, size).filter(|_| can_advise(block, differences))
+}
+
 /// One command with all three settings, because EC2 limits how often a volume can be modified.
 fn modify_volume(volume: &InlineVolume, block: &Value, differences: &[Difference]) -> Option<String> {
-    let names = [TYPE, IOPS, THROUGHPUT];
-    differences.iter().find(|difference| names.contains(&difference.name))?;
-    if names.iter().any(|name| block.entry(name).is_some_and(|value| value.marks.sensitive)) {
+    if !can_advise(block, differences) {
         return None;
     }
     let option =
         |name: &str| Some(format!("--{} {}", name.replace('_', "-"), text::shell_quote(&wanted(volume, block, name)?)));
-    volume.modify_command(&names.into_iter().filter_map(option).collect::<Vec<_>>().join(" "))
+    volume.modify_command(&PERFORMANCE.into_iter().filter_map(option).collect::<Vec<_>>().join(" "))
 }
 
 fn modify_attachment(volume: &InlineVolume, delete: bool) -> Option<String> {

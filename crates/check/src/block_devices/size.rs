@@ -3,8 +3,9 @@
 use remediator_core::check::reason::{SIZE_IGNORED, SIZE_TAGGED};
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::Job;
-use remediator_core::tags::{self, SIZE};
-use remediator_core::volumes::device::tagged_size;
+use remediator_core::tags::{self, FILESYSTEM, SIZE};
+use remediator_core::volumes::device::DeviceTags;
+use remediator_core::volumes::filesystem;
 
 use super::inline::InlineVolume;
 use crate::eval::Value;
@@ -26,7 +27,7 @@ fn compare(volume: &InlineVolume, wanted: u32, configured: &Value) -> Option<Out
     let live = volume.live.get("volume_size").number().filter(|live| *live != wanted)?;
     let (is_guess, keep) = (configured.marks.guess.is_some(), volume.tags.known.keep());
     // An invalid tag has its own finding.
-    let tagged = tagged_size(&volume.tags.known, &volume.device).ok().flatten().map(|size| size.0);
+    let tagged = DeviceTags::read(&volume.tags.known, &volume.device).ok().and_then(|it| it.size).map(|size| size.0);
     let tagged = tagged.filter(|_| volume.has_instance_tags());
     let is_larger_by_tag = live > wanted && tagged >= Some(live);
     if is_larger_by_tag || (is_guess && (keep || tagged == Some(live))) {
@@ -62,10 +63,14 @@ fn compare(volume: &InlineVolume, wanted: u32, configured: &Value) -> Option<Out
             Some(_) => format!("Raise the instance's tag, and the volumes function grows the volume: {tag}"),
             None => format!("Add this to the instance's tags, and the volumes function grows the volume: {tag}"),
         });
+        if volume.has_instance_tags() && !keep && filesystem::is_opted_in(&volume.tags.known) == Ok(false) {
+            let tag = tags::assignment(FILESYSTEM.key, FILESYSTEM.example);
+            fix.push(format!("With this tag too, and the input filesystem_growth, it grows the file system: {tag}"));
+        }
         if let Some(command) = volume.modify_command(&format!("--size {wanted}")).filter(|_| !hidden) {
             fix.extend(["To grow the volume yourself:".to_owned(), command]);
         }
-        fix.push("Growing a volume cannot be undone. Afterwards, grow its file system.".to_owned());
+        fix.push("Growing a volume cannot be undone. Its file system does not grow by itself.".to_owned());
     }
     let fix = match is_guess {
         true if !volume.has_instance_tags() => format!("{CONFIRM_GUESS}\n{}", fix.join("\n")),

@@ -103,6 +103,26 @@ fn iops_are_not_compared_for_a_type_that_does_not_use_them() {
 }
 
 #[test]
+fn a_type_and_its_iops_are_offered_as_tags_unless_they_are_tagged_or_ebs_refuses_them() {
+    let with = |iops: u32, tags: serde_json::Value| {
+        let mut plan = with_source();
+        let disk = json!({"device_name": "/dev/sdf", "volume_type": "io2", "iops": iops});
+        plan.0["variables"]["disks"]["value"] = json!([disk]);
+        plan.change(SERVER)["after"]["tags"] = tags;
+        plan.findings(SERVER)
+    };
+    let (type_tag, iops_tag) = ("remediator:volume-type:sdf", "remediator:iops:sdf");
+    assert_has(&with(500, json!({})), &format!("\"{type_tag}\" = \"io2\"\n\"{iops_tag}\" = \"500\""));
+    assert_has(&with(500, json!({type_tag: "io2", iops_tag: "400"})), "in place of the device's type");
+    assert_has(&with(500, json!({type_tag: "io2", iops_tag: "500"})), "sets it, because of the instance's tags.");
+    assert_has(&with(500, json!({type_tag: "io3"})), "it must be one of gp3, gp2");
+    assert!(!with(500, json!({"remediator:keep": ""})).contains(type_tag));
+    let refused = with(90_000, json!({}));
+    assert_has(&refused, "EBS refuses the values in the code: 8 GiB of io2 can have 100 to 8000 IOPS.");
+    assert!(!refused.contains("modify-volume"));
+}
+
+#[test]
 fn an_instance_that_is_replaced_for_another_reason_has_no_finding() {
     let mut plan = Plan::new(MODULES);
     let change = plan.change(REPLACED);

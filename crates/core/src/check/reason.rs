@@ -9,7 +9,7 @@ reasons! {
     DESIRED_SIZE_IGNORED = Skipped "desired-size-ignored" "In `check`: the desired size in the code differs from the live one, and Terraform plans no change. This is normal with an autoscaler.";
     REPLACEMENT_SMALLER = Skipped "replacement-smaller" "In `check`: the plan replaces a group with one whose desired size is lower than the live one.";
     SIZE_IGNORED = NeedsPerson "size-ignored" "In `check`: the size in an `ebs_block_device` differs from the size of its volume, or the block has no volume, and Terraform plans no change.";
-    SIZE_TAGGED = Waiting "size-tagged" "In `check`: Terraform ignores the size or `delete_on_termination` in an `ebs_block_device`, and a tag lets the volumes function make the change.";
+    SIZE_TAGGED = Waiting "size-tagged" "In `check`: Terraform ignores a setting in an `ebs_block_device`, and a tag lets the volumes function make the change.";
     SETTING_IGNORED = NeedsPerson "setting-ignored" "In `check`: a setting or a tag in an `ebs_block_device` differs from the live value, or the block was removed, and Terraform plans no change.";
     INSTANCE_REPLACED = Skipped "instance-replaced" "In `check`: the plan replaces an instance because an `ebs_block_device` was added or removed.";
     OUTLIVES_INSTANCE = Skipped "outlives-instance" "In `check`: a volume will remain after its instance is terminated, and no tag says what to do with the volume.";

@@ -46,8 +46,17 @@ pub const CLEANUP: Tag = Tag {
 };
 /// The `volumes` function writes this on a volume that it is about to delete, so that Recycle Bin keeps it.
 pub const RECYCLE: Tag = free_text("remediator:recycle", "true");
-/// The start of a key; a device's name follows it.
 pub const SIZE: Tag = free_text("remediator:size:", "16GiB");
+pub const VOLUME_TYPE: Tag = free_text("remediator:volume-type:", "gp3");
+pub const IOPS: Tag = free_text("remediator:iops:", "3000");
+pub const THROUGHPUT: Tag = free_text("remediator:throughput:", "125");
+/// Each is the start of a key; a device's name follows it.
+pub const PER_DEVICE: [Tag; 4] = [SIZE, VOLUME_TYPE, IOPS, THROUGHPUT];
+pub const FILESYSTEM: Tag = Tag {
+    key: "remediator:filesystem",
+    example: "grow",
+    values: &[("false", "run nothing on the instance"), ("grow", "grow the file system after a resize")],
+};
 pub const LAUNCH: Tag = Tag {
     key: "remediator:launch",
     example: "repair",
@@ -56,8 +65,24 @@ pub const LAUNCH: Tag = Tag {
 pub const TYPES: Tag = free_text("remediator:types", "m4.large m5.large");
 pub const KEEP: Tag = free_text("remediator:keep", "true");
 
-pub const ALL: [Tag; 12] =
-    [CAPACITY, DESIRED, SCHEDULE, CLOSED, AWAKE_UNTIL, KARPENTER, CLEANUP, RECYCLE, SIZE, LAUNCH, TYPES, KEEP];
+pub const ALL: [Tag; 16] = [
+    CAPACITY,
+    DESIRED,
+    SCHEDULE,
+    CLOSED,
+    AWAKE_UNTIL,
+    KARPENTER,
+    CLEANUP,
+    RECYCLE,
+    SIZE,
+    VOLUME_TYPE,
+    IOPS,
+    THROUGHPUT,
+    FILESYSTEM,
+    LAUNCH,
+    TYPES,
+    KEEP,
+];
 
 /// A key or value in the form in which it is compared.
 pub fn normal(text: &str) -> String {

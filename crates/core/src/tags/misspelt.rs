@@ -2,7 +2,7 @@
 
 use strsim::damerau_levenshtein;
 
-use super::keys::{ALL, KEEP, PREFIX, SIZE, normal};
+use super::keys::{ALL, KEEP, PER_DEVICE, PREFIX, Tag, normal};
 
 /// What people type in place of the colon. The last is the full-width colon of Japanese keyboards.
 const SEPARATORS: [char; 8] = [':', '/', '-', '_', '.', ' ', ';', '：'];
@@ -44,7 +44,7 @@ fn resembles_product(key: &str) -> bool {
 }
 
 fn is_known(key: &str) -> bool {
-    match key.strip_prefix(SIZE.key) {
+    match PER_DEVICE.iter().find_map(|tag| key.strip_prefix(tag.key)) {
         Some(device) => !device.is_empty(),
         None => ALL.iter().any(|tag| tag.key == key),
     }
@@ -63,7 +63,7 @@ fn resembles_keep(key: &str) -> bool {
 }
 
 fn with_placeholder(key: &str) -> String {
-    if key == SIZE.key { format!("{key}DEVICE") } else { key.to_owned() }
+    if key.ends_with(':') { format!("{key}DEVICE") } else { key.to_owned() }
 }
 
 /// The key that is one or two edits away, on each side of the colon.
@@ -71,9 +71,12 @@ fn closest_key(key: &str) -> Option<String> {
     let (prefix, name) = key.split_once(SEPARATORS)?;
     edit_distance(prefix, PRODUCT)?;
     let name = name.trim_start_matches(SEPARATORS);
-    let (first, device) = name.split_once(SEPARATORS).unwrap_or((name, ""));
-    if edit_distance(first, "size").is_some() {
-        return Some(with_placeholder(&format!("{}{}", SIZE.key, device.trim())));
+    for (first, device) in name.match_indices(SEPARATORS).map(|(at, _)| name.split_at(at)).chain([(name, "")]) {
+        let is_near =
+            |tag: &&Tag| edit_distance(first, tag.key.trim_start_matches(PREFIX).trim_end_matches(':')).is_some();
+        if let Some(tag) = PER_DEVICE.iter().find(is_near) {
+            return Some(with_placeholder(&format!("{}{}", tag.key, device.trim_start_matches(SEPARATORS).trim())));
+        }
     }
     let near = ALL.iter().filter_map(|tag| Some((edit_distance(name, tag.key.strip_prefix(PREFIX)?)?, tag.key)));
     near.min().map(|(_, key)| with_placeholder(key))
@@ -98,6 +101,10 @@ mod tests {
             ("remediator_awake_until", "remediator:awake-until"),
             ("remediator:type", "remediator:types"),
             ("remediator:size-sdf", "remediator:size:sdf"),
+            ("remediator:volume_type:sdf", "remediator:volume-type:sdf"),
+            ("remediator:troughput-sdf", "remediator:throughput:sdf"),
+            ("remediator:iops", "remediator:iops:DEVICE"),
+            ("remediator:file-system", "remediator:filesystem"),
             ("remediator:size", "remediator:size:DEVICE"),
             ("remediator:size:", "remediator:size:DEVICE"),
         ] {

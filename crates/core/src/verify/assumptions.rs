@@ -69,6 +69,9 @@ assumptions! {
         VOLUME_RESIZE = "volume-resize", Volumes, Function,
             "The function can grow a volume to the size in its instance's tag",
             "No volume grows";
+        FILESYSTEM_GROWTH = "filesystem-growth", Filesystem, Function,
+            "The document finds a Nitro disk by its serial number, and grows a mounted root file system",
+            "A person gets the script, and a cause";
         ORPHAN_NOTICE = "orphan-notice", Volumes, Function,
             "The function announces the deletion of a terminated instance's volume",
             "No grace period starts, or nobody hears of it";
@@ -209,9 +212,16 @@ assumptions! {
         "prices", Minor,
             "The Price List API's replies have the documented shape, and the built-in prices are current",
             "An estimate is wrong, or says that it uses the built-in prices";
-        "nitro-serial", Minor,
-            "A Nitro disk's serial number is its volume id",
-            "The printed Linux commands stop with an error";
+        "filesystem-kinds", Function,
+            "The scripts grow a mounted ext4, an active logical volume and NTFS, and find a Xen disk by name. Tests have an \
+             unmounted ext4, LVM's metadata and imitated Windows commands.",
+            "`filesystem-failed` or `filesystem-unsupported`";
+        "ssm-agent", Minor,
+            "The agent runs a command on a full root file system, and the end of a command sends an event",
+            "A person gets the script; the result waits for the sweep";
+        "ec2-modification-target", Function,
+            "A modification shows the target type, IOPS and throughput as they were sent",
+            "Its progress is reported late, or as `resize-failed`";
         "check-ec2", Minor,
             "A volume from an image's mapping has a snapshot id, unless it is empty. A zone's name is its region's and a letter.",
             "`check` gives a wrong warning, or misses one";

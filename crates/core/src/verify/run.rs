@@ -19,6 +19,7 @@ use crate::text;
 pub enum Part {
     Probe,
     Volumes,
+    Filesystem,
     Launches,
     Capacity,
     Trail,
@@ -26,8 +27,8 @@ pub enum Part {
 }
 
 impl Part {
-    pub const ALL: [Self; 6] =
-        [Self::Probe, Self::Volumes, Self::Launches, Self::Capacity, Self::Trail, Self::Delivery];
+    pub const ALL: [Self; 7] =
+        [Self::Probe, Self::Volumes, Self::Filesystem, Self::Launches, Self::Capacity, Self::Trail, Self::Delivery];
 }
 
 /// Why a part ended. The text is a sentence, and is the evidence for what the part left unchecked.

@@ -22,6 +22,15 @@ pub struct Setup {
     pub gap: Option<Gap>,
     pub kms_key: Option<String>,
     pub nodegroup: Option<TestGroup>,
+    pub managed: Option<ManagedInstance>,
+}
+
+/// A second instance, which Systems Manager can reach.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ManagedInstance {
+    pub profile: String,
+    pub image: String,
+    pub placement: Placement,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

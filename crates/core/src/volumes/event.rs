@@ -58,6 +58,9 @@ impl EventTargets {
                 // A resize that waits for a user's modification has no record, and can start when that one ends.
                 targets.skip_unrecorded_if(event.detail["result"] == "optimizing");
             }
+            ("aws.ssm", "EC2 Command Invocation Status-change Notification") => {
+                targets.require(&event.detail::<StateChange>()?.instance_id, "i-", "$.detail.instance-id")?;
+            }
             // The function's own tag changes nothing, and the last read before a deletion finds it missing.
             ("aws.tag", _) if event.detail["changed-tag-keys"] == serde_json::json!([RECYCLE.key]) => {}
             ("aws.tag", "Tag Change on Resource") => {

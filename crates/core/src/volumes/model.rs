@@ -83,7 +83,13 @@ pub struct Instance {
 pub struct InstanceDetails {
     /// While it is pending, EC2 may not list its devices yet.
     pub pending_since: Option<Timestamp>,
+    /// Its last start.
+    pub started_at: Option<Timestamp>,
+    /// Stopping or stopped.
+    pub is_stopped: bool,
+    pub has_profile: bool,
     pub windows: bool,
+    pub root_device: Option<String>,
     /// The names of its EBS devices.
     pub devices: Vec<String>,
 }

@@ -182,12 +182,12 @@ struct Call<'a, 'c, C, A, W> {
 impl<C: Platform, A: Action<C, W>, W: Write> Call<'_, '_, C, A, W> {
     /// Steps 3 to 9. An error means that no request can have taken effect.
     async fn send(&mut self, attempt: &Attempt) -> Result<CallResult<W::Output>, Error> {
-        let (ctx, mut request) = (self.ctx, self.spec.quota.clone());
-        if let Some(request) = request.as_mut().filter(|request| request.reserved.is_none()) {
+        let (ctx, mut requests) = (self.ctx, self.spec.quotas.clone());
+        for request in requests.iter_mut().filter(|request| request.reserved.is_none()) {
             let reserved = ctx.reserve_quota(request.quota, &[(request.key.clone(), request.amount)]).await?;
             request.reserved = Some(reserved.into());
         }
-        let reached_limit = || request.as_ref().and_then(|it| it.reserved.as_ref()?.refusal(&it.key, ctx.now()));
+        let reached_limit = || requests.iter().find_map(|it| it.reserved.as_ref()?.refusal(&it.key, ctx.now()));
         let has_quota = || reached_limit().is_none();
         if let Some(limit) = reached_limit() {
             return Ok(CallResult::OverQuota(limit));
@@ -254,7 +254,7 @@ impl<C: Platform, A: Action<C, W>, W: Write> Call<'_, '_, C, A, W> {
         let (ctx, id) = (self.ctx, self.change.as_ref().map(|change| &change.id));
         self.action.record_result(ctx, self.write, id, result).await?;
         let why_not_made = result.why_not_made().filter(|_| !follows_unknown);
-        if let Some(request) = self.spec.quota.as_ref().filter(|it| why_not_made.is_some() && it.reserved.is_none()) {
+        for request in self.spec.quotas.iter().filter(|it| why_not_made.is_some() && it.reserved.is_none()) {
             ctx.refund_quota(request).await?;
         }
         let event = match (result, why_not_made) {

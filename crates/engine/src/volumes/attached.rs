@@ -7,7 +7,7 @@ use remediator_core::plan::{Next, Trigger};
 use remediator_core::volumes::delete_on_termination::{self, DeleteOnTerminationState, is_requested};
 use remediator_core::volumes::model::{Instances, Volume};
 use remediator_core::volumes::protection::AttachedVolume;
-use remediator_core::volumes::resize::{self, ResizeState, desired_size};
+use remediator_core::volumes::resize::{self, Request, ResizeState, tagged_request};
 
 use super::api::VolumesApi;
 use super::delete_on_termination::DeleteOnTermination;
@@ -59,13 +59,14 @@ impl AttachedVolumes {
         let (arn, env, mut is_reported) = (id.arn(&ctx.scope), ctx.env(self.trigger), false);
         let observed = || AttachedVolume::new(id, volume, instances);
 
-        let desired = volume.and_then(|volume| desired_size(volume, instances));
-        let is_target = desired.as_ref().is_some_and(|spec| env.trigger == Trigger::Event || spec.from != spec.to);
+        let desired = volume.and_then(|volume| tagged_request(volume, instances));
+        let needs_plan = |Request { spec, tags }: &Request| spec.from != spec.to || !tags.is_empty();
+        let is_target = desired.as_ref().is_some_and(|request| env.trigger == Trigger::Event || needs_plan(request));
         let resize = match self.resize_states.remove(id.as_str()).transpose() {
             Ok(stored) if stored.is_some() || is_target => {
                 is_reported = desired.is_some();
                 let resource = Resource::new(&arn, id.as_str(), env.trigger, stored);
-                let observed = resize::Observed { volume: observed(), latest: None, fits_quota: None };
+                let observed = resize::Observed::new(observed(), None);
                 self.resizes.push(Target { resource, observed });
                 Ok(())
             }

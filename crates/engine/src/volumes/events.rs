@@ -19,7 +19,7 @@ use remediator_core::volumes::orphans::checkpoint::{InstanceVolumeIndex, SweepCh
 use remediator_core::volumes::orphans::eligibility::{Cleanup, InstancePolicy};
 use remediator_core::volumes::orphans::grace::TAG_SUBJECT;
 use remediator_core::volumes::orphans::state::OrphanState;
-use remediator_core::volumes::resize::desired_size;
+use remediator_core::volumes::resize::tagged_request;
 
 use super::api::VolumesApi;
 use super::attached::AttachedVolumes;
@@ -28,7 +28,7 @@ use super::observe::messages;
 use super::orphans::batch::{is_too_early, process_deferred};
 use super::orphans::observe::{OrphanTarget, new_target, observe};
 use super::orphans::tracking::Orphans;
-use super::resize::check_size_tags;
+use super::resize::check_device_tags;
 use crate::{Caller, Context, Error, GetResult, Versioned};
 
 pub(super) async fn handle_event(ctx: &Context<'_, impl ModifyApi>, mut event: EventTargets) -> Result<(), Error> {
@@ -152,7 +152,7 @@ pub(super) async fn check_instance_tags(
 ) -> Result<bool, Error> {
     lint_instance(ctx, instance);
     let arn = instance.id.arn(&ctx.scope);
-    let sizes_are_valid = check_size_tags(ctx, instance, trigger).await?;
+    let sizes_are_valid = check_device_tags(ctx, instance, trigger).await?;
     match InstancePolicy::of_instance(&instance.tags) {
         Err(error) if instance.state == InstanceState::Active => {
             ctx.notify(error.outcome(ctx.job, arn), TAG_SUBJECT, &error.value).await.map(|_| false)
@@ -185,12 +185,13 @@ async fn volumes_of(
     let policy = instance.and_then(|instance| InstancePolicy::of_instance(&instance.tags).ok());
     let includes_all =
         index.is_some() || policy.is_some_and(|it| it != InstancePolicy::Unset) || ctx.caller == Caller::DryRun;
-    let is_tagged = |volume: &Volume| has_cleanup_tag(volume) || desired_size(volume, &instances).is_some();
+    let is_tagged = |volume: &Volume| has_cleanup_tag(volume) || tagged_request(volume, &instances).is_some();
     let attached = attached.into_iter().filter(|volume| includes_all || is_tagged(volume));
     let mut volumes: BTreeSet<_> = attached.map(|volume| volume.id).collect();
     volumes.extend(index.into_iter().flat_map(|index| index.value.volumes));
     if volumes.is_empty() && tags_are_valid {
-        let message = format!("No {} tag and no size tag applies to a known volume of this instance.", CLEANUP.key);
+        let message =
+            format!("No {} tag and no tag of a device applies to a known volume of this instance.", CLEANUP.key);
         ctx.report(Outcome::new(ctx.job, id.arn(&ctx.scope), reason::NOT_OPTED_IN, message));
     }
     Ok(volumes)

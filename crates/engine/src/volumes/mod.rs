@@ -1,13 +1,15 @@
-//! The `volumes` job: four reconcilers that share the reads of an event or of a sweep.
+//! The `volumes` job: reconcilers that share the reads of an event or of a sweep.
 //!
-//! [`events`] and [`sweep`] read the volumes. They pass them to [`orphans`], and through [`attached`] to [`resize`] and
+//! [`events`] and [`sweep`] read the volumes. They pass them to [`orphans`], and through [`attached`] to [`resize`], [`filesystem`] and
 //! [`delete_on_termination`]. A sweep also runs [`retention`] on the snapshots.
 
 mod api;
 mod attached;
+mod command_api;
 mod commands;
 mod delete_on_termination;
 mod events;
+mod filesystem;
 mod modify_api;
 mod observe;
 mod orphans;
@@ -24,6 +26,7 @@ use remediator_core::event::Input;
 use remediator_core::volumes::event::EventTargets;
 
 pub use self::api::VolumesApi;
+pub use self::command_api::CommandApi;
 pub use self::commands::{Unattached, diagnose, explain, scan};
 pub use self::modify_api::ModifyApi;
 use self::orphans::tracking::Orphans;

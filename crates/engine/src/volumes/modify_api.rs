@@ -4,23 +4,24 @@ use std::collections::BTreeMap;
 
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::volumes::delete_on_termination::AttachmentId;
-use remediator_core::volumes::model::{Gib, Volume};
+use remediator_core::volumes::model::Volume;
 use remediator_core::volumes::protection::AttachedVolume;
-use remediator_core::volumes::resize::Modification;
+use remediator_core::volumes::resize::{Modification, ResizeSpec};
 use remediator_core::volumes::restore::CreatedVolume;
 use remediator_core::volumes::retention::state::DeletedVolume;
 
 use super::api::VolumesApi;
+use super::command_api::CommandApi;
 use crate::{AwsError, Permit};
 
-pub trait ModifyApi: VolumesApi {
+pub trait ModifyApi: VolumesApi + CommandApi {
     /// The latest modification of each volume that has had one. It makes no call for an empty list.
     async fn modifications(&self, ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Modification>, AwsError>;
     /// The id of one of this account's images that uses the snapshot.
     async fn image_using(&self, snapshot: &SnapshotId) -> Result<Option<String>, AwsError>;
     async fn volumes_from_snapshot(&self, snapshot: &SnapshotId) -> Result<Vec<Volume>, AwsError>;
 
-    async fn grow_volume(&self, permit: Permit, id: &VolumeId, size: Gib) -> Result<(), AwsError>;
+    async fn modify_volume(&self, permit: Permit, id: &VolumeId, spec: &ResizeSpec) -> Result<(), AwsError>;
     /// EC2 rejects the call if another volume is now attached to the device.
     async fn set_delete_on_termination(
         &self,

@@ -1,13 +1,13 @@
 //! `remediator undo` for the changes of the `volumes` job.
 
-use remediator_core::change::{Change, ChangeState};
+use remediator_core::change::Change;
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::Trigger;
 use remediator_core::scope::short_name;
 use remediator_core::volumes::delete_on_termination::{SET_ACTION, UNSET_ACTION, plan_undo};
 use remediator_core::volumes::reason;
-use remediator_core::volumes::resize::GROW_VOLUME;
+use remediator_core::volumes::resize::{GROW_VOLUME, MODIFY_VOLUME};
 use remediator_core::volumes::restore::{deletion_from_recycle_bin, deletion_from_snapshot};
 use remediator_core::volumes::retention::state::DELETE_VOLUME;
 
@@ -16,8 +16,8 @@ use super::delete_on_termination::DeleteOnTermination;
 use super::modify_api::ModifyApi;
 use super::observe::messages;
 use super::recycle_bin_api::or_refusal;
+use super::resize::undo_modification;
 use super::restore::restore;
-use crate::runtime::store::decode_payload;
 use crate::{Context, Error, Resource, execute};
 
 /// The deletion that a snapshot's tags describe. The inner error says why the snapshot cannot be used.
@@ -45,8 +45,7 @@ pub async fn undo(ctx: &Context<'_, impl ModifyApi>, change: &Change) -> Result<
         DELETE_VOLUME => return restore(ctx, change).await,
         SET_ACTION => return undo_set(ctx, &id, change).await,
         UNSET_ACTION => messages(ctx, &id).unset_has_no_undo(),
-        GROW_VOLUME if change.state == ChangeState::Failed => messages(ctx, &id).resize_not_made(),
-        GROW_VOLUME => messages(ctx, &id).resize_has_no_undo(&decode_payload(change, &change.after)?),
+        GROW_VOLUME | MODIFY_VOLUME => return undo_modification(ctx, &id, change).await,
         action => {
             Outcome::new(ctx.job, &change.resource, reason::CANNOT_RESTORE, format!("A {action} change has no undo."))
         }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::tags::Tags;
+use remediator_core::volumes::filesystem::CommandStatus;
 use remediator_core::volumes::model::Gib;
 use remediator_core::volumes::recycle_bin::RetentionRule;
 use remediator_core::volumes::resize::Modification;
@@ -19,6 +20,12 @@ pub struct State {
     pub writes: Vec<(Timestamp, Write)>,
     /// The ids of resources for which every write fails with this kind of error.
     pub failing: BTreeMap<String, ErrorKind>,
+    /// The size that each volume's file system was grown to.
+    pub filesystems: BTreeMap<VolumeId, Gib>,
+    /// Each command's status. Its id is its index.
+    pub commands: Vec<CommandStatus>,
+    /// What the next commands give in place of growing the file system. An error is the code of a rejection.
+    pub command_result: Option<Result<CommandStatus, &'static str>>,
     pub rules: Vec<RetentionRule>,
     /// Volumes that `DescribeVolumes` does not show yet when it filters by snapshot.
     pub hidden: BTreeSet<VolumeId>,

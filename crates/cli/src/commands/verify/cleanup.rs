@@ -11,7 +11,7 @@ use remediator_core::volumes::retention::state::DELETE_VOLUME;
 use remediator_engine::ErrorKind;
 
 use super::pass::{Flow, Pass, Stop};
-use super::{capacity, delivery, volumes};
+use super::{capacity, delivery, filesystem, volumes};
 
 /// The groups are removed as soon as their parts end, so that no instance runs during a long grace period.
 pub async fn run(pass: &Pass) -> Flow {
@@ -24,6 +24,9 @@ pub async fn run(pass: &Pass) -> Flow {
     let mut results = Vec::new();
     if pass.has_ended(Part::Launches) {
         results.push(pass.act("remove-group", remove_group).await.map(drop));
+    }
+    if let Some(instance) = pass.step(filesystem::INSTANCE).filter(|_| pass.has_ended(Part::Filesystem)) {
+        results.push(pass.act("remove-managed-instance", pass.resources().terminate(&instance.value)).await.map(drop));
     }
     if let Some(group) = pass.setup().nodegroup.filter(|_| pass.has_ended(Part::Capacity)) {
         results.push(pass.act("restore-nodegroup", capacity::restore(pass, &group)).await.map(drop));

@@ -7,6 +7,7 @@ mod capacity;
 mod cleanup;
 mod delivery;
 mod deployment;
+mod filesystem;
 mod launches;
 mod pass;
 mod preview;
@@ -63,7 +64,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "90m", value_parser = duration)]
     timeout: SignedDuration,
     /// End the run, and remove what it created
-    #[arg(long, conflicts_with_all = ["kms_key", "nodegroup", "subnet"])]
+    #[arg(long, conflicts_with_all = ["instance_profile", "kms_key", "nodegroup", "subnet"])]
     cleanup: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -91,7 +92,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         ensure!(
             args.choices.fit(&pass.setup()),
             "a run with other options has not finished; continue it without \
-            --kms-key, --nodegroup and --subnet, or end it with --cleanup"
+            --instance-profile, --kms-key, --nodegroup and --subnet, or end it with --cleanup"
         );
     } else {
         pass.run.get_mut().setup = args.choices.setup(&pass).await?;
@@ -131,6 +132,7 @@ async fn advance(pass: &Pass) -> anyhow::Result<Vec<Waiting>> {
         let result = match part {
             Part::Probe => Box::pin(probe::run(pass)).await,
             Part::Volumes => Box::pin(volumes::run(pass)).await,
+            Part::Filesystem => Box::pin(filesystem::run(pass)).await,
             Part::Launches => Box::pin(launches::run(pass)).await,
             Part::Capacity => Box::pin(capacity::run(pass)).await,
             Part::Trail => Box::pin(trail::run(pass)).await,

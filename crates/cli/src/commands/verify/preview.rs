@@ -9,7 +9,7 @@ use remediator_core::settings::Mode;
 use remediator_core::text::{escape_block, join_and};
 use remediator_core::time::{format_duration, format_time};
 use remediator_core::verify::names::OWNER_TAG;
-use remediator_core::verify::setup::{Setup, TestGroup, place};
+use remediator_core::verify::setup::{ManagedInstance, Setup, TestGroup, place};
 use remediator_core::volumes::spec::{Gib, VolumeSpec};
 use remediator_engine::Platform;
 use remediator_engine::capacity::CapacityApi;
@@ -31,6 +31,9 @@ pub struct Choices {
     /// An idle test node group, with a desired size of 0. It runs one node for some minutes
     #[arg(long, value_name = "CLUSTER/GROUP", value_parser = nodegroup)]
     nodegroup: Option<(String, String)>,
+    /// Also grow a file system, on a second instance with this profile. Its subnet needs a route to Systems Manager
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), requires = "subnet")]
+    instance_profile: Option<String>,
     /// The subnets that the test instances may use, if not those of the default VPC
     #[arg(long, value_name = "ID,...", value_delimiter = ',')]
     subnet: Vec<String>,
@@ -49,6 +52,7 @@ impl Choices {
         let group = setup.nodegroup.as_ref().map(|group| (group.cluster.clone(), group.name.clone()));
         (self.kms_key.is_none() || self.kms_key == setup.kms_key)
             && (self.nodegroup.is_none() || self.nodegroup == group)
+            && self.instance_profile.iter().all(|name| setup.managed.as_ref().is_some_and(|it| it.profile == *name))
             && (self.subnet.is_empty() || setup.image.is_empty() || self.subnet.contains(&setup.instance.subnet))
     }
 
@@ -69,6 +73,12 @@ impl Choices {
                 TestGroup::new(cluster, name, aws.nodegroup(cluster, name).await?, &aws.cluster_tags(cluster).await?);
             setup.nodegroup = Some(group.map_err(|why| anyhow!("{cluster}/{name} cannot be the test group: {why}"))?);
         }
+        let has_document =
+            setup.jobs.contains(&Job::Volumes) && deployment.settings(Job::Volumes).filesystem_document.is_some();
+        ensure!(
+            has_document || self.instance_profile.is_none(),
+            "--instance-profile needs a recent sweep of the volumes function, with the input filesystem_growth"
+        );
         if setup.jobs != [Job::Capacity] {
             let subnets = match self.subnet.is_empty() {
                 true => pass.resources().default_subnets().await?,
@@ -82,9 +92,20 @@ impl Choices {
                 "{} has no default VPC; pass --subnet, with one subnet in each zone",
                 aws.region()
             );
-            let placed = place(&aws.type_catalog().await?, &aws.type_offerings().await?, &subnets);
+            let (catalog, offerings) = (aws.type_catalog().await?, aws.type_offerings().await?);
+            let image = async |is_minimal| {
+                pass.resources().image(is_minimal).await?.context("the region has no Amazon Linux 2023 image")
+            };
+            let placed = place(&catalog, &offerings, &subnets);
             (setup.instance, setup.gap) = placed.context("the subnets' zones offer no small x86 instance type")?;
-            setup.image = pass.resources().image().await?.context("the region has no Amazon Linux 2023 image")?;
+            setup.image = image(true).await?;
+            if let Some(profile) = self.instance_profile.clone() {
+                // Only Nitro shows a disk's serial number.
+                let nitro = catalog.iter().filter(|(_, it)| it.hypervisor.as_deref() == Some("nitro"));
+                let placed = place(&nitro.map(|(name, it)| (name.clone(), it.clone())).collect(), &offerings, &subnets);
+                let (placement, _) = placed.context("the subnets' zones offer no small Nitro instance type")?;
+                setup.managed = Some(ManagedInstance { profile, image: image(false).await?, placement });
+            }
         }
         Ok(setup)
     }
@@ -111,6 +132,10 @@ pub async fn describe(pass: &Pass) -> String {
         let at = &setup.instance;
         lines.push(format!("  a {} instance in {}, with no public address and no role", at.instance_type, at.subnet));
         lines.push("  three volumes of 1 GiB, and snapshots of them".to_owned());
+        types.push(&at.instance_type);
+    }
+    if let Some(ManagedInstance { profile, placement: at, .. }) = &setup.managed {
+        lines.push(format!("  a {} instance in {}, with the profile {profile}", at.instance_type, at.subnet));
         types.push(&at.instance_type);
     }
     if let Some(gap) = setup.gap.as_ref().filter(|_| setup.jobs.contains(&Job::Launches)) {

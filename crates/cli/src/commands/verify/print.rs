@@ -55,7 +55,11 @@ pub fn report(
     if format == Format::Json {
         let (setup, deployment) = (pass.setup(), &pass.deployment);
         let group = setup.nodegroup.iter().flat_map(|group| [&group.cluster, &group.name]);
-        let names = group.chain(&setup.kms_key).chain(&deployment.session.table).chain([&deployment.names.deployment]);
+        let names = group
+            .chain(&setup.kms_key)
+            .chain(setup.managed.iter().map(|it| &it.profile))
+            .chain(&deployment.session.table)
+            .chain([&deployment.names.deployment]);
         let names: Vec<_> = names.map(String::as_str).filter(|name| *name != "remediator").collect();
         output::print_json(&report.redacted(&names))?;
         return Ok(exit);

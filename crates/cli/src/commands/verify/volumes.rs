@@ -69,7 +69,7 @@ pub async fn run(pass: &Pass) -> Flow {
 async fn use_with_instance(pass: &Pass, id: &str) -> Flow<Timestamp> {
     let (resources, setup, device) = (pass.resources(), pass.setup(), format!("/dev/{DEVICE}"));
     let instance =
-        pass.once(INSTANCE, resources.launch(&setup.image, &setup.instance, &pass.token(INSTANCE))).await?.value;
+        pass.once(INSTANCE, resources.launch(&setup.image, &setup.instance, None, &pass.token(INSTANCE))).await?.value;
     let is_running = async { Ok(resources.instances().await?.contains(&(instance.clone(), true))) };
     pass.require("the instance to start", is_running).await?;
 

@@ -79,7 +79,7 @@ impl VerifiedOrphan {
     fn spec(&self, operation: &'static str, purpose: &str, policy: RetryPolicy, env: Env<'_>) -> WriteSpec {
         let (quota, key, reserved) = (Quota::deletes(env.settings), self.volume.id.to_string(), self.reserved.clone());
         WriteSpec {
-            quota: Some(QuotaRequest { quota, key, amount: 1, reserved }),
+            quotas: vec![QuotaRequest { quota, key, amount: 1, reserved }],
             ..WriteSpec::new(operation, purpose, policy)
         }
     }

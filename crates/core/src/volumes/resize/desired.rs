@@ -1,15 +1,16 @@
-//! Matches an instance's size tags to its volumes.
+//! Matches the tags of an instance's devices to its volumes.
 
 use jiff::Timestamp;
 
-use super::state::ResizeSpec;
+use super::spec::{PerformanceChange, ResizeSpec};
 use crate::tags::TagError;
-use crate::volumes::device::{Device, tagged_size};
+use crate::volumes::device::{Device, DeviceTags};
 use crate::volumes::model::{Attachment, Instance, InstanceState, Instances, Volume};
+use crate::volumes::performance::{Performance, PerformanceTags};
 
-/// Why a size tag applies to no volume.
+/// Why a device's tags apply to no volume.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum SizeTagError {
+pub enum DeviceTagError {
     InvalidValue(TagError),
     /// The instance has been pending since this time, and the device may still appear.
     InstancePending(Timestamp),
@@ -18,33 +19,47 @@ pub enum SizeTagError {
     TwoDevices,
 }
 
-pub fn size_tag_error(instance: &Instance, device: &Device) -> Option<SizeTagError> {
-    if let Err(error) = tagged_size(&instance.tags, device) {
-        return Some(SizeTagError::InvalidValue(error));
+pub fn device_tag_error(instance: &Instance, device: &Device) -> Option<DeviceTagError> {
+    if let Err(error) = DeviceTags::read(&instance.tags, device) {
+        return Some(DeviceTagError::InvalidValue(error));
     }
     match matching_devices(instance, device).count() {
-        0 => Some(instance.details.pending_since.map_or(SizeTagError::NoDevice, SizeTagError::InstancePending)),
+        0 => Some(instance.details.pending_since.map_or(DeviceTagError::NoDevice, DeviceTagError::InstancePending)),
         1 => None,
-        _ => Some(SizeTagError::TwoDevices),
+        _ => Some(DeviceTagError::TwoDevices),
     }
 }
 
-/// The size that a tag asks for, which may be the current size or less. With Multi-Attach, the largest applies.
-pub fn desired_size(volume: &Volume, instances: &Instances) -> Option<ResizeSpec> {
+/// What a device's tags ask for. The size may be the current one, or less.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub spec: ResizeSpec,
+    pub tags: PerformanceTags,
+}
+
+/// With Multi-Attach, the largest request applies.
+pub fn tagged_request(volume: &Volume, instances: &Instances) -> Option<Request> {
     let requested = |attachment: &Attachment| {
         let (instance, name) = (instances.get(attachment.instance.as_ref()?)?, attachment.device.as_ref()?);
         let device = Device::new(name);
-        let to = tagged_size(&instance.tags, &device).ok()??;
+        let DeviceTags { size, performance: tags } = DeviceTags::read(&instance.tags, &device).ok()?;
         let is_stable = !attachment.is_detaching && instance.state == InstanceState::Active;
-        (is_stable && matching_devices(instance, &device).count() < 2).then(|| ResizeSpec {
+        if !is_stable || (size.is_none() && tags.is_empty()) || matching_devices(instance, &device).count() > 1 {
+            return None;
+        }
+        let (from, to) = (Performance::of(&volume.spec), tags.resolve(&volume.spec));
+        let rank = (size.unwrap_or(volume.spec.size), to.iops);
+        let spec = ResizeSpec {
             instance: instance.id.clone(),
             device: name.clone(),
             windows: instance.details.windows,
             from: volume.spec.size,
-            to,
-        })
+            to: rank.0,
+            performance: (from != to).then(|| PerformanceChange::new(from, to, tags.clone())),
+        };
+        Some((rank, Request { spec, tags }))
     };
-    volume.attachments.iter().filter_map(requested).max_by_key(|spec| spec.to)
+    volume.attachments.iter().filter_map(requested).max_by_key(|(rank, _)| *rank).map(|(_, request)| request)
 }
 
 pub fn matching_devices<'a>(instance: &'a Instance, device: &'a Device) -> impl Iterator<Item = &'a str> {

@@ -1,99 +1,98 @@
-//! The outcomes of resizes and size tags.
+//! The outcomes of modifications.
 
-use super::desired::{SizeTagError, matching_devices, size_tag_error};
-use super::filesystem::{grow_filesystem_commands, mbr_warning};
-use super::state::{ResizeSpec, ResizeState};
+use super::spec::ResizeSpec;
+use super::state::ResizeState;
 use crate::fix::Fix;
 use crate::iac::{self, Taggable};
 use crate::outcome::Outcome;
-use crate::plan::{Plan, Report};
+use crate::prices::dollars;
 use crate::reason::Reason;
-use crate::scope::{Job, Scope};
-use crate::settings::MAX_GIB_ADDED_PER_DAY;
-use crate::text::json_quote;
+use crate::settings::{MAX_GIB_ADDED_PER_DAY, MAX_MONTHLY_COST_ADDED_PER_DAY};
+use crate::text::{join_and, shell_quote};
 use crate::time::format_time;
-use crate::volumes::device::{Device, sized_devices};
 use crate::volumes::messages::Messages;
-use crate::volumes::model::{Gib, Instance, InstanceState};
+use crate::volumes::model::Gib;
+use crate::volumes::performance::Performance;
 use crate::volumes::protection::{AttachedVolume, Protection};
 use crate::volumes::reason;
+
+const MBR_LIMIT: Gib = Gib(2_048);
 
 /// The subject of the notices about each step of a resize.
 pub(super) const PROGRESS_SUBJECT: &str = "resize";
 /// The subject of the notices about a resize that cannot start.
 pub const BLOCKED_SUBJECT: &str = "size";
 
-/// `/dev/sdf of i-1 from 8 GiB to 16 GiB`.
-impl std::fmt::Display for ResizeSpec {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} of {} from {} to {}", self.device, self.instance, self.from, self.to)
-    }
+pub(super) fn verb(spec: &ResizeSpec, if_growing: &'static str, otherwise: &'static str) -> &'static str {
+    if spec.grows() { if_growing } else { otherwise }
 }
 
 fn request(spec: &ResizeSpec) -> String {
-    format!("The tag {} on {} asks for {}", spec.tag_key(), spec.instance, spec.to)
+    match spec.performance {
+        None => format!("The tag {} on {} asks for {}", spec.tag_key(), spec.instance, spec.to),
+        Some(_) => format!("The tags for {} on {} ask for {}", spec.device, spec.instance, spec.target()),
+    }
 }
 
-fn drift_warning(spec: &ResizeSpec) -> String {
+/// A space and a sentence, or nothing if only the size changes.
+pub(super) fn price_sentence(spec: &ResizeSpec) -> String {
+    let prices = spec.price().map(|price| (dollars(price.before), dollars(price.after)));
+    prices.map(|(from, to)| format!(" The estimated price changes from {from} to {to} a month.")).unwrap_or_default()
+}
+
+/// The sentences that follow the announcement of a modification, each after a space.
+fn consequences(spec: &ResizeSpec) -> String {
+    let mbr =
+        " If the disk has an MBR partition table, convert it to GPT: its partitions cannot use space above 2,048 GiB.";
+    let edit = match spec.performance {
+        None => format!("size is edited to {}", spec.to.0),
+        Some(_) => "settings are edited to match".to_owned(),
+    };
     format!(
-        "The tag is meant for an inline ebs_block_device: an aws_ebs_volume or a root device shows as drift in \
-         Terraform until its size is edited to {}.",
-        spec.to.0
+        "{}{} The tags are meant for an inline ebs_block_device: an aws_ebs_volume or a root device shows as drift in \
+         Terraform until its {edit}.",
+        price_sentence(spec),
+        if spec.grows() && spec.to > MBR_LIMIT { mbr } else { "" },
     )
 }
 
-/// Reports each of an instance's size tags that applies to no volume. It stores nothing.
-pub fn plan_size_tags(scope: &Scope, instance: &Instance) -> Plan<ResizeState> {
-    if instance.state != InstanceState::Active || instance.tags.keep() {
-        return Plan::new(None);
-    }
-    sized_devices(&instance.tags).into_iter().fold(Plan::new(None), |plan, device| {
-        let subject = format!("{BLOCKED_SUBJECT}:{device}");
-        let Some(error) = size_tag_error(instance, &device) else { return plan.resolve(subject) };
-        let outcome = size_tag_outcome(&error, instance.id.arn(scope), instance, &device);
-        plan.report(match error {
-            SizeTagError::InstancePending(since) => Report::from(outcome).expected_by(since),
-            SizeTagError::InvalidValue(error) => Report::notice(outcome, subject, error.value),
-            SizeTagError::NoDevice | SizeTagError::TwoDevices => Report::notice(outcome, subject, ""),
-        })
-    })
-}
-
-fn size_tag_outcome(error: &SizeTagError, arn: String, instance: &Instance, device: &Device) -> Outcome {
-    let key = json_quote(&device.size_key());
-    let outcome = |reason, message| Outcome::new(Job::Volumes, &arn, reason, message);
-    match error {
-        SizeTagError::InvalidValue(error) => error.outcome(Job::Volumes, &arn),
-        SizeTagError::InstancePending(_) => {
-            outcome(reason::INSTANCE_STARTING, format!("The tag {key} is applied when the instance is running."))
-        }
-        SizeTagError::NoDevice => {
-            let keys: Vec<_> =
-                instance.details.devices.iter().map(|name| json_quote(&Device::new(name).size_key())).collect();
-            let others = if keys.is_empty() {
-                String::new()
-            } else {
-                format!(" If you meant another device, use its key: {}", keys.join(", "))
-            };
-            outcome(reason::NO_SUCH_DEVICE, format!("The tag {key} names no EBS device of this instance."))
-                .with_fix(format!("Remove the tag.{others}"))
-        }
-        SizeTagError::TwoDevices => {
-            let both = matching_devices(instance, device).collect::<Vec<_>>().join(" or ");
-            outcome(reason::AMBIGUOUS_DEVICE, format!("The tag {key} could mean {both}."))
-                .with_fix("Remove the tag, and grow the volume that you meant with `aws ec2 modify-volume`.")
-        }
-    }
-}
-
 impl Messages<'_> {
-    pub(super) fn resize_not_needed(&self, spec: &ResizeSpec) -> Outcome {
-        self.outcome(reason::AT_TAGGED_SIZE, format!("{}, and the volume has that size.", request(spec)))
+    pub(super) fn resize_not_needed(&self, ResizeSpec { device, instance, to, .. }: &ResizeSpec) -> Outcome {
+        let message = format!("The volume has {to}, and is as the tags for {device} on {instance} ask.");
+        self.outcome(reason::AT_TAGGED_SIZE, message)
+    }
+
+    pub(super) fn settings_overridden(&self, observed: &AttachedVolume, spec: &ResizeSpec) -> Outcome {
+        let settings = observed.volume.as_ref().map(|it| Performance::of(&it.spec).to_string()).unwrap_or_default();
+        let message = format!(
+            "The volume stays {settings}. It was changed after it had the settings in the tags for {} on {}, so those \
+             apply again only when one of them changes.",
+            spec.device, spec.instance
+        );
+        self.outcome(reason::SETTINGS_OVERRIDDEN, message).with_fix("Set the tags to the values that you want.")
     }
 
     pub(super) fn resize_protected(&self, spec: &ResizeSpec, protection: &Protection) -> Outcome {
-        let message = format!("{}. The size stays {}, because {protection}.", request(spec), spec.from);
+        let message = format!("{}. The volume stays as it is, because {protection}.", request(spec));
         self.outcome(protection.reason(), message)
+    }
+
+    pub(super) fn resize_not_allowed(&self, spec: &ResizeSpec, why: &str) -> Outcome {
+        self.outcome(reason::MODIFICATION_NOT_ALLOWED, format!("{}, and {why}.", request(spec)))
+            .with_fix("Correct the device's tags. They make one modification, so none of them is applied until then.")
+    }
+
+    pub(super) fn resize_over_cost_limit(&self, spec: &ResizeSpec) -> Outcome {
+        let limit = self.settings.max_monthly_cost_added_per_day;
+        let (cost, fix) = match spec.price() {
+            Some(price) => (
+                format!("Those settings add about {} a month", dollars(price.added)),
+                Fix::from(format!("raise {MAX_MONTHLY_COST_ADDED_PER_DAY} to {}.", price.added.div_ceil(100))),
+            ),
+            None => ("The price of that change is unknown".to_owned(), Fix::from("run: ") + self.modify_command(spec)),
+        };
+        let message = format!("{}. {cost}, and the changes of one day may add ${limit}.", request(spec));
+        self.outcome(reason::COST_OVER_CAP, message).with_fix(Fix::from("Check the values. If they are right, ") + fix)
     }
 
     pub(super) fn resize_smaller(&self, observed: &AttachedVolume, spec: &ResizeSpec) -> Outcome {
@@ -130,12 +129,22 @@ impl Messages<'_> {
     }
 
     pub(super) fn resize_limit_reached(&self, spec: &ResizeSpec) -> Outcome {
-        let limit = self.settings.max_gib_added_per_day;
-        let message =
-            format!("Growing {spec} would exceed today's limit of {limit} GiB. It waits for the next UTC day.");
-        self.outcome(reason::GROWTH_CAP_REACHED, message).with_fix(
-            Fix::from(format!("To grow it today, raise {MAX_GIB_ADDED_PER_DAY}, or run: ")) + self.modify_command(spec),
-        )
+        let (gib, cost) = (self.settings.max_gib_added_per_day, self.settings.max_monthly_cost_added_per_day);
+        let limits = [
+            spec.grows().then(|| (format!("{gib} GiB"), MAX_GIB_ADDED_PER_DAY)),
+            spec.price()
+                .filter(|it| it.added > 0)
+                .map(|_| (format!("${cost} a month"), MAX_MONTHLY_COST_ADDED_PER_DAY)),
+        ];
+        let (limits, settings): (Vec<_>, Vec<_>) = limits.into_iter().flatten().unzip();
+        let message = format!(
+            "{} {spec} would exceed today's limit of {}. It waits for the next UTC day.{}",
+            verb(spec, "Growing", "Changing"),
+            limits.join(" or "),
+            price_sentence(spec)
+        );
+        let fix = format!("To {} it today, raise {}, or run: ", verb(spec, "grow", "change"), join_and(settings));
+        self.outcome(reason::GROWTH_CAP_REACHED, message).with_fix(Fix::from(fix) + self.modify_command(spec))
     }
 
     pub(super) fn resize_behind_other(&self, spec: &ResizeSpec) -> Outcome {
@@ -143,7 +152,8 @@ impl Messages<'_> {
     }
 
     pub(super) fn resize_deferred(&self, spec: &ResizeSpec, why: &str) -> Outcome {
-        self.outcome(reason::VOLUME_BUSY, format!("AWS cannot grow {spec} yet ({why}). Each sweep tries again."))
+        let verb = verb(spec, "grow", "change");
+        self.outcome(reason::VOLUME_BUSY, format!("AWS cannot {verb} {spec} yet ({why}). Each sweep tries again."))
     }
 
     pub(super) fn resize_rejected(&self, state: &ResizeState, why: &str) -> Outcome {
@@ -155,61 +165,65 @@ impl Messages<'_> {
     }
 
     pub(super) fn resize_intent(&self, spec: &ResizeSpec) -> Outcome {
-        self.outcome(reason::RESIZE_STARTED, format!("Would grow {spec}. {}{}", mbr_warning(spec), drift_warning(spec)))
+        let message = format!("Would {} {spec}.{}", verb(spec, "grow", "change"), consequences(spec));
+        self.outcome(reason::RESIZE_STARTED, message)
     }
 
     pub(super) fn resize_started(&self, ResizeState { spec, change, .. }: &ResizeState) -> Outcome {
-        let message = format!("Growing {spec}. A notice follows when the size is usable. {}", drift_warning(spec));
+        let message = format!("{} {spec}.{}", verb(spec, "Growing", "Changing"), consequences(spec));
         self.outcome(reason::RESIZE_STARTED, message).with_change(change.clone())
     }
 
     pub(super) fn resize_modifying(&self, ResizeState { spec, change, .. }: &ResizeState) -> Outcome {
-        let message = format!("AWS is growing {spec}. The new size is not usable yet.");
+        let message = match spec.grows() {
+            true => format!("AWS is growing {spec}. The new size is not usable yet."),
+            false => format!("AWS is changing {spec}."),
+        };
         self.outcome(reason::RESIZE_MODIFYING, message).with_change(change.clone())
     }
 
     pub(super) fn resize_unconfirmed(&self, ResizeState { spec, change, .. }: &ResizeState) -> Outcome {
-        let message = format!("The result of the call to grow {spec} is not known yet. A later sweep checks it.");
+        let verb = verb(spec, "grow", "change");
+        let message = format!("The result of the call to {verb} {spec} is not known yet. A later sweep checks it.");
         self.outcome(reason::RESIZE_MODIFYING, message).with_change(change.clone())
     }
 
-    pub(super) fn resize_optimizing(&self, state: &ResizeState) -> Outcome {
-        self.resize_usable(reason::RESIZE_OPTIMIZING, "The new size is usable while AWS optimizes the volume.", state)
+    pub(super) fn resize_optimizing(&self, ResizeState { spec, change, .. }: &ResizeState) -> Outcome {
+        let message = match spec.grows() {
+            true => format!("Grew {spec}. The new size is usable while AWS optimizes the volume."),
+            false => format!("AWS is changing {spec}. Until it has ended, the speed is between the two."),
+        };
+        self.outcome(reason::RESIZE_OPTIMIZING, message).with_change(change.clone())
     }
 
-    pub(super) fn resize_completed(&self, state: &ResizeState) -> Outcome {
-        self.resize_usable(reason::VOLUME_GROWN, "The modification has completed.", state)
+    pub(super) fn resize_completed(&self, ResizeState { spec, change, .. }: &ResizeState) -> Outcome {
+        let (reason, verb) =
+            if spec.grows() { (reason::VOLUME_GROWN, "Grew") } else { (reason::VOLUME_MODIFIED, "Changed") };
+        let message = format!("{verb} {spec}. The modification has completed.{}", price_sentence(spec));
+        self.outcome(reason, message).with_change(change.clone())
     }
 
-    pub fn resize_not_made(&self) -> Outcome {
-        self.outcome(reason::NOTHING_TO_UNDO, "This change did not grow the volume.")
-    }
-
-    pub fn resize_has_no_undo(&self, spec: &ResizeSpec) -> Outcome {
-        let message = format!("Growing {spec} cannot be undone, because EBS cannot shrink a volume.");
-        self.outcome(reason::CANNOT_SHRINK, message).with_fix(format!(
-            "Remove {} from {}, so that the next volume on that device is not grown too. Then copy the data to a new \
-             volume of {}.",
-            json_quote(&spec.tag_key()),
-            spec.instance,
-            spec.from
-        ))
-    }
-
-    fn resize_usable(&self, reason: Reason, progress: &str, ResizeState { spec, change, .. }: &ResizeState) -> Outcome {
-        self.outcome(reason, format!("Grew {spec}. {progress} {}", drift_warning(spec)))
-            .with_fix(grow_filesystem_commands(self.id, spec))
-            .with_change(change.clone())
-    }
-
-    fn resize_stopped(&self, reason: Reason, verb: &str, state: &ResizeState, why: &str) -> Outcome {
+    fn resize_stopped(&self, reason: Reason, ending: &str, state: &ResizeState, why: &str) -> Outcome {
         let (spec, retry_at) = (&state.spec, format_time(state.retry_at()));
-        self.outcome(reason, format!("AWS {verb} to grow {spec} ({why}). A sweep after {retry_at} tries again."))
-            .with_fix(Fix::from("To try sooner, remove the cause and run: ") + self.modify_command(spec))
+        let what = format!("AWS {ending} to {} {spec} ({why}).", verb(spec, "grow", "change"));
+        let (message, advice) = match spec.undoes() {
+            Some(_) => (what, "To try again"),
+            None => (format!("{what} A sweep after {retry_at} tries again."), "To try sooner"),
+        };
+        self.outcome(reason, message)
+            .with_fix(Fix::from(format!("{advice}, remove the cause and run: ")) + self.modify_command(spec))
     }
 
-    fn modify_command(&self, spec: &ResizeSpec) -> Fix {
-        self.ec2(format_args!("modify-volume --volume-id {} --size {}", self.id, spec.to.0))
+    pub(super) fn modify_command(&self, spec: &ResizeSpec) -> Fix {
+        let to = spec.new_performance();
+        let options = [
+            spec.grows().then(|| format!(" --size {}", spec.to.0)),
+            to.map(|to| format!(" --volume-type {}", shell_quote(&to.volume_type))),
+            to.and_then(|to| to.iops).map(|iops| format!(" --iops {iops}")),
+            to.and_then(|to| to.throughput).map(|throughput| format!(" --throughput {throughput}")),
+        ];
+        let options: String = options.into_iter().flatten().collect();
+        self.ec2(format_args!("modify-volume --volume-id {}{options}", self.id))
     }
 
     fn size_tag_edit(&self, observed: &AttachedVolume, spec: &ResizeSpec, size: Gib) -> Fix {

@@ -3,49 +3,38 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::spec::ResizeSpec;
 use crate::backoff::Backoff;
-use crate::ids::{ChangeId, InstanceId};
+use crate::ids::ChangeId;
 use crate::record::{Lease, Record};
-use crate::retry::EC2_CONSISTENCY;
-use crate::retry::{MODIFY_VOLUME, Recovery};
+use crate::retry::{EC2_CONSISTENCY, MODIFY_VOLUME, Recovery};
 use crate::time;
-use crate::volumes::device::Device;
-use crate::volumes::model::Gib;
-
-/// The `action` of the history entry.
-pub const GROW_VOLUME: &str = "grow-volume";
+use crate::volumes::filesystem::Growth;
+use crate::volumes::performance::{Performance, PerformanceTags};
+use crate::volumes::spec::{Gib, VolumeSpec};
 
 /// How far EC2's clock may be behind the function's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 /// A failed modification sends an event. An immediate retry would use all four of the volume's daily modifications.
 const RETRY_AFTER: SignedDuration = time::days(1);
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ResizeSpec {
-    pub instance: InstanceId,
-    /// The name that EC2 reports.
-    pub device: String,
-    pub windows: bool,
-    pub from: Gib,
-    pub to: Gib,
-}
-
-impl ResizeSpec {
-    pub fn added_gib(&self) -> u32 {
-        self.to.0.saturating_sub(self.from.0)
-    }
-
-    pub fn tag_key(&self) -> String {
-        Device::new(&self.device).size_key()
-    }
-}
-
 /// A volume's latest modification, whoever requested it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Modification {
     pub state: ModificationState,
     pub to: Option<Gib>,
+    pub performance: Option<Performance>,
     pub started_at: Option<Timestamp>,
+}
+
+impl Modification {
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, ModificationState::Modifying | ModificationState::Optimizing)
+    }
+
+    pub fn is_usable(&self) -> bool {
+        matches!(self.state, ModificationState::Optimizing | ModificationState::Completed)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +60,12 @@ pub struct ResizeState {
     /// Set while AWS denies the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backoff: Option<Backoff>,
+    /// The tags whose settings the volume has had. They are not applied again, so a person's later change stays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied: Option<PerformanceTags>,
+    /// It can outlast its modification, and continue during the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filesystem: Option<Growth>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +88,8 @@ pub enum Stage {
     Failed {
         why: String,
     },
+    /// The record exists only for `applied` or `filesystem`.
+    Ended,
 }
 
 impl Record for ResizeState {
@@ -108,25 +105,37 @@ pub enum Progress {
 }
 
 impl ResizeState {
-    /// `size` is the size that EC2 now reports for the volume.
-    pub fn progress(&self, size: Gib, latest: Option<&Modification>, now: Timestamp) -> Progress {
+    pub(super) fn new(spec: ResizeSpec, change: ChangeId, requested_at: Timestamp, stage: Stage) -> Self {
+        Self { spec, change, requested_at, stage, backoff: None, applied: None, filesystem: None }
+    }
+
+    /// `volume` is what EC2 now reports.
+    pub fn progress(&self, volume: &VolumeSpec, latest: Option<&Modification>, now: Timestamp) -> Progress {
         use ModificationState::{Completed, Failed, Modifying, Optimizing};
+        let is_target =
+            |settings: Option<&Performance>| self.spec.new_performance().is_none_or(|to| settings == Some(to));
         let is_this_resize = |latest: &&Modification| {
-            latest.to == Some(self.spec.to) && latest.started_at.is_none_or(|at| at >= self.requested_at - CLOCK_SKEW)
+            latest.to == Some(self.spec.to)
+                && is_target(latest.performance.as_ref())
+                && latest.started_at.is_none_or(|at| at >= self.requested_at - CLOCK_SKEW)
         };
+        let (size, has_settings) = (volume.size, is_target(Some(&Performance::of(volume))));
+        let has_later = latest.is_some_and(|latest| latest.started_at > Some(self.requested_at));
         let is_recent = now < self.requested_at + EC2_CONSISTENCY;
         Progress::Reached(match (&self.stage, latest.filter(is_this_resize).map(|latest| &latest.state)) {
-            (Stage::Deferred | Stage::Rejected { .. } | Stage::Failed { .. }, _) => return Progress::NotRunning,
+            (Stage::Deferred | Stage::Rejected { .. } | Stage::Failed { .. } | Stage::Ended, _) => {
+                return Progress::NotRunning;
+            }
             (Stage::Requesting { lease }, None | Some(Modifying)) if lease.is_held(now) => return Progress::Leased,
             // A stale read must not move the stage backwards.
             (Stage::Optimizing, Some(Modifying)) => Optimizing,
             (_, Some(state)) => state.clone(),
-            (Stage::Requesting { .. }, None) if size != self.spec.to => return Progress::NotRunning,
+            (Stage::Requesting { .. }, None) if size != self.spec.to || !has_settings => return Progress::NotRunning,
             // EC2 shows only the latest modification, and allows a new one only after this one has ended.
-            (_, None) if size >= self.spec.to => Completed,
+            (_, None) if size >= self.spec.to && (has_settings || has_later) => Completed,
             (Stage::Modifying, None) if is_recent => Modifying,
             (Stage::Optimizing, None) if is_recent => Optimizing,
-            (_, None) => Failed("EC2 no longer shows the modification, and the volume has not grown".to_owned()),
+            (_, None) => Failed("EC2 no longer shows the modification, and the volume has not changed".to_owned()),
         })
     }
 
@@ -138,6 +147,15 @@ impl ResizeState {
     /// Whether a call with an unknown result may have taken effect, although EC2's reads do not show it yet.
     pub fn is_unconfirmed(&self, now: Timestamp) -> bool {
         matches!(self.stage, Stage::Requesting { lease } if MODIFY_VOLUME.recover(lease, false, now) != Recovery::NotMade)
+    }
+
+    /// What is left to store when the modification is over.
+    pub(super) fn ended(&self) -> Option<Self> {
+        Self { backoff: None, ..self.with_stage(Stage::Ended) }.if_needed()
+    }
+
+    pub fn if_needed(self) -> Option<Self> {
+        (self.stage != Stage::Ended || self.applied.is_some() || self.filesystem.is_some()).then_some(self)
     }
 
     #[must_use]

@@ -2,9 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::state::{Modification, ModificationState, Progress, ResizeSpec, ResizeState, Stage};
+use super::spec::ResizeSpec;
+use super::state::{Modification, ModificationState, Progress, ResizeState, Stage};
 use crate::record::Lease;
-use crate::volumes::model::Gib;
+use crate::volumes::spec::{Gib, VolumeSpec};
 
 fn minute(n: i64) -> Timestamp {
     Timestamp::UNIX_EPOCH + SignedDuration::from_mins(n)
@@ -12,10 +13,22 @@ fn minute(n: i64) -> Timestamp {
 
 /// The progress at minute `now` of a resize from 8 to 16 GiB that was requested at minute 100.
 fn progress(stage: Stage, size: u32, latest: Option<(ModificationState, u32, i64)>, now: i64) -> Progress {
-    let spec = ResizeSpec { instance: "i-1".into(), device: "sdf".into(), windows: false, from: Gib(8), to: Gib(16) };
-    let latest = latest.map(|(state, to, at)| Modification { state, to: Some(Gib(to)), started_at: Some(minute(at)) });
-    ResizeState { spec, change: "c".into(), requested_at: minute(100), stage, backoff: None }.progress(
-        Gib(size),
+    let spec = ResizeSpec {
+        instance: "i-1".into(),
+        device: "sdf".into(),
+        windows: false,
+        from: Gib(8),
+        to: Gib(16),
+        performance: None,
+    };
+    let latest = latest.map(|(state, to, at)| Modification {
+        state,
+        to: Some(Gib(to)),
+        performance: None,
+        started_at: Some(minute(at)),
+    });
+    ResizeState::new(spec, "c".into(), minute(100), stage).progress(
+        &VolumeSpec { size: Gib(size), ..VolumeSpec::default() },
         latest.as_ref(),
         minute(now),
     )

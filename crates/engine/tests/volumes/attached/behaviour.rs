@@ -15,14 +15,14 @@ use crate::support::{InjectedFault, settings};
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const SET: &str = "set-delete-on-termination";
 
-fn sweep_hourly(fixture: &Fixture, hours: usize) {
+pub fn sweep_hourly(fixture: &Fixture, hours: usize) {
     for _ in 0..hours {
         fixture.sweep();
         fixture.wait(HOUR);
     }
 }
 
-fn notices(fixture: &Fixture, reason: &str) -> usize {
+pub fn notices(fixture: &Fixture, reason: &str) -> usize {
     let count = |body: &str| {
         let body: serde_json::Value = serde_json::from_str(body).expect("JSON");
         body["email"].as_str().expect("an email").matches(&format!("({reason})")).count()

@@ -6,11 +6,13 @@ use jiff::Timestamp;
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::time::days;
 use remediator_core::volumes::delete_on_termination::AttachmentId;
+use remediator_core::volumes::filesystem::{CommandStatus, RunDocument, SentCommand};
 use remediator_core::volumes::model::{Gib, Volume, VolumeState};
-use remediator_core::volumes::resize::{Modification, ModificationState};
+use remediator_core::volumes::performance::Performance;
+use remediator_core::volumes::resize::{Modification, ModificationState, ResizeSpec};
 use remediator_core::volumes::restore::CreatedVolume;
 use remediator_core::volumes::retention::state::DeletedVolume;
-use remediator_engine::volumes::ModifyApi;
+use remediator_engine::volumes::{CommandApi, ModifyApi};
 use remediator_engine::{AwsError, ErrorKind, Permit, Platform};
 
 use crate::ec2::{Disk, Ec2, gone};
@@ -22,41 +24,56 @@ use crate::support::{FakeClient, error};
 impl Ec2 {
     /// Starts a modification, under AWS's rules.
     pub fn modify_volume(&mut self, id: &VolumeId, to: Gib, now: Timestamp) -> Result<Gib, AwsError> {
+        self.modify_to(id, Some(to), None, now)
+    }
+
+    /// What is `None` stays. Returns the size before.
+    pub fn modify_to(
+        &mut self,
+        id: &VolumeId,
+        size: Option<Gib>,
+        settings: Option<Performance>,
+        now: Timestamp,
+    ) -> Result<Gib, AwsError> {
         let refuse = |kind, code| Err(error("ec2:ModifyVolume", kind, code));
-        let from = self.disks.get(id).ok_or_else(|| gone("ec2:ModifyVolume"))?.volume.spec.size;
+        let spec = &self.disks.get(id).ok_or_else(|| gone("ec2:ModifyVolume"))?.volume.spec;
+        let (from, to, performance) = (spec.size, size.unwrap_or(spec.size), settings.or(Some(Performance::of(spec))));
         let earlier = self.modify.modifications.entry(id.clone()).or_default();
-        if earlier.last().is_some_and(is_running) {
+        if earlier.last().is_some_and(Modification::is_running) {
             return refuse(ErrorKind::InUse, "IncorrectModificationState");
         } else if earlier.iter().filter(|it| it.started_at > Some(now - days(1))).count() >= 4 {
             return refuse(ErrorKind::InUse, "VolumeModificationRateExceeded");
         } else if to < from {
             return refuse(ErrorKind::Rejected, "InvalidParameterValue");
         }
-        earlier.push(Modification { state: ModificationState::Modifying, to: Some(to), started_at: Some(now) });
+        earlier.push(Modification {
+            state: ModificationState::Modifying,
+            to: Some(to),
+            performance,
+            started_at: Some(now),
+        });
         Ok(from)
     }
 
     /// Moves each modification that is in progress to its next state.
     pub fn advance_modifications(&mut self, mut fails: impl FnMut() -> bool) {
         for (id, modifications) in &mut self.modify.modifications {
-            let Some((last, disk)) = modifications.last_mut().filter(|it| is_running(it)).zip(self.disks.get_mut(id))
+            let Some((last, disk)) = modifications.last_mut().filter(|it| it.is_running()).zip(self.disks.get_mut(id))
             else {
                 continue;
             };
             last.state = match last.state {
                 ModificationState::Modifying if fails() => ModificationState::Failed("simulated".into()),
                 ModificationState::Modifying => {
-                    disk.volume.spec.size = last.to.expect("a size");
+                    let (spec, to) = (&mut disk.volume.spec, last.performance.clone().expect("settings"));
+                    spec.size = last.to.expect("a size");
+                    (spec.volume_type, spec.iops, spec.throughput) = (to.volume_type, to.iops, to.throughput);
                     ModificationState::Optimizing
                 }
                 _ => ModificationState::Completed,
             };
         }
     }
-}
-
-fn is_running(modification: &Modification) -> bool {
-    matches!(modification.state, ModificationState::Modifying | ModificationState::Optimizing)
 }
 
 impl FakeClient<'_, Ec2> {
@@ -80,6 +97,37 @@ impl FakeClient<'_, Ec2> {
     }
 }
 
+impl CommandApi for FakeClient<'_, Ec2> {
+    async fn run_document(&self, _: Permit, run: &RunDocument) -> Result<String, AwsError> {
+        self.ec2("ssm:SendCommand", |ec2| {
+            let size = ec2.disks[&run.volume].volume.spec.size;
+            let status = match ec2.modify.command_result.clone() {
+                Some(result) => result.map_err(|code| error("ssm:SendCommand", ErrorKind::Rejected, code))?,
+                None => {
+                    ec2.modify.filesystems.insert(run.volume.clone(), size);
+                    let bytes = u64::from(size.0) << 30;
+                    script_said(&format!("grown: type=xfs filesystem_bytes={bytes} disk_bytes={bytes}"))
+                }
+            };
+            ec2.modify.commands.push(status);
+            Ok((ec2.modify.commands.len() - 1).to_string())
+        })
+        .await
+    }
+
+    async fn command_status(&self, command: &SentCommand) -> Result<CommandStatus, AwsError> {
+        let index: usize = command.id.parse().expect("our own id");
+        self.ec2("ssm:GetCommandInvocation", |ec2| {
+            Ok(ec2.modify.commands.get(index).cloned().unwrap_or(CommandStatus::Running))
+        })
+        .await
+    }
+}
+
+pub fn script_said(line: &str) -> CommandStatus {
+    CommandStatus::Ended { status: "Success".into(), stdout: line.into(), stderr: String::new() }
+}
+
 impl ModifyApi for FakeClient<'_, Ec2> {
     async fn modifications(&self, ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Modification>, AwsError> {
         self.by_ids("ec2:DescribeVolumesModifications", ids.len(), |ec2| {
@@ -101,9 +149,10 @@ impl ModifyApi for FakeClient<'_, Ec2> {
         .await
     }
 
-    async fn grow_volume(&self, _: Permit, id: &VolumeId, to: Gib) -> Result<(), AwsError> {
+    async fn modify_volume(&self, _: Permit, id: &VolumeId, spec: &ResizeSpec) -> Result<(), AwsError> {
         self.write("ec2:ModifyVolume", id.as_str(), |ec2| {
-            let from = ec2.modify_volume(id, to, self.now())?;
+            let (to, settings) = (spec.to, spec.new_performance().cloned());
+            let from = ec2.modify_to(id, spec.grows().then_some(to), settings, self.now())?;
             Ok(((), Some(Write::Grow { volume: id.clone(), from, to })))
         })
         .await

@@ -24,9 +24,9 @@ action_matrix! {
 }
 
 /// Shorter than EC2's consistency window, and six of them cover the backoff after two denials.
-const INTERVAL: SignedDuration = SignedDuration::from_mins(12);
+pub const INTERVAL: SignedDuration = SignedDuration::from_mins(12);
 
-async fn sweep(aws: &FakeAws<Ec2>) {
+pub async fn sweep(aws: &FakeAws<Ec2>) {
     let payload = json!({"action": "sweep"});
     aws.invoke(Job::Volumes, settings(), payload, async |ctx, input| volumes::handle(ctx, input).await).await;
 }
@@ -35,7 +35,7 @@ async fn undo_deletion(aws: &FakeAws<Ec2>) {
     undo(aws, settings(), &changes(aws, "delete-volume")[0]).await;
 }
 
-fn keep_volumes(aws: &FakeAws<Ec2>) {
+pub fn keep_volumes(aws: &FakeAws<Ec2>) {
     for disk in aws.cloud.borrow_mut().disks.values_mut() {
         disk.volume.tags = disk.volume.tags.iter().chain([KEEP]).collect();
     }
