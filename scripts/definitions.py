@@ -34,7 +34,6 @@ VALUES: Json = {
     "dns_suffix": {"Ref": "AWS::URLSuffix"},
     "existing_topic_arn": {"Ref": "ExistingTopicArn"},
     "document_digest": DOCUMENT_DIGEST[:8],
-    "document_suffix": "",
     "hub_account_id": {"Ref": "HubAccountId"},
     "hub_region": {"Ref": "HubRegion"},
     "hub_table": {"Ref": "Name"},

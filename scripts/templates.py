@@ -84,7 +84,8 @@ def _merge(first: Any, second: Any) -> Any:
 
 def _assemble(name: str, values: Json) -> Json:
     sources = INFRA / "cloudformation"
-    values = values | {"job_reads": job_reads()}
+    document = read("filesystem.member_name" if name == "member" else "filesystem.name")
+    values = values | {"job_reads": job_reads(), "filesystem_document": translate(document, values)}
     base: Json = _expand(yaml_parse((sources / f"{name}.yaml").read_text()), values)
     jobs: Json = {}
     for job in JOBS:

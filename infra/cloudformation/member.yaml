@@ -87,6 +87,7 @@ Conditions:
   CreatesRoles: !Equals [!Ref AWS::Region, !Ref HubRegion]
   CreatesReadOnlyRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref ReaderPrincipalArn, ""]]]
   CreatesOperatorRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref OperatorPrincipalArn, ""]]]
+  CreatesFilesystemDocument: !And [!Condition GrowsFilesystems, !Condition HasVolumes]
   CreatesVerifyRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref VerifierPrincipalArn, ""]]]
 
 Resources:
@@ -107,6 +108,14 @@ Resources:
       ResourceType: EBS_VOLUME
       RetentionPeriod: {RetentionPeriodValue: !Ref RecycleBinDays, RetentionPeriodUnit: DAYS}
       ResourceTags: !Data volumes.recycle_bin_tags
+
+  FilesystemDocument:
+    Type: AWS::SSM::Document
+    Condition: CreatesFilesystemDocument
+    Properties:
+      Name: !Data filesystem.member_name
+      DocumentType: Command
+      Content: !Data filesystem.document
 
   EventsRole:
     Type: AWS::IAM::Role

@@ -62,6 +62,17 @@ Parameters:
     Default: "1024"
     AllowedPattern: "^[0-9]{1,9}$"
     ConstraintDescription: must be a whole number, 0 or more
+  MaxMonthlyCostAddedPerDay:
+    Description: The maximum number of US dollars a month that changes of volume type, IOPS and throughput add in a UTC day.
+    Type: String
+    Default: "100"
+    AllowedPattern: "^[0-9]{1,9}$"
+    ConstraintDescription: must be a whole number, 0 or more
+  FilesystemGrowth:
+    Description: Whether the volumes function may grow the file systems of instances that opt in, with a Systems Manager document.
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
   SkipClusters:
     Description: The names or ARNs of Kubernetes clusters that can never be asked about volumes. A deletion does not wait for them.
     Type: CommaDelimitedList
@@ -217,6 +228,8 @@ Conditions:
   LimitsConcurrency: !Not [!Equals [!Ref ReservedConcurrency, ""]]
   CreatesTrail: !Equals [!Ref CreateTrail, "true"]
   CreatesRecycleBinRule: !And [!Condition EnforcesVolumes, !Not [!Equals [!Ref RecycleBinDays, 0]]]
+  GrowsFilesystems: !Equals [!Ref FilesystemGrowth, "true"]
+  CreatesFilesystemDocument: !And [!Condition GrowsFilesystems, !Condition HasVolumes, !Not [!Condition IsHub]]
   HasEmail: !Not [!Equals [!Ref Email, ""]]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
   TerminatesKarpenterNodes: !Equals [!Ref KarpenterTermination, "true"]
@@ -264,6 +277,9 @@ Resources:
       Description: Snapshots and deletes orphaned volumes, and finishes resizes
       Environment:
         Variables:
+          REMEDIATOR_FILESYSTEM_DOCUMENT:
+            !If [GrowsFilesystems, !If [IsHub, !Data filesystem.member_name, !Data filesystem.name], ""]
+          REMEDIATOR_MAX_MONTHLY_COST_ADDED_PER_DAY: !Ref MaxMonthlyCostAddedPerDay
           REMEDIATOR_RECYCLE_BIN_DAYS: !Ref RecycleBinDays
           REMEDIATOR_SKIP_CLUSTERS: !Join [",", !Ref SkipClusters]
       VpcConfig: !If [HasVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
@@ -289,6 +305,15 @@ Resources:
       ResourceType: EBS_VOLUME
       RetentionPeriod: {RetentionPeriodValue: !Ref RecycleBinDays, RetentionPeriodUnit: DAYS}
       ResourceTags: !Data volumes.recycle_bin_tags
+
+  # A hub's documents are in its members.
+  FilesystemDocument:
+    Type: AWS::SSM::Document
+    Condition: CreatesFilesystemDocument
+    Properties:
+      Name: !Data filesystem.name
+      DocumentType: Command
+      Content: !Data filesystem.document
 
   LaunchesFunction:
     Properties:

@@ -29,6 +29,11 @@ Parameters:
   ReaderPrincipalArn: {Description: 'The roles in the hub''s account that may assume a read-only role, for scan and explain. It may contain *.', Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
   OperatorPrincipalArn: {Description: 'The roles in the hub''s account that may assume a role for undo, wake and sleep. It may contain *.', Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
   VerifierPrincipalArn: {Description: The roles in the hub's account that may assume a role for remediator verify. It may contain *., Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
+  FilesystemGrowth:
+    Description: Whether the volumes function may grow the file systems of instances that opt in, with a Systems Manager document.
+    Type: String
+    Default: 'false'
+    AllowedValues: ['true', 'false']
   KarpenterTermination:
     Description: Whether the capacity function may terminate the Karpenter nodes of a sleeping cluster that opts in.
     Type: String
@@ -55,11 +60,13 @@ Conditions:
   CreatesRoles: {'Fn::Equals': [{Ref: 'AWS::Region'}, {Ref: HubRegion}]}
   CreatesReadOnlyRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: ReaderPrincipalArn}, '']}]}]}
   CreatesOperatorRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: OperatorPrincipalArn}, '']}]}]}
+  CreatesFilesystemDocument: {'Fn::And': [{Condition: GrowsFilesystems}, {Condition: HasVolumes}]}
   CreatesVerifyRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: VerifierPrincipalArn}, '']}]}]}
   HasCapacity: {'Fn::Not': [{'Fn::Equals': [{Ref: CapacityMode}, 'off']}]}
   HasVolumes: {'Fn::Not': [{'Fn::Equals': [{Ref: VolumesMode}, 'off']}]}
   HasLaunches: {'Fn::Not': [{'Fn::Equals': [{Ref: LaunchesMode}, 'off']}]}
   CreatesRecycleBinRule: {'Fn::And': [{Condition: EnforcesVolumes}, {'Fn::Not': [{'Fn::Equals': [{Ref: RecycleBinDays}, 0]}]}]}
+  GrowsFilesystems: {'Fn::Equals': [{Ref: FilesystemGrowth}, 'true']}
   HasBoundary: {'Fn::Not': [{'Fn::Equals': [{Ref: PermissionsBoundaryArn}, '']}]}
   TerminatesKarpenterNodes: {'Fn::Equals': [{Ref: KarpenterTermination}, 'true']}
   PassesRoles: {'Fn::Not': [{'Fn::Equals': [{'Fn::Join': ['', {Ref: PassableRoleArns}]}, '']}]}
@@ -146,6 +153,9 @@ Resources:
             - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
             - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
             - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}]}
+            - {'Fn::If': [GrowsFilesystems, {Sid: RunOwnDocument, Effect: Allow, Action: 'ssm:SendCommand', Resource: {'Fn::Sub': ['arn:${AWS::Partition}:ssm:*:${AWS::AccountId}:document/${filesystem_document}', {filesystem_document: {'Fn::Sub': 'GrowFilesystem-${Name}-member-26408057'}}]}}, {Ref: 'AWS::NoValue'}]}
+            - {'Fn::If': [GrowsFilesystems, {Sid: RunOnTaggedInstances, Effect: Allow, Action: 'ssm:SendCommand', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, Condition: {StringEqualsIgnoreCase: {'ssm:resourceTag/remediator:filesystem': grow}, 'Null': {'ssm:resourceTag/remediator:keep': 'true'}}}, {Ref: 'AWS::NoValue'}]}
+            - {'Fn::If': [GrowsFilesystems, {Sid: ReadCommandResults, Effect: Allow, Action: 'ssm:GetCommandInvocation', Resource: '*'}, {Ref: 'AWS::NoValue'}]}
             - {Sid: DenyOtherInstanceAttributes, Effect: Deny, Action: 'ec2:ModifyInstanceAttribute', Resource: '*', Condition: {StringEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
             - {Sid: DenyKeptResources, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
             - {Sid: DenyDeletingRefusedVolumes, Effect: Deny, Action: 'ec2:DeleteVolume', Resource: '*', Condition: {StringEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
@@ -222,6 +232,16 @@ Resources:
       - Id: hub
         Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
         RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+  VolumesCommandsRule:
+    Type: AWS::Events::Rule
+    Condition: HasVolumes
+    Properties:
+      Name: {'Fn::Sub': '${Name}-member-volumes-commands'}
+      EventPattern: {source: [aws.ssm], detail-type: [EC2 Command Invocation Status-change Notification], detail: {document-name: [{prefix: GrowFilesystem-}], status: [{anything-but: [Pending, InProgress, Delayed, Cancelling]}]}}
+      Targets:
+      - Id: hub
+        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
+        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
   LaunchesRole:
     Type: AWS::IAM::Role
     Condition: CreatesLaunchesRole
@@ -284,6 +304,135 @@ Resources:
       ResourceTags:
       - {ResourceTagKey: 'remediator:recycle', ResourceTagValue: 'true'}
       - {ResourceTagKey: 'remediator:cleanup', ResourceTagValue: with-instance}
+  FilesystemDocument:
+    Type: AWS::SSM::Document
+    Condition: CreatesFilesystemDocument
+    Properties:
+      Name: {'Fn::Sub': 'GrowFilesystem-${Name}-member-26408057'}
+      DocumentType: Command
+      Content:
+        schemaVersion: '2.2'
+        description: Grows the file system on one EBS volume to the size of the volume.
+        parameters:
+          VolumeId: {type: String, description: The id of the volume., allowedPattern: '^vol-([0-9a-f]{8}|[0-9a-f]{17})$'}
+        mainSteps:
+        - name: Linux
+          action: aws:runShellScript
+          precondition:
+            StringEquals: [platformType, Linux]
+          inputs:
+            timeoutSeconds: '3600'
+            runCommand:
+            - set -- {{ VolumeId }}
+            - |
+              #!/bin/sh
+              # Usage: grow-filesystem.sh VOLUME_ID [DEVICE_LETTERS]
+              # The last line of output starts with "grown:", "unchanged:" or "failed:".
+              # The status is 0 or 1, because Systems Manager reboots the instance after 194.
+              set -u
+              # growpart needs temporary files, and the root file system may be full.
+              export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin" TMPDIR=/run
+              unchanged() { echo "unchanged: $*"; exit 1; }
+              failed() { echo "failed: $1: $(echo "$said" | tail -n 2 | tr "\n" " ")"; exit 1; }
+              need() { command -v "$1" >/dev/null || unchanged "$1 is not installed"; }
+              probe() { blkid -p -o value -s "$1" "$2"; }
+              ask() { lvm "$1" --noheadings -o "$2" "$3" | tr -d " " | sort -u; }
+              disks() { lsblk -dnpro NAME,SERIAL | grep -Ex "$1" | tail -n 1 | cut -d" " -f1; }
+
+              disk=$(disks ".* vol-?${1#vol-}")
+              # Xen shows no serial numbers.
+              [ -n "$disk" ] || [ $# = 1 ] || disk=$(disks "/dev/(xvd|sd)($2) ?")
+              [ -b "$disk" ] || unchanged "no disk has the serial number of $1, as on a Xen instance"
+              bytes=$(lsblk -dnbro SIZE "$disk")
+
+              part=$disk
+              last=$(partx -gro START,NR "$disk" 2>/dev/null | sort -n | tail -n 1 | cut -d" " -f2)
+              if [ -n "$last" ]; then
+                case $disk in *[0-9]) part=${disk}p$last ;; *) part=$disk$last ;; esac
+                if [ "$(probe PTTYPE "$disk")" = dos ]; then
+                  [ "$bytes" -le 2199023255552 ] || unchanged "$disk has over 2,048 GiB and uses MBR. Convert it to GPT"
+                  [ "$last" -le 4 ] || unchanged "$part is a logical partition"
+                fi
+              fi
+
+              target=$part
+              if [ "$(probe TYPE "$part")" = LVM2_member ]; then
+                need lvm
+                group=$(ask pvs vg_name "$part")
+                [ -n "$group" ] || unchanged "$part is in no volume group"
+                count=$(ask vgs lv_count "$group")
+                [ "$count" = 1 ] || unchanged "the volume group $group has $count logical volumes"
+                target=$(ask lvs lv_path "$group")
+                [ "$(ask lvs lv_layout "$group")" = linear ] || unchanged "the logical volume of $group is not linear"
+                [ -b "$target" ] || unchanged "$target is not active"
+              elif [ "$(lsblk -nro NAME "$part" | wc -l)" != 1 ]; then
+                unchanged "another device, such as RAID or LUKS, uses $part"
+              fi
+
+              type=$(probe TYPE "$target")
+              case $type in
+                ext[34]) need resize2fs ;;
+                xfs)
+                  need xfs_growfs
+                  dir=$(env printf %b "$(findmnt -rfno TARGET -S "$target")")
+                  [ -n "$dir" ] || unchanged "the xfs file system on $target is not mounted" ;;
+                *) unchanged "$target holds ${type:-no file system}, not ext4 or xfs" ;;
+              esac
+
+              if [ -n "$last" ]; then
+                need growpart
+                # No partition follows this one, so 1 means that it fills the disk.
+                said=$(growpart "$disk" "$last" 2>&1) || [ $? = 1 ] || failed growpart
+              fi
+              if [ "$target" != "$part" ]; then
+                # A backup of the metadata needs space on the root file system, so it comes last.
+                later="backup {archive=0 backup=0}"
+                said=$(lvm pvresize --config "$later" "$part" 2>&1) || failed lvm
+                [ "$(ask pvs pv_pe_count "$part")" = "$(ask pvs pv_pe_alloc_count "$part")" ] ||
+                  said=$(lvm lvextend --config "$later" "$target" "$part" 2>&1) || failed lvm
+              fi
+              if [ "$type" = xfs ]; then
+                said=$(xfs_growfs -d "$dir" 2>&1) || failed xfs_growfs
+                size=$(xfs_growfs -n "$dir" | sed -En "s/^data.*bsize=([0-9]+) +blocks=([0-9]+).*/\1*\2/p")
+              else
+                said=$(resize2fs "$target" 2>&1) || failed resize2fs
+                size=$(dumpe2fs -h "$target" 2>/dev/null | sed -En "s/^Block (count|size): *//p" | paste -sd"*")
+              fi
+              [ "$target" = "$part" ] || lvm vgcfgbackup "$group" >/dev/null 2>&1
+              echo "grown: type=$type filesystem_bytes=$((${size:-0})) disk_bytes=$bytes"
+        - name: Windows
+          action: aws:runPowerShellScript
+          precondition:
+            StringEquals: [platformType, Windows]
+          inputs:
+            timeoutSeconds: '3600'
+            runCommand:
+            - $VolumeId = "{{ VolumeId }}"
+            - |
+              # Needs $VolumeId. The output is that of grow-filesystem.sh.
+              # It never sets an exit status, because Systems Manager reboots the instance after 3010.
+              $ErrorActionPreference = "Stop"
+              $result = "unchanged"
+              try {
+                Update-HostStorageCache
+                $serial = $VolumeId.Replace("-", "")
+                $disk = Get-Disk | Where-Object SerialNumber -match "^$serial(?![0-9a-f])"
+                if (($disk | Measure-Object).Count -ne 1) { throw "no basic disk has the serial number of $VolumeId" }
+                if ($disk.PartitionStyle -eq "MBR" -and $disk.Size -gt 2TB) { throw "the disk has over 2,048 GiB and uses MBR. Convert it to GPT" }
+                if (-not $disk.NumberOfPartitions) { throw "the disk has no partition" }
+                $last = $disk | Get-Partition | Sort-Object Offset | Select-Object -Last 1
+                if ($last.Type -notin "Basic", "IFS") { throw "the last partition has the type $($last.Type)" }
+                $type = ($last | Get-Volume).FileSystemType
+                if ($type -ne "NTFS") { throw "the last partition holds $type, not NTFS" }
+                $result = "failed"
+                $largest = ($last | Get-PartitionSupportedSize).SizeMax
+                # Windows refuses to add less than 1 MiB.
+                if ($largest - $last.Size -ge 1MB) { $last | Resize-Partition -Size $largest }
+                "grown: type=NTFS filesystem_bytes=$(($last | Get-Volume).Size) disk_bytes=$($disk.Size)"
+              } catch {
+                "${result}: $($_.Exception.Message -replace "\s+", " ")"
+                throw
+              }
   EventsRole:
     Type: AWS::IAM::Role
     Condition: CreatesRoles
@@ -333,7 +482,7 @@ Resources:
         - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
         - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
         - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
-        - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
+        - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:ModifyVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
         - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
         - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
         - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
@@ -344,7 +493,7 @@ Resources:
         - {'Fn::If': [PassesRoles, {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}, {Ref: 'AWS::NoValue'}]}
         - {'Fn::If': [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}, {Ref: 'AWS::NoValue'}]}
         - {Sid: ReadOwnRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'}, Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*', 'volumes#${aws:PrincipalAccount}#*', 'launches#${aws:PrincipalAccount}#*', {'Fn::Sub': 'capacity#${HubAccountId}#${HubRegion}#pause'}, {'Fn::Sub': 'volumes#${HubAccountId}#${HubRegion}#pause'}, {'Fn::Sub': 'launches#${HubAccountId}#${HubRegion}#pause'}]}}}
-        - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'}, Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*', 'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools', 'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#restored', 'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*', 'launches#${aws:PrincipalAccount}#*#repair']}}}
+        - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'}, Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*', 'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools', 'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#resize', 'volumes#${aws:PrincipalAccount}#*#restored', 'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*', 'launches#${aws:PrincipalAccount}#*#repair']}}}
   OperatorRole:
     Type: AWS::IAM::Role
     Condition: CreatesOperatorRole
@@ -384,6 +533,7 @@ Resources:
           - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}], Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
           - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
           - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]}}}
+          - {Sid: PassTestRole, Effect: Allow, Action: 'iam:PassRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-verify-instance'}}
           - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:network-interface/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:security-group/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:subnet/*'}], Condition: {BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
           - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::image/*'}, Condition: {StringEquals: {'ec2:Owner': amazon}}}
           - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}

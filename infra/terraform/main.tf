@@ -70,6 +70,9 @@ module "jobs" {
   account               = local.account
   passable_role_arns    = var.passable_role_arns
   karpenter_termination = var.karpenter_termination
+  filesystem_growth     = var.filesystem_growth
+  name                  = var.name
+  has_members           = local.is_hub
 }
 
 # The table holds the saved sizes of sleeping groups and the data that `undo` needs, so it must be

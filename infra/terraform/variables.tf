@@ -122,6 +122,25 @@ variable "max_gib_added_per_day" {
   }
 }
 
+variable "max_monthly_cost_added_per_day" {
+  description = "The maximum number of US dollars a month that changes of volume type, IOPS and throughput add in a UTC day."
+  type        = number
+  default     = 100
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[0-9]{1,9}$", var.max_monthly_cost_added_per_day))
+    error_message = "max_monthly_cost_added_per_day must be a whole number, 0 or more."
+  }
+}
+
+variable "filesystem_growth" {
+  description = "Whether the volumes function may grow the file systems of instances that opt in, with a Systems Manager document."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "skip_clusters" {
   description = "The names or ARNs of Kubernetes clusters that can never be asked about volumes. A deletion does not wait for them."
   type        = list(string)

@@ -11,8 +11,10 @@ module "volumes" {
   deployment    = local.deployment
 
   settings = {
-    REMEDIATOR_RECYCLE_BIN_DAYS = var.recycle_bin_days
-    REMEDIATOR_SKIP_CLUSTERS    = join(",", var.skip_clusters)
+    REMEDIATOR_FILESYSTEM_DOCUMENT            = var.filesystem_growth ? module.jobs.filesystem_document.name : ""
+    REMEDIATOR_MAX_MONTHLY_COST_ADDED_PER_DAY = var.max_monthly_cost_added_per_day
+    REMEDIATOR_RECYCLE_BIN_DAYS               = var.recycle_bin_days
+    REMEDIATOR_SKIP_CLUSTERS                  = join(",", var.skip_clusters)
   }
 
   subnet_ids         = var.subnet_ids

@@ -7,7 +7,7 @@ from typing import Any
 from samtranslator.yaml_helper import yaml_parse
 
 from infra.sam import Stack
-from infra.system import System, policy, recycle_bin_rule, statements
+from infra.system import System, policy, recycle_bin_rule, ssm_document, statements
 from sandbox import ACCOUNT, REGION, Json
 from templates import MEMBER_TEMPLATE
 
@@ -50,6 +50,8 @@ class MemberStack(Stack):
         kind, _, part = super()._part(logical, resource)
         if kind == "policy":
             return kind, p["ManagedPolicyName"], part
+        if kind == "document":
+            return kind, f"{self.region}/{p['Name']}", part
         if kind == "recycle bin":
             return kind, self.region, part
         tags = {tag["Key"]: str(tag["Value"]) for tag in p.get("Tags", [])}
@@ -64,7 +66,10 @@ def member_system_of(plan: Json) -> System:
 
     handled = ("iam_role", "iam_role_policy", "cloudwatch_event_rule", "cloudwatch_event_target")
     kinds = {it["type"].removeprefix("aws_") for it in plan["resource_changes"]}
-    assert kinds - {"rbin_rule", "iam_role_policy_attachment"} == {*handled, "iam_policy"}
+    assert kinds - {"rbin_rule", "ssm_document", "iam_role_policy_attachment"} == {
+        *handled,
+        "iam_policy",
+    }
     policies = {each["role"]: each["policy"] for each in planned("aws_iam_role_policy")}
     targets = {(it["region"], it["rule"]): it for it in planned("aws_cloudwatch_event_target")}
     system: System = {"role": {}, "rule": {}}
@@ -84,6 +89,8 @@ def member_system_of(plan: Json) -> System:
             "pattern": json.loads(rule["event_pattern"]),
             "targets": [(target["arn"], target["role_arn"])],
         }
+    for it in planned("aws_ssm_document"):
+        system.setdefault("document", {})[f"{it['region']}/{it['name']}"] = ssm_document(it)
     for rule in planned("aws_rbin_rule"):
         kind, _, part = recycle_bin_rule(rule, rule["retention_period"][0])
         system.setdefault(kind, {})[rule["region"]] = part

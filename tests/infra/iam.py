@@ -38,6 +38,7 @@ RESOURCES = {
     "scheduler": [f"arn:aws:scheduler:{HERE}:schedule/default/remediator-volumes-sweep"],
     "sns": [TOPIC],
     "sqs": [QUEUE],
+    "ssm:SendCommand": [INSTANCE],
 }
 
 
@@ -101,6 +102,9 @@ def requests_of(call: Json, resource_tags: dict[str, dict[str, str]]) -> Iterato
     if action == "ec2:ModifyInstanceAttribute":
         [attribute] = set(parameters) - {"InstanceId"}
         context["ec2:Attribute"] = attribute
+    if action == "ssm:SendCommand":
+        yield Request(action, f"arn:aws:ssm:{HERE}:document/{parameters['DocumentName']}")
+        context["ssm:resourceTag/remediator:filesystem"] = "grow"
     for resource in RESOURCES.get(action) or RESOURCES.get(action.partition(":")[0], ["*"]):
         own = {f"aws:ResourceTag/{k}": v for k, v in resource_tags.get(resource, {}).items()}
         yield Request(action, resource.replace(REGION, call["region"]), context | own)

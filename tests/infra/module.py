@@ -24,6 +24,7 @@ from infra.system import (
     policy,
     recycle_bin_rule,
     resource_policy,
+    ssm_document,
     statements,
 )
 from sandbox import Json, Sandbox
@@ -166,6 +167,8 @@ def _part(resource_type: str, v: Json, others: dict[str, list[Json]]) -> tuple[s
             [rule] = others["s3_bucket_lifecycle_configuration"][0]["rule"]
             blocks = pick(others["s3_bucket_public_access_block"][0], PUBLIC_ACCESS)
             return "bucket", BUCKET, blocks | {"days": rule["expiration"][0]["days"]}
+        case "ssm_document":
+            return "document", v["name"], ssm_document(v)
         case "rbin_rule":
             return recycle_bin_rule(v, v["retention_period"][0])
         case "cloudtrail":

@@ -235,6 +235,8 @@ class Stack:
                 [rule] = p["LifecycleConfiguration"]["Rules"]
                 blocks = pick(p["PublicAccessBlockConfiguration"], PUBLIC_ACCESS)
                 return "bucket", BUCKET, blocks | {"days": rule["ExpirationInDays"]}
+            case "SSM::Document":
+                return "document", p["Name"], pick(p, "document_type content")
             case "Rbin::Rule":
                 return recycle_bin_rule(p, p["RetentionPeriod"])
             case "CloudTrail::Trail":

@@ -67,6 +67,10 @@ def recycle_bin_rule(properties: Json, period: Json) -> tuple[str, str, Json]:
     return "recycle bin", "volumes", rule | retention | {"resource_tags": sorted(tags, key=str)}
 
 
+def ssm_document(planned: Json) -> Json:
+    return pick(planned, "document_type") | {"content": json.loads(planned["content"])}
+
+
 def resource_policy(document: Json | str) -> tuple[str, str, Json]:
     part = policy(document)
     return "policy", part["statements"][0]["Resource"][0], part

@@ -11,6 +11,7 @@ from sandbox import ACCOUNT, Json
 from sandbox.calls import JOBS, READS
 
 OPT_INS = {"passable_role_arns": [f"arn:aws:iam::{ACCOUNT}:role/a"], "karpenter_termination": True}
+OPT_INS |= {"filesystem_growth": True}
 #: Rights that no call of ours names, because AWS checks or uses them on a function's behalf.
 ON_BEHALF = {
     "logs:CreateLogStream": "Lambda writes the function's log",
@@ -36,6 +37,11 @@ def is_write(action: str) -> bool:
     return not action.partition(":")[2].startswith(READS)
 
 
+def is_read_in_any_mode(action: str) -> bool:
+    """Only a function that may send a command reads the result."""
+    return not is_write(action) and action != "ssm:GetCommandInvocation"
+
+
 def denied(policy: Policy, calls: list[Json], all_calls: list[Json]) -> set[str]:
     assert calls, "the end-to-end tests made no such call"
     created = (each["parameters"] for each in all_calls if each["action"] == "ec2:CreateSnapshot")
@@ -57,7 +63,7 @@ def test_a_role_allows_every_call_that_its_function_made(
     made = [
         call
         for call in calls
-        if call["caller"] == job and (call["mode"] == mode or not is_write(call["action"]))
+        if call["caller"] == job and (call["mode"] == mode or is_read_in_any_mode(call["action"]))
     ]
     assert denied(Policy.of_role(job, mode, **OPT_INS), made, calls) == set()
 

@@ -10,6 +10,7 @@ from infra.sam import HERE
 from sandbox import ACCOUNT, REGION
 from sandbox.calls import JOBS, READS
 from sandbox.programs import ROOT
+from sandbox.ssm import DOCUMENT
 
 OURS = {"aws:ResourceTag/remediator:snapshot": "token"}
 OPTED_IN = {"aws:ResourceTag/remediator:launch": "repair"}
@@ -208,6 +209,27 @@ def test_only_karpenter_nodes_can_be_terminated_and_only_with_the_input() -> Non
     assert not policy.allows(tagged(node, "remediator:keep"))
     assert not enforcing("capacity").allows(node)
     assert not Policy.of_role("capacity", "observe", karpenter_termination=True).allows(node)
+
+
+def test_only_our_document_runs_and_only_on_a_tagged_instance_and_with_the_input() -> None:
+    def on_instance(**tags: str) -> Request:
+        context = {f"ssm:resourceTag/remediator:{key}": value for key, value in tags.items()}
+        return Request("ssm:SendCommand", INSTANCE, context)
+
+    def of_document(name: str) -> Request:
+        return Request("ssm:SendCommand", f"arn:aws:ssm:{HERE}:document/{name}")
+
+    policy = enforcing("volumes", filesystem_growth=True)
+    assert policy.allows(of_document(DOCUMENT))
+    assert policy.allows(on_instance(filesystem="Grow"))
+    denied = [of_document(f"{DOCUMENT}-2"), of_document("RunShellScript"), on_instance()]
+    denied += [on_instance(filesystem="false"), on_instance(filesystem="grow", keep="")]
+    assert [request for request in denied if policy.allows(request)] == []
+    for other in (
+        enforcing("volumes"),
+        Policy.of_role("volumes", "observe", filesystem_growth=True),
+    ):
+        assert not [action for action in other.granted if action.startswith("ssm:")]
 
 
 def test_only_a_listed_role_can_be_passed_and_only_to_ec2() -> None:

@@ -33,6 +33,8 @@ EVERYTHING = {
     "max_gib_added_per_day": 3,
     "passable_role_arns": [f"arn:aws:iam::{ACCOUNT}:role/{name}" for name in ("a", "b")],
     "karpenter_termination": True,
+    "filesystem_growth": True,
+    "max_monthly_cost_added_per_day": 6,
     "architecture": "arm64",
     "email": "sre@example.com",
     "create_trail": True,
@@ -94,6 +96,10 @@ NEAR_MISSES: dict[str, list[tuple[str, Any]]] = {
     ],
     "volumes-snapshots": [("detail.event", "copySnapshot"), ("detail.event", "shareSnapshot")],
     "volumes-resizes": [("detail.event", "createVolume"), ("detail.event", "deleteVolume")],
+    "volumes-commands": [
+        ("detail.status", "InProgress"),
+        ("detail.document-name", "AWS-RunShellScript"),
+    ],
     "launches-failures": [
         ("detail-type", "EC2 Instance Launch Successful"),
         ("detail-type", "EC2 Instance Terminate Unsuccessful"),

@@ -26,6 +26,7 @@ MEMBERS: dict[str, Json] = {
         **ENFORCING,
         "name": "ops",
         "karpenter_termination": True,
+        "filesystem_growth": True,
         "recycle_bin_days": 0,
         "grace": "30d",
         "snapshot_retention": "90d",
@@ -113,6 +114,7 @@ def test_a_stack_set_can_deploy_the_member_template_as_it_is() -> None:
         "AWS::IAM::Role",
         "AWS::Events::Rule",
         "AWS::Rbin::Rule",
+        "AWS::SSM::Document",
     }
 
 
@@ -207,6 +209,13 @@ def test_the_hub_takes_every_source_that_members_forward(job: str) -> None:
     queue = hub["queue"][f"remediator-{job}"]
     assert queue["visibility"] == queues.VISIBILITY_TIMEOUT.total_seconds()
     assert queue["redrive"]["maxReceiveCount"] == queues.MAX_RECEIVES
+
+
+def test_a_hub_names_the_document_that_its_members_create_in_each_region() -> None:
+    hub = Stack(organization_id=ORGANIZATION, filesystem_growth=True).system()
+    name = hub["function"]["remediator-volumes"]["settings"]["REMEDIATOR_FILESYSTEM_DOCUMENT"]
+    member = MemberStack("eu-west-1", filesystem_growth=True).system()
+    assert ("document" in hub, list(member["document"])) == (False, [f"eu-west-1/{name}"])
 
 
 def test_every_setting_of_a_hub_is_deployed() -> None:

@@ -6,7 +6,7 @@ from infra.evaluator import Request
 from infra.hub import ORGANIZATION, MemberStack
 from infra.iam import Policy
 from infra.sam import HERE
-from infra.test_calls import calls, denied, is_write  # noqa: F401 (`calls` is a fixture)
+from infra.test_calls import calls, denied, is_read_in_any_mode  # noqa: F401 (`calls` is a fixture)
 from sandbox import ACCOUNT, Json
 from sandbox.calls import JOBS
 
@@ -35,12 +35,16 @@ def test_a_member_role_allows_every_call_made_with_it(
     mode: str,
 ) -> None:
     name = f"remediator-member-{job}"
-    policy = Policy(MemberStack(**{f"{job}_mode": mode}).system()["role"][name]["statements"])
+    policy = Policy(
+        MemberStack(filesystem_growth=True, **{f"{job}_mode": mode}).system()["role"][name][
+            "statements"
+        ]
+    )
     made = [
         call
         for call in calls
         if call["caller"] == f"member-{job}"
-        and (call["mode"] == mode or not is_write(call["action"]))
+        and (call["mode"] == mode or is_read_in_any_mode(call["action"]))
     ]
     assert denied(policy, split(made, "iam:ListRoleTags"), calls) == set()
     assert policy.allows(Request("iam:ListRoleTags", f"arn:aws:iam::{ACCOUNT}:role/{name}"))

@@ -57,6 +57,8 @@ def launch_requests(settings: Json) -> Iterator[Request]:
     yield from (Request(action, f"{EC2}:{it}") for it in ("subnet/s-1", "security-group/sg-1"))
     yield Request(action, IMAGE, {"ec2:Owner": "amazon"})
     yield from creation_requests("RunInstances", settings)
+    if profile := settings.get("IamInstanceProfile"):
+        yield Request("iam:PassRole", f"arn:aws:iam::{ACCOUNT}:role/{profile['Name']}")
 
 
 def creation_requests(action: str, params: Json) -> Iterator[Request]:
@@ -123,6 +125,7 @@ def made(running_sandbox: Sandbox) -> dict[bool, list[Request]]:
     running_sandbox.reset()
     deployed = deploy(running_sandbox, hub=True)
     deployed.nodegroup({"remediator-verify": "true"})
+    deployed.instance_profile()
     requests: dict[bool, dict[str, Request]] = {True: {}, False: {}}
 
     def note(call: Call) -> None:

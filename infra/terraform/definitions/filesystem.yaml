@@ -1,4 +1,9 @@
-# The Systems Manager document that grows a file system. The two placeholders are the scripts beside this file.
+# The Systems Manager document that grows a file system. It includes the two scripts beside this file.
+
+# A change of the three files gives a new name, so the function can always ask for version 1.
+name: GrowFilesystem-${name}-${document_digest}
+member_name: GrowFilesystem-${name}-member-${document_digest}
+
 document:
   schemaVersion: "2.2"
   description: Grows the file system on one EBS volume to the size of the volume.

@@ -11,7 +11,7 @@ account:
       - arn:${partition}:eks:${region}:${account}:nodegroup/*
   - Sid: RestoreVolumes
     Effect: Allow
-    Action: ["ec2:CreateVolume", "ec2:RestoreVolumeFromRecycleBin"]
+    Action: ["ec2:CreateVolume", "ec2:ModifyVolume", "ec2:RestoreVolumeFromRecycleBin"]
     Resource: &volumes arn:${partition}:ec2:${region}:${account}:volume/*
   - Sid: UseOwnSnapshots
     Effect: Allow

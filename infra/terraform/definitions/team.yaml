@@ -40,6 +40,7 @@ table:
           - capacity#${caller_account}#*#pools
           - volumes#${caller_account}#all#pause*
           - volumes#${caller_account}#*#change*
+          - volumes#${caller_account}#*#resize
           - volumes#${caller_account}#*#restored
           - volumes#${caller_account}#*#with-instance
           - launches#${caller_account}#all#pause*

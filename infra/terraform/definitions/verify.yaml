@@ -21,7 +21,11 @@ account:
     Action: ec2:CreateTags
     Resource: [&everything "arn:${partition}:ec2:${region}:${account}:*", *snapshots]
     Condition: {StringEquals: {"ec2:CreateAction": [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]}}
-  # There is no iam:PassRole, so no instance can have a role.
+  # For --instance-profile. No other role can be given to an instance.
+  - Sid: PassTestRole
+    Effect: Allow
+    Action: iam:PassRole
+    Resource: arn:${partition}:iam::${account}:role/${name}-verify-instance
   - Sid: UseNetwork
     Effect: Allow
     Action: ec2:RunInstances

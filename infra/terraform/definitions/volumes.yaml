@@ -30,6 +30,12 @@ rules:
     detail-type: [EBS Volume Notification]
     detail:
       event: [modifyVolume]
+  commands:
+    source: [aws.ssm]
+    detail-type: [EC2 Command Invocation Status-change Notification]
+    detail:
+      document-name: [{prefix: GrowFilesystem-}]
+      status: [{anything-but: [Pending, InProgress, Delayed, Cancelling]}]
 
 # Recycle Bin keeps a deleted volume that has either tag.
 recycle_bin_tags:
@@ -102,6 +108,25 @@ enforce:
     Resource:
       - arn:${partition}:ec2:${region}:${account}:instance/*
       - *volumes
+  - When: filesystem_growth
+    Sid: RunOwnDocument
+    Effect: Allow
+    Action: ssm:SendCommand
+    Resource: arn:${partition}:ssm:${region}:${account}:document/${filesystem_document}
+  - When: filesystem_growth
+    Sid: RunOnTaggedInstances
+    Effect: Allow
+    Action: ssm:SendCommand
+    Resource: arn:${partition}:ec2:${region}:${account}:instance/*
+    Condition:
+      StringEqualsIgnoreCase: {"ssm:resourceTag/remediator:filesystem": grow}
+      "Null": {"ssm:resourceTag/remediator:keep": "true"}
+  # It takes no resource, so it reads the output of every command. That is why observe mode lacks it.
+  - When: filesystem_growth
+    Sid: ReadCommandResults
+    Effect: Allow
+    Action: ssm:GetCommandInvocation
+    Resource: "*"
   - Sid: DenyOtherInstanceAttributes
     Effect: Deny
     Action: ec2:ModifyInstanceAttribute

@@ -106,26 +106,27 @@ run "bad_values_are_refused" {
   command = plan
 
   variables {
-    name                     = "My Stack"
-    capacity_mode            = "on"
-    volumes_mode             = "Enforce"
-    launches_mode            = ""
-    grace                    = "7"
-    snapshot_retention       = "99999d"
-    max_deletes_per_day      = -1
-    max_pending_snapshots    = -1
-    reserved_concurrency     = 0
-    existing_topic_arn       = "arn:aws:sns:us-east-1:123456789012:ops.fifo"
-    max_nodes_added          = 1.5
-    max_gib_added_per_day    = 1e12
-    passable_role_arns       = ["*"]
-    architecture             = "amd64"
-    email                    = "sre"
-    existing_table           = "a b"
-    recycle_bin_days         = 8
-    skip_clusters            = ["blue,green"]
-    log_retention_days       = 31
-    permissions_boundary_arn = "boundary"
+    name                           = "My Stack"
+    capacity_mode                  = "on"
+    volumes_mode                   = "Enforce"
+    launches_mode                  = ""
+    grace                          = "7"
+    snapshot_retention             = "99999d"
+    max_deletes_per_day            = -1
+    max_pending_snapshots          = -1
+    reserved_concurrency           = 0
+    existing_topic_arn             = "arn:aws:sns:us-east-1:123456789012:ops.fifo"
+    max_nodes_added                = 1.5
+    max_gib_added_per_day          = 1e12
+    max_monthly_cost_added_per_day = 0.5
+    passable_role_arns             = ["*"]
+    architecture                   = "amd64"
+    email                          = "sre"
+    existing_table                 = "a b"
+    recycle_bin_days               = 8
+    skip_clusters                  = ["blue,green"]
+    log_retention_days             = 31
+    permissions_boundary_arn       = "boundary"
   }
 
   expect_failures = [
@@ -133,7 +134,7 @@ run "bad_values_are_refused" {
     var.max_deletes_per_day, var.max_nodes_added, var.max_gib_added_per_day, var.passable_role_arns,
     var.architecture, var.email, var.existing_table, var.log_retention_days, var.permissions_boundary_arn,
     var.max_pending_snapshots, var.reserved_concurrency, var.existing_topic_arn, var.recycle_bin_days,
-    var.skip_clusters,
+    var.skip_clusters, var.max_monthly_cost_added_per_day,
   ]
 }
 

@@ -32,3 +32,8 @@ output "recycle_bin_tags" {
   description = "The tags that the Recycle Bin rule matches."
   value       = yamldecode(file("${local.definitions}/volumes.yaml")).recycle_bin_tags
 }
+
+output "filesystem_document" {
+  description = "The name and the content of the Systems Manager document."
+  value       = { name = local.values.filesystem_document, content = jsonencode(local.filesystem.document) }
+}

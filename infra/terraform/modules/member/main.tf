@@ -58,6 +58,9 @@ module "jobs" {
   account               = local.account
   passable_role_arns    = var.passable_role_arns
   karpenter_termination = var.karpenter_termination
+  filesystem_growth     = var.filesystem_growth
+  name                  = var.name
+  has_members           = true
 }
 
 # The hub reads the account's mode and settings from the role's tags.

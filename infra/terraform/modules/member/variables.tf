@@ -123,6 +123,13 @@ variable "recycle_bin_days" {
   }
 }
 
+variable "filesystem_growth" {
+  description = "Whether the volumes function may grow the file systems of instances that opt in, with a Systems Manager document."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "karpenter_termination" {
   description = "Whether the capacity function may terminate the Karpenter nodes of a sleeping cluster that opts in."
   type        = bool
