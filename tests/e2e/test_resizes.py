@@ -16,6 +16,7 @@ from e2e.helpers.resizes import (
 from sandbox import Sandbox
 
 GROWN = ("done", "volume-grown")
+SCRIPT = ("needs-person", "filesystem-not-grown")
 
 
 @pytest.mark.parametrize("device", ["/dev/sdf", "/dev/xvdf", "xvdf"])
@@ -36,7 +37,7 @@ def test_a_tag_makes_one_modification_and_a_repeat_makes_none(
     assert (disk.size, len(sandbox.calls.by("volumes").writes)) == (16, 1)
 
 
-def test_a_modification_is_followed_to_its_end_with_one_notice_for_each_step(
+def test_a_modification_is_followed_to_its_end_and_the_script_is_sent_once(
     sandbox: Sandbox,
 ) -> None:
     disk = Disk.make(sandbox, {SIZE: "16 GB"})
@@ -46,16 +47,15 @@ def test_a_modification_is_followed_to_its_end_with_one_notice_for_each_step(
     assert history(sandbox) == [("grow-volume", "started")]
 
     disk.move_modification("optimizing")
-    assert (
-        deliver(sandbox).verdicts == sweep(sandbox).verdicts == [("waiting", "resize-optimizing")]
-    )
-    notice = emails(sandbox)
-    assert notice.count("resize2fs") == notice.count("AWS-ExtendEbsVolume") == 1
+    assert deliver(sandbox).verdicts == [("waiting", "resize-optimizing"), SCRIPT]
+    assert sweep(sandbox).verdicts == [("waiting", "resize-optimizing")]
+    assert emails(sandbox).count("sudo sh") == 1
 
     disk.move_modification("completed")
     assert deliver(sandbox).verdicts == [GROWN]
     assert (sweep(sandbox).verdicts, sandbox.stored("resize")) == ([], [])
-    assert emails(sandbox).count("volume-grown") == 1
+    notice = emails(sandbox)
+    assert (notice.count("volume-grown"), notice.count("sudo sh")) == (1, 0)
     [listed] = sandbox.cli("history", disk.volume, "--format", "json").outcomes
     assert listed["reason"] == "change-made"
     assert "from 8 GiB to 16 GiB" in listed["message"]
@@ -69,10 +69,9 @@ def test_a_windows_instance_gets_powershell_and_a_large_disk_a_warning_about_mbr
 ) -> None:
     sandbox.ebs.hold_modifications = False
     Disk.make(sandbox, {SIZE: "3TiB"}, size=2500, image=sandbox.make.image(Platform="windows"))
-    sweep(sandbox)
-    fix = deliver(sandbox).outcome()["fix"]
-    assert "Resize-Partition" in fix
-    assert fix.index("MBR") < fix.index("without adding any space") < fix.index("Resize-Partition")
+    assert "MBR" in sweep(sandbox).outcome()["message"]
+    fix = deliver(sandbox).outcomes[-1]["fix"]
+    assert fix.index("MBR") < fix.index("Resize-Partition")
     assert "resize2fs" not in fix
 
 
@@ -206,7 +205,7 @@ def test_a_tag_raised_during_a_modification_is_applied_as_soon_as_it_completes(
     disk.request_size(32)
     assert deliver(sandbox).calls.writes == []
     disk.move_modification("completed")
-    assert deliver(sandbox).verdicts == [GROWN, STARTED]
+    assert deliver(sandbox).verdicts == [GROWN, STARTED, SCRIPT]
     assert gib_reserved(sandbox) == 24
 
 

@@ -46,7 +46,7 @@ def test_a_size_that_terraform_ignores_is_reached_by_the_tag_with_no_drift(
     assert (terraform.outputs()["instance"], disk.size) == (instance, 8)
     function.deliver()
     disk.move_modification("completed")
-    assert [run.verdicts for run in function.deliver()] == [[("done", "volume-grown")]]
+    assert [run.reasons for run in function.deliver()] == [["volume-grown", "filesystem-not-grown"]]
     assert disk.size == 16
     assert terraform.plan(**tagged).code == 0
 

@@ -18,6 +18,7 @@ def test_it_confirms_every_assumption_and_leaves_the_account_as_it_was(sandbox: 
     deployed = deploy(sandbox)
     group = deployed.nodegroup()
     deployed.arguments += ["--kms-key", KEY]
+    deployed.instance_profile()
 
     def account() -> list[Json]:
         region = deployed.region
@@ -33,7 +34,9 @@ def test_it_confirms_every_assumption_and_leaves_the_account_as_it_was(sandbox: 
 
     [deletion] = [it for it in sandbox.stored("change") if it["action"] == "delete-volume"]
     assert deletion["before"]["shape"]["kms_key"] == KEY
-    [launch] = deployed.calls.named("RunInstances")
+    launch, managed = deployed.calls.named("RunInstances")
+    assert managed.params["NetworkInterfaces"][0]["AssociatePublicIpAddress"] is False
+    assert managed.params["IamInstanceProfile"] == {"Name": "remediator-verify-instance"}
     [template] = deployed.calls.named("CreateLaunchTemplate")
     for settings in (launch.params, template.params["LaunchTemplateData"]):
         assert settings["NetworkInterfaces"][0]["AssociatePublicIpAddress"] is False
@@ -43,6 +46,7 @@ def test_it_confirms_every_assumption_and_leaves_the_account_as_it_was(sandbox: 
 def test_in_observe_mode_it_checks_what_needs_no_change(sandbox: Sandbox) -> None:
     deployed = deploy(sandbox, mode="observe")
     group = deployed.nodegroup({"remediator:capacity": "repair"})
+    deployed.instance_profile()
     run = deployed.finish()
     assert (run.code, results(run, "refuted"), deployed.leftovers()) == (0, {}, [])
     assert {"notice-delivery", "orphan-notice", "trail-tags", "trail-eks-rejection"} <= set(
@@ -61,7 +65,7 @@ def test_in_observe_mode_it_checks_what_needs_no_change(sandbox: Sandbox) -> Non
 def test_it_stops_during_a_long_grace_period_and_continues_after_it(sandbox: Sandbox) -> None:
     deployed = deploy(sandbox, ["volumes"], grace="7d", recycle_bin_days=0)
     sandbox.recycle_bin.set_rule(0)
-    deployed.finish(until=lambda: len(sandbox.stored("verify")[0]["endings"]) == 5)
+    deployed.finish(until=lambda: len(sandbox.stored("verify")[0]["endings"]) == 6)
     # It does not wait for its timeout.
     run = deployed.command()
     assert run.code == 1

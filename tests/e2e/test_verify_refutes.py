@@ -6,6 +6,7 @@ One sandbox breaks several that do not hide each other. Exactly those must be re
 import json
 import re
 from collections.abc import Callable
+from subprocess import CompletedProcess
 
 import pytest
 
@@ -205,3 +206,22 @@ def test_only_a_safety_assumption_says_not_to_enforce(
     run = deployed.finish("text")
     assert re.findall(r"^refuted +(\S+)", run.stdout, re.MULTILINE) == [assumption]
     assert (run.code, "Do not enforce." in run.stdout) == (code, says_not_to_enforce)
+
+
+@pytest.mark.parametrize(
+    ("output", "result", "evidence"),
+    [
+        ("unchanged: no disk has the serial number", "refuted", "filesystem-unsupported"),
+        (f"grown: type=xfs filesystem_bytes=9 disk_bytes={9 << 30}", "refuted", "only 9 bytes"),
+        (None, "not-checked", "did not register with Systems Manager"),
+    ],
+)
+def test_a_file_system_that_does_not_grow(
+    sandbox: Sandbox, output: str | None, result: str, evidence: str
+) -> None:
+    deployed = deploy(sandbox, ["volumes"])
+    deployed.instance_profile()
+    deployed.agent = (lambda script: CompletedProcess(script, 0, output, "")) if output else None
+    run = deployed.finish()
+    assert evidence in results(run, result)["filesystem-growth"]
+    assert (run.code, deployed.leftovers()) == (int(result == "refuted"), [])

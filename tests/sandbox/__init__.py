@@ -51,7 +51,8 @@ Looking
 Time and slow work
     clock.advance(days=7), clock.set("2027-01-13T19:00+09:00"), clock.now(). Binaries follow it.
     Waits until told: snapshots.complete() or fail(); ebs.move_modification(volume, state);
-    scheduled_actions.fire(asg, name).
+    scheduled_actions.fire(asg, name); ssm.run_commands() or time_out_commands(), with the agent
+    ssm.agents[instance] = machine.run (machine.py, and the `machine` fixture).
     Ends right after its call, unless held: eks.hold_updates, then finish_updates(status);
     ebs.hold_creation, then finish_creation().
     home.pricing.factors[region] and home.pricing.hourly[type] set prices.

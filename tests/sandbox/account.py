@@ -81,7 +81,7 @@ class Sandbox:
         self.make, self.call = Builders(home), home.call
         self.eks, self.cloudtrail, self.catalog = home.eks, home.cloudtrail, home.catalog
         self.ec2, self.ebs, self.snapshots = home.ec2, home.ebs, home.snapshots
-        self.recycle_bin = home.recycle_bin
+        self.recycle_bin, self.ssm = home.recycle_bin, home.ssm
         self.autoscaling, self.launcher = home.autoscaling, home.launcher
         self.images, self.scheduled_actions = home.images, home.scheduled_actions
         keys = {"pk": "HASH", "sk": "RANGE"}

@@ -96,8 +96,8 @@ class Calls(list[Call]):
 
     @property
     def writes(self) -> "Calls":
-        """Attempts to change EKS, EC2 or Auto Scaling, refused ones included."""
-        changes = self.named("eks:*", "ec2:*", "autoscaling:*")
+        """Attempts to change EKS, EC2, Auto Scaling or an instance, refused ones included."""
+        changes = self.named("eks:*", "ec2:*", "autoscaling:*", "ssm:*")
         return Calls(call for call in changes if call.is_write)
 
     @property

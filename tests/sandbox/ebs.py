@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sandbox.calls import AwsError, Json
 from sandbox.service import Service, api, control, pick
 from sandbox.tags import requested_tags
-from sandbox.volume_rules import check_spec, settings_of
+from sandbox.volume_rules import check_spec, modified, settings_of
 
 if TYPE_CHECKING:
     from sandbox.region import Region
@@ -194,14 +194,18 @@ class Ebs(Service):
     def modify_volume(self, params: Json) -> Json:
         volume_id, now = params["VolumeId"], self.clock.now()
         volume, earlier = self.get(volume_id), self._modifications.get(volume_id, [])
-        target = pick(volume, *MODIFIABLE) | pick(params, *MODIFIABLE)
         if earlier and (state := earlier[-1]["ModificationState"]) in UNFINISHED:
             message = f"Volume {volume_id} cannot be modified in modification state {state.upper()}"
             raise AwsError("IncorrectModificationState", message)
         if sum(now - each["StartTime"] < timedelta(hours=24) for each in earlier) >= 4:
             message = "You've reached the maximum modification rate per volume limit."
             raise AwsError("VolumeModificationRateExceeded", message)
-        check_spec(params, target["VolumeType"], target["Size"], volume["Size"])
+        is_root = any(
+            self.region.ec2.instances.get(it["InstanceId"], {}).get("RootDeviceName")
+            == it["Device"]
+            for it in volume["Attachments"]
+        )
+        target = modified(volume, params, is_root)
         change = {
             "VolumeId": volume_id,
             "ModificationState": "modifying",

@@ -117,7 +117,7 @@ class Ec2(Service):
         instance_id = region.new_id("i")
         instance = self.instances[instance_id] = {
             **ATTRIBUTES,
-            **pick(params, *ATTRIBUTES, "InstanceType", "KeyName"),
+            **pick(params, *ATTRIBUTES, "InstanceType", "KeyName", "IamInstanceProfile"),
             **pick(image, "ImageId", "Architecture", "RootDeviceName", "RootDeviceType"),
             **pick(image, "VirtualizationType", "Hypervisor", "EnaSupport"),
             **pick(image, "Platform", "PlatformDetails"),

@@ -16,6 +16,8 @@ def woken_by(event: Json) -> str | None:
             return "launches"
         case "EC2 Instance State-change Notification":
             is_sent = detail["state"] in ("running", "shutting-down", "terminated")
+        case "EC2 Command Invocation Status-change Notification":
+            is_sent = detail["document-name"].startswith("GrowFilesystem-")
         case "AttachVolume":
             is_sent = True
         case "DetachVolume":

@@ -22,6 +22,7 @@ from sandbox.recycle_bin import RecycleBin, RetentionRules
 from sandbox.scheduled_actions import ScheduledActions
 from sandbox.service import Service, filtered
 from sandbox.snapshots import Snapshots
+from sandbox.ssm import SystemsManager
 from sandbox.tags import Tagging
 from sandbox.templates import Templates
 
@@ -49,6 +50,7 @@ class Region:
         self.retention_rules: RetentionRules = RetentionRules(self)
         self.scheduled_actions: ScheduledActions = ScheduledActions(self)
         self.snapshots: Snapshots = Snapshots(self)
+        self.ssm: SystemsManager = SystemsManager(self)
         self.tagging: Tagging = Tagging(self)
         self.templates: Templates = Templates(self)
         self.handlers: dict[str, Callable[[Json], Json]] = {

@@ -11,6 +11,8 @@ TYPES_THAT_TAKE = {
     "Throughput": GENERAL_PURPOSE,
     "MultiAttachEnabled": PROVISIONED_IOPS,
 }
+#: The fewest and the most IOPS, and the most for each GiB.
+IOPS = {"gp3": (3000, 80_000, 500), "io1": (100, 64_000, 50), "io2": (100, 256_000, 1000)}
 
 
 def check_spec(params: Json, kind: str, size: int, smallest: int) -> None:
@@ -45,6 +47,25 @@ def settings_of(params: Json, kind: str, size: int) -> Json:
         _check_replication(replication, params["AvailabilityZone"])
         settings["MultiAvailabilityZoneConfiguration"] = replication
     return settings
+
+
+def modified(volume: Json, params: Json, is_root: bool) -> Json:
+    """The target of ModifyVolume. A new type gets the slowest defaults that a source describes."""
+    asked = volume | params
+    old, kind, size = volume["VolumeType"], asked["VolumeType"], asked["Size"]
+    check_spec(params, kind, size, volume["Size"])
+    is_fixed = volume["MultiAttachEnabled"] and (old == "io1" or kind != old)
+    if is_fixed or (kind in ("st1", "sc1") and (is_root or size < 125)):
+        raise AwsError("InvalidParameterValue", f"The volume cannot be modified to {kind}.")
+    defaults = settings_of({"Iops": 3000} if kind in PROVISIONED_IOPS else {}, kind, size)
+    before = volume if kind == old and kind != "gp2" else defaults
+    iops, throughput = ((before | params)[key] for key in ("Iops", "Throughput"))
+    if kind in IOPS:
+        least, most, per_gib = IOPS[kind]
+        is_too_fast = kind == "gp3" and not 125 <= throughput <= min(2000, iops / 4)
+        if is_too_fast or not least <= iops <= max(least, min(most, size * per_gib)):
+            raise AwsError("InvalidParameterValue", "The IOPS or the throughput is out of range.")
+    return {"Size": size, "VolumeType": kind, "Iops": iops, "Throughput": throughput}
 
 
 def _check_replication(replication: Json, active_zone: str) -> None:

@@ -10,6 +10,7 @@ from sandbox import ACCOUNT, REGION, Calls, CliRun, Function, Hub, Json, NodeGro
 from sandbox.calls import JOBS
 from sandbox.region import Region
 from sandbox.service import tags_of
+from sandbox.ssm import DOCUMENT, MEMBER_DOCUMENT, Agent, reports
 
 KEY = f"arn:aws:kms:{REGION}:{ACCOUNT}:key/customer"
 SWEEP_INTERVALS = {"capacity": 5, "volumes": 60, "launches": 60}
@@ -25,6 +26,7 @@ class Deployed:
     arguments: list[str]
     loses: Callable[[Json], bool] = lambda _: False  # which events never arrive
     before_pass: Callable[[], object] = lambda: None
+    agent: Agent | None = field(default_factory=lambda: reports(9))  # of an instance with a profile
     runs: list[CliRun] = field(default_factory=list)
     swept: dict[str, datetime] = field(default_factory=dict)
 
@@ -38,9 +40,19 @@ class Deployed:
         make = self.sandbox.make_in(REGION, self.region.account)
         return make.nodegroup("idle", (0, 0, 3), cluster="staging", tags=tags)
 
+    def instance_profile(self) -> None:
+        make = self.sandbox.make_in(REGION, self.region.account)
+        make.image(Name="al2023-ami-2023.9.20261201.0-kernel-6.12-x86_64", OwnerId="amazon")
+        subnets = ",".join(make.subnets("abcdef"))
+        self.arguments += ["--instance-profile", "remediator-verify-instance", "--subnet", subnets]
+
     def wait(self, minutes: float) -> None:
         """Events arrive and snapshots complete. Then time passes, and the due sweeps run."""
+        for key, instance in self.region.ec2.instances.items():
+            if "IamInstanceProfile" in instance and self.agent:
+                self.region.ssm.agents[key] = self.agent
         for _ in range(2):
+            self.region.ssm.run_commands()
             for job, function in self.functions.items():
                 events = [it for it in self.sandbox.events.take(job) if not self.loses(it)]
                 self._deliver(function, events)
@@ -102,7 +114,8 @@ def deploy(
     sandbox: Sandbox, jobs: Sequence[str] = JOBS, *, hub: bool = False, **settings: object
 ) -> Deployed:
     """Each function has swept once, some minutes ago."""
-    settings = {"grace": "1m", "skip_clusters": "staging", **settings}
+    document = {"filesystem_document": MEMBER_DOCUMENT if hub else DOCUMENT}
+    settings = {"grace": "1m", "skip_clusters": "staging", **document, **settings}
     functions: dict[str, Function | Hub] = {}
     account, arguments = ACCOUNT, []
     if hub:
