@@ -49,44 +49,44 @@ Rules:
   RegionIsListed:
     Assertions:
     - AssertDescription: Add this stack's region to Regions. Otherwise the roles do not work in it.
-      Assert: {'Fn::Or': [{'Fn::Equals': [{Ref: 'AWS::Region'}, {Ref: HubRegion}]}, {'Fn::Contains': [{Ref: Regions}, {Ref: 'AWS::Region'}]}]}
+      Assert: !Or [!Equals [{Ref: 'AWS::Region'}, {Ref: HubRegion}], {'Fn::Contains': [{Ref: Regions}, {Ref: 'AWS::Region'}]}]
 Conditions:
-  CreatesCapacityRole: {'Fn::And': [{Condition: CreatesRoles}, {Condition: HasCapacity}]}
-  EnforcesCapacity: {'Fn::Equals': [{Ref: CapacityMode}, enforce]}
-  CreatesVolumesRole: {'Fn::And': [{Condition: CreatesRoles}, {Condition: HasVolumes}]}
-  EnforcesVolumes: {'Fn::Equals': [{Ref: VolumesMode}, enforce]}
-  CreatesLaunchesRole: {'Fn::And': [{Condition: CreatesRoles}, {Condition: HasLaunches}]}
-  EnforcesLaunches: {'Fn::Equals': [{Ref: LaunchesMode}, enforce]}
-  CreatesRoles: {'Fn::Equals': [{Ref: 'AWS::Region'}, {Ref: HubRegion}]}
-  CreatesReadOnlyRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: ReaderPrincipalArn}, '']}]}]}
-  CreatesOperatorRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: OperatorPrincipalArn}, '']}]}]}
-  CreatesFilesystemDocument: {'Fn::And': [{Condition: GrowsFilesystems}, {Condition: HasVolumes}]}
-  CreatesVerifyRole: {'Fn::And': [{Condition: CreatesRoles}, {'Fn::Not': [{'Fn::Equals': [{Ref: VerifierPrincipalArn}, '']}]}]}
-  HasCapacity: {'Fn::Not': [{'Fn::Equals': [{Ref: CapacityMode}, 'off']}]}
-  HasVolumes: {'Fn::Not': [{'Fn::Equals': [{Ref: VolumesMode}, 'off']}]}
-  HasLaunches: {'Fn::Not': [{'Fn::Equals': [{Ref: LaunchesMode}, 'off']}]}
-  CreatesRecycleBinRule: {'Fn::And': [{Condition: EnforcesVolumes}, {'Fn::Not': [{'Fn::Equals': [{Ref: RecycleBinDays}, 0]}]}]}
-  GrowsFilesystems: {'Fn::Equals': [{Ref: FilesystemGrowth}, 'true']}
-  HasBoundary: {'Fn::Not': [{'Fn::Equals': [{Ref: PermissionsBoundaryArn}, '']}]}
-  TerminatesKarpenterNodes: {'Fn::Equals': [{Ref: KarpenterTermination}, 'true']}
-  PassesRoles: {'Fn::Not': [{'Fn::Equals': [{'Fn::Join': ['', {Ref: PassableRoleArns}]}, '']}]}
+  CreatesCapacityRole: !And [{Condition: CreatesRoles}, {Condition: HasCapacity}]
+  EnforcesCapacity: !Equals [{Ref: CapacityMode}, enforce]
+  CreatesVolumesRole: !And [{Condition: CreatesRoles}, {Condition: HasVolumes}]
+  EnforcesVolumes: !Equals [{Ref: VolumesMode}, enforce]
+  CreatesLaunchesRole: !And [{Condition: CreatesRoles}, {Condition: HasLaunches}]
+  EnforcesLaunches: !Equals [{Ref: LaunchesMode}, enforce]
+  CreatesRoles: !Equals [{Ref: 'AWS::Region'}, {Ref: HubRegion}]
+  CreatesReadOnlyRole: !And [{Condition: CreatesRoles}, !Not [!Equals [{Ref: ReaderPrincipalArn}, '']]]
+  CreatesOperatorRole: !And [{Condition: CreatesRoles}, !Not [!Equals [{Ref: OperatorPrincipalArn}, '']]]
+  CreatesFilesystemDocument: !And [{Condition: GrowsFilesystems}, {Condition: HasVolumes}]
+  CreatesVerifyRole: !And [{Condition: CreatesRoles}, !Not [!Equals [{Ref: VerifierPrincipalArn}, '']]]
+  HasCapacity: !Not [!Equals [{Ref: CapacityMode}, 'off']]
+  HasVolumes: !Not [!Equals [{Ref: VolumesMode}, 'off']]
+  HasLaunches: !Not [!Equals [{Ref: LaunchesMode}, 'off']]
+  CreatesRecycleBinRule: !And [{Condition: EnforcesVolumes}, !Not [!Equals [{Ref: RecycleBinDays}, 0]]]
+  GrowsFilesystems: !Equals [{Ref: FilesystemGrowth}, 'true']
+  HasBoundary: !Not [!Equals [{Ref: PermissionsBoundaryArn}, '']]
+  TerminatesKarpenterNodes: !Equals [{Ref: KarpenterTermination}, 'true']
+  PassesRoles: !Not [!Equals [{'Fn::Join': ['', {Ref: PassableRoleArns}]}, '']]
 Resources:
   CapacityRole:
     Type: AWS::IAM::Role
     Condition: CreatesCapacityRole
     Properties:
-      RoleName: {'Fn::Sub': '${Name}-member-capacity'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      RoleName: !Sub '${Name}-member-capacity'
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/capacity/*'}}}}
+        - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/capacity/*'}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-capacity'}}
+          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-capacity'}
           - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
@@ -99,10 +99,10 @@ Resources:
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: Resize, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
+            - {Sid: Resize, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [!Sub 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', !Sub 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*']}
             - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
-            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
-            - {'Fn::If': [TerminatesKarpenterNodes, {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}, {Ref: 'AWS::NoValue'}]}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: !Sub 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
+            - !If [TerminatesKarpenterNodes, {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*', Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}, {Ref: 'AWS::NoValue'}]
         - {Ref: 'AWS::NoValue'}
       Tags:
       - Key: remediator:mode
@@ -111,28 +111,26 @@ Resources:
     Type: AWS::Events::Rule
     Condition: HasCapacity
     Properties:
-      Name: {'Fn::Sub': '${Name}-member-capacity-rejections'}
+      Name: !Sub '${Name}-member-capacity-rejections'
       EventPattern: {source: [aws.eks], detail-type: [AWS API Call via CloudTrail], detail: {eventName: [UpdateNodegroupConfig], errorCode: [InvalidParameterException]}}
       Targets:
-      - Id: hub
-        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+      - {Id: hub, Arn: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub', RoleArn: !If [CreatesRoles, !GetAtt [EventsRole, Arn], !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events']}
   VolumesRole:
     Type: AWS::IAM::Role
     Condition: CreatesVolumesRole
     Properties:
-      RoleName: {'Fn::Sub': '${Name}-member-volumes'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      RoleName: !Sub '${Name}-member-volumes'
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/volumes/*'}}}}
+        - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/volumes/*'}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-volumes'}}
+          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-volumes'}
           - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
@@ -145,17 +143,17 @@ Resources:
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: ChangeVolumes, Effect: Allow, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
-            - {Sid: CreateOwnSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {'Null': {'aws:RequestTag/remediator:snapshot': 'false'}}}
-            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {StringEquals: {'ec2:CreateAction': CreateSnapshot}}}
-            - {Sid: DeleteOwnSnapshots, Effect: Allow, Action: 'ec2:DeleteSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
-            - {Sid: AddRecycleTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
-            - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
-            - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
-            - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}]}
-            - {'Fn::If': [GrowsFilesystems, {Sid: RunOwnDocument, Effect: Allow, Action: 'ssm:SendCommand', Resource: {'Fn::Sub': ['arn:${AWS::Partition}:ssm:*:${AWS::AccountId}:document/${filesystem_document}', {filesystem_document: {'Fn::Sub': 'GrowFilesystem-${Name}-member-26408057'}}]}}, {Ref: 'AWS::NoValue'}]}
-            - {'Fn::If': [GrowsFilesystems, {Sid: RunOnTaggedInstances, Effect: Allow, Action: 'ssm:SendCommand', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, Condition: {StringEqualsIgnoreCase: {'ssm:resourceTag/remediator:filesystem': grow}, 'Null': {'ssm:resourceTag/remediator:keep': 'true'}}}, {Ref: 'AWS::NoValue'}]}
-            - {'Fn::If': [GrowsFilesystems, {Sid: ReadCommandResults, Effect: Allow, Action: 'ssm:GetCommandInvocation', Resource: '*'}, {Ref: 'AWS::NoValue'}]}
+            - {Sid: ChangeVolumes, Effect: Allow, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
+            - {Sid: CreateOwnSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*', Condition: {'Null': {'aws:RequestTag/remediator:snapshot': 'false'}}}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*', Condition: {StringEquals: {'ec2:CreateAction': CreateSnapshot}}}
+            - {Sid: DeleteOwnSnapshots, Effect: Allow, Action: 'ec2:DeleteSnapshot', Resource: !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*', Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+            - {Sid: AddRecycleTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', Condition: {StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
+            - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*']}
+            - !If [GrowsFilesystems, {Sid: RunOwnDocument, Effect: Allow, Action: 'ssm:SendCommand', Resource: !Sub ['arn:${AWS::Partition}:ssm:*:${AWS::AccountId}:document/${filesystem_document}', {filesystem_document: !Sub 'GrowFilesystem-${Name}-member-26408057'}]}, {Ref: 'AWS::NoValue'}]
+            - !If [GrowsFilesystems, {Sid: RunOnTaggedInstances, Effect: Allow, Action: 'ssm:SendCommand', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*', Condition: {StringEqualsIgnoreCase: {'ssm:resourceTag/remediator:filesystem': grow}, 'Null': {'ssm:resourceTag/remediator:keep': 'true'}}}, {Ref: 'AWS::NoValue'}]
+            - !If [GrowsFilesystems, {Sid: ReadCommandResults, Effect: Allow, Action: 'ssm:GetCommandInvocation', Resource: '*'}, {Ref: 'AWS::NoValue'}]
             - {Sid: DenyOtherInstanceAttributes, Effect: Deny, Action: 'ec2:ModifyInstanceAttribute', Resource: '*', Condition: {StringEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
             - {Sid: DenyKeptResources, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
             - {Sid: DenyDeletingRefusedVolumes, Effect: Deny, Action: 'ec2:DeleteVolume', Resource: '*', Condition: {StringEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
@@ -186,98 +184,86 @@ Resources:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
-      Name: {'Fn::Sub': '${Name}-member-volumes-instances'}
+      Name: !Sub '${Name}-member-volumes-instances'
       EventPattern: {source: [aws.ec2], detail-type: [EC2 Instance State-change Notification], detail: {state: [running, shutting-down, terminated]}}
       Targets:
-      - Id: hub
-        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+      - {Id: hub, Arn: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub', RoleArn: !If [CreatesRoles, !GetAtt [EventsRole, Arn], !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events']}
   VolumesAttachmentsRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
-      Name: {'Fn::Sub': '${Name}-member-volumes-attachments'}
+      Name: !Sub '${Name}-member-volumes-attachments'
       EventPattern: {source: [aws.ec2], detail-type: [AWS API Call via CloudTrail], detail: {$or: [{eventName: [AttachVolume]}, {eventName: [DetachVolume], errorCode: [{exists: false}]}]}}
       Targets:
-      - Id: hub
-        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+      - {Id: hub, Arn: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub', RoleArn: !If [CreatesRoles, !GetAtt [EventsRole, Arn], !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events']}
   VolumesTagsRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
-      Name: {'Fn::Sub': '${Name}-member-volumes-tags'}
+      Name: !Sub '${Name}-member-volumes-tags'
       EventPattern: {source: [aws.tag], detail-type: [Tag Change on Resource], detail: {service: [ec2], resource-type: [instance, volume], changed-tag-keys: [{prefix: {equals-ignore-case: 'remediator:'}}]}}
       Targets:
-      - Id: hub
-        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+      - {Id: hub, Arn: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub', RoleArn: !If [CreatesRoles, !GetAtt [EventsRole, Arn], !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events']}
   VolumesSnapshotsRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
-      Name: {'Fn::Sub': '${Name}-member-volumes-snapshots'}
+      Name: !Sub '${Name}-member-volumes-snapshots'
       EventPattern: {source: [aws.ec2], detail-type: [EBS Snapshot Notification], detail: {event: [createSnapshot]}}
       Targets:
-      - Id: hub
-        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+      - {Id: hub, Arn: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub', RoleArn: !If [CreatesRoles, !GetAtt [EventsRole, Arn], !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events']}
   VolumesResizesRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
-      Name: {'Fn::Sub': '${Name}-member-volumes-resizes'}
+      Name: !Sub '${Name}-member-volumes-resizes'
       EventPattern: {source: [aws.ec2], detail-type: [EBS Volume Notification], detail: {event: [modifyVolume]}}
       Targets:
-      - Id: hub
-        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+      - {Id: hub, Arn: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub', RoleArn: !If [CreatesRoles, !GetAtt [EventsRole, Arn], !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events']}
   VolumesCommandsRule:
     Type: AWS::Events::Rule
     Condition: HasVolumes
     Properties:
-      Name: {'Fn::Sub': '${Name}-member-volumes-commands'}
+      Name: !Sub '${Name}-member-volumes-commands'
       EventPattern: {source: [aws.ssm], detail-type: [EC2 Command Invocation Status-change Notification], detail: {document-name: [{prefix: GrowFilesystem-}], status: [{anything-but: [Pending, InProgress, Delayed, Cancelling]}]}}
       Targets:
-      - Id: hub
-        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+      - {Id: hub, Arn: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub', RoleArn: !If [CreatesRoles, !GetAtt [EventsRole, Arn], !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events']}
   LaunchesRole:
     Type: AWS::IAM::Role
     Condition: CreatesLaunchesRole
     Properties:
-      RoleName: {'Fn::Sub': '${Name}-member-launches'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      RoleName: !Sub '${Name}-member-launches'
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/launches/*'}}}}
+        - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/launches/*'}}}
       Policies:
       - PolicyName: mode
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-launches'}}
+          - {Sid: ReadOwnMode, Effect: Allow, Action: 'iam:ListRoleTags', Resource: !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-launches'}
           - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}
       - PolicyName: observe
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
           - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts'], Resource: '*'}
-          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
       - Fn::If:
         - EnforcesLaunches
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: ChangeGroups, Effect: Allow, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}}
-            - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}]}
-            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
+            - {Sid: ChangeGroups, Effect: Allow, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: !Sub 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
+            - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:*:*', !Sub 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*', !Sub 'arn:${AWS::Partition}:resource-groups:*:*:group/*']}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*', Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
             - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
             - {Sid: DenyGroupsWithoutOptIn, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:launch': 'true'}}}
-            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
-            - {'Fn::If': [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}, {Ref: 'AWS::NoValue'}]}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: !Sub 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
+            - !If [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': !Sub 'ec2.${AWS::URLSuffix}'}}}, {Ref: 'AWS::NoValue'}]
         - {Ref: 'AWS::NoValue'}
       Tags:
       - Key: remediator:mode
@@ -286,17 +272,15 @@ Resources:
     Type: AWS::Events::Rule
     Condition: HasLaunches
     Properties:
-      Name: {'Fn::Sub': '${Name}-member-launches-failures'}
+      Name: !Sub '${Name}-member-launches-failures'
       EventPattern: {source: [aws.autoscaling], detail-type: [EC2 Instance Launch Unsuccessful]}
       Targets:
-      - Id: hub
-        Arn: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
-        RoleArn: {'Fn::If': [CreatesRoles, {'Fn::GetAtt': [EventsRole, Arn]}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events'}]}
+      - {Id: hub, Arn: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub', RoleArn: !If [CreatesRoles, !GetAtt [EventsRole, Arn], !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-events']}
   RecycleBinRule:
     Type: AWS::Rbin::Rule
     Condition: CreatesRecycleBinRule
     Properties:
-      Description: {'Fn::Sub': 'Keeps the volumes that ${Name} deletes'}
+      Description: !Sub 'Keeps the volumes that ${Name} deletes'
       ResourceType: EBS_VOLUME
       RetentionPeriod:
         RetentionPeriodValue: {Ref: RecycleBinDays}
@@ -308,7 +292,7 @@ Resources:
     Type: AWS::SSM::Document
     Condition: CreatesFilesystemDocument
     Properties:
-      Name: {'Fn::Sub': 'GrowFilesystem-${Name}-member-26408057'}
+      Name: !Sub 'GrowFilesystem-${Name}-member-26408057'
       DocumentType: Command
       Content:
         schemaVersion: '2.2'
@@ -437,8 +421,8 @@ Resources:
     Type: AWS::IAM::Role
     Condition: CreatesRoles
     Properties:
-      RoleName: {'Fn::Sub': '${Name}-member-events'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      RoleName: !Sub '${Name}-member-events'
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
@@ -448,62 +432,62 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: ForwardEvents, Effect: Allow, Action: 'events:PutEvents', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}}
+          - {Sid: ForwardEvents, Effect: Allow, Action: 'events:PutEvents', Resource: !Sub 'arn:${AWS::Partition}:events:${HubRegion}:${HubAccountId}:event-bus/${Name}-hub'}
   ReadOnlyRole:
     Type: AWS::IAM::Role
     Condition: CreatesReadOnlyRole
     Properties:
-      RoleName: {'Fn::Sub': '${Name}-member-read-only'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      RoleName: !Sub '${Name}-member-read-only'
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: ReaderPrincipalArn}}}}
+        - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: ReaderPrincipalArn}}}}
       Policies:
       - PolicyName: read-only
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
           - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
           - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
           - {Sid: DescribeTrails, Effect: Allow, Action: ['cloudtrail:DescribeTrails', 'cloudtrail:GetEventSelectors', 'cloudtrail:GetTrailStatus'], Resource: '*'}
-          - {Sid: DescribeMember, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'iam:ListRoleTags'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/${Name}-member-*'}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-*'}]}
+          - {Sid: DescribeMember, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'iam:ListRoleTags'], Resource: [!Sub 'arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/${Name}-member-*', !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-*']}
   TeamPolicy:
     Type: AWS::IAM::ManagedPolicy
     Condition: CreatesRoles
     Properties:
-      ManagedPolicyName: {'Fn::Sub': '${Name}-member-team'}
+      ManagedPolicyName: !Sub '${Name}-member-team'
       Description: For this account's people who run remediator with the hub's table
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+        - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
         - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
         - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
-        - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}]}
-        - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:ModifyVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
-        - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
-        - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
+        - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [!Sub 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', !Sub 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*']}
+        - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:ModifyVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
+        - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*', Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+        - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
         - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
-        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
-        - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:keep']}}}
-        - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
-        - {'Fn::If': [PassesRoles, {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:*:*:group/*'}]}, {Ref: 'AWS::NoValue'}]}
-        - {'Fn::If': [PassesRoles, {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}, {Ref: 'AWS::NoValue'}]}
-        - {'Fn::If': [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}, {Ref: 'AWS::NoValue'}]}
-        - {Sid: ReadOwnRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'}, Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*', 'volumes#${aws:PrincipalAccount}#*', 'launches#${aws:PrincipalAccount}#*', {'Fn::Sub': 'capacity#${HubAccountId}#${HubRegion}#pause'}, {'Fn::Sub': 'volumes#${HubAccountId}#${HubRegion}#pause'}, {'Fn::Sub': 'launches#${HubAccountId}#${HubRegion}#pause'}]}}}
-        - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}'}, Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*', 'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools', 'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#resize', 'volumes#${aws:PrincipalAccount}#*#restored', 'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*', 'launches#${aws:PrincipalAccount}#*#repair']}}}
+        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+        - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*'], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:keep']}}}
+        - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
+        - !If [PassesRoles, {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:*:*', !Sub 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*', !Sub 'arn:${AWS::Partition}:resource-groups:*:*:group/*']}, {Ref: 'AWS::NoValue'}]
+        - !If [PassesRoles, {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*', Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}, {Ref: 'AWS::NoValue'}]
+        - !If [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': !Sub 'ec2.${AWS::URLSuffix}'}}}, {Ref: 'AWS::NoValue'}]
+        - {Sid: ReadOwnRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: !Sub 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}', Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*', 'volumes#${aws:PrincipalAccount}#*', 'launches#${aws:PrincipalAccount}#*', !Sub 'capacity#${HubAccountId}#${HubRegion}#pause', !Sub 'volumes#${HubAccountId}#${HubRegion}#pause', !Sub 'launches#${HubAccountId}#${HubRegion}#pause']}}}
+        - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: !Sub 'arn:${AWS::Partition}:dynamodb:${HubRegion}:${HubAccountId}:table/${Name}', Condition: {'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*', 'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools', 'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#resize', 'volumes#${aws:PrincipalAccount}#*#restored', 'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*', 'launches#${aws:PrincipalAccount}#*#repair']}}}
   OperatorRole:
     Type: AWS::IAM::Role
     Condition: CreatesOperatorRole
     Properties:
-      RoleName: {'Fn::Sub': '${Name}-member-operator'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      RoleName: !Sub '${Name}-member-operator'
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: OperatorPrincipalArn}}}}
+        - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: OperatorPrincipalArn}}}}
       ManagedPolicyArns:
       - {Ref: TeamPolicy}
       Policies:
@@ -516,31 +500,31 @@ Resources:
     Type: AWS::IAM::Role
     Condition: CreatesVerifyRole
     Properties:
-      RoleName: {'Fn::Sub': '${Name}-member-verify'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      RoleName: !Sub '${Name}-member-verify'
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: VerifierPrincipalArn}}}}
+        - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': {Ref: VerifierPrincipalArn}}}}
       Policies:
       - PolicyName: verify
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+          - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
           - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
           - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
-          - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}], Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
-          - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
-          - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]}}}
-          - {Sid: PassTestRole, Effect: Allow, Action: 'iam:PassRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-verify-instance'}}
-          - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:network-interface/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:security-group/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:*:subnet/*'}], Condition: {BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
-          - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::image/*'}, Condition: {StringEquals: {'ec2:Owner': amazon}}}
-          - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*'}, Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}
-          - {Sid: UseOwnSnapshots, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*::snapshot/*'}, Condition: {StringEquals: {'aws:ResourceTag/Name': {'Fn::Sub': '${Name} verify (temporary)'}}}}
-          - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}}
+          - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*', !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'], Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*', Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*', !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*'], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]}}}
+          - {Sid: PassTestRole, Effect: Allow, Action: 'iam:PassRole', Resource: !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-verify-instance'}
+          - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:*:network-interface/*', !Sub 'arn:${AWS::Partition}:ec2:*:*:security-group/*', !Sub 'arn:${AWS::Partition}:ec2:*:*:subnet/*'], Condition: {BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
+          - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: !Sub 'arn:${AWS::Partition}:ec2:*::image/*', Condition: {StringEquals: {'ec2:Owner': amazon}}}
+          - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*', Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}
+          - {Sid: UseOwnSnapshots, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot'], Resource: !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*', Condition: {StringEquals: {'aws:ResourceTag/Name': !Sub '${Name} verify (temporary)'}}}
+          - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
           - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
-          - {Sid: ChangeTestGroup, Effect: Allow, Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}}
-          - {Sid: CreateAutoScalingRole, Effect: Allow, Action: 'iam:CreateServiceLinkedRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}}
-          - {Sid: ChangeTestNodeGroup, Effect: Allow, Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*'}, Condition: {'Null': {'aws:ResourceTag/remediator-verify': 'false'}}}
+          - {Sid: ChangeTestGroup, Effect: Allow, Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup'], Resource: !Sub 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}
+          - {Sid: CreateAutoScalingRole, Effect: Allow, Action: 'iam:CreateServiceLinkedRole', Resource: !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}
+          - {Sid: ChangeTestNodeGroup, Effect: Allow, Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig'], Resource: !Sub 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*', Condition: {'Null': {'aws:ResourceTag/remediator-verify': 'false'}}}
           - {Sid: DenyOtherRegions, Effect: Deny, NotAction: ['iam:*', 'pricing:*', 'sts:*'], Resource: '*', Condition: {StringNotEquals: {'aws:RequestedRegion': {'Fn::Split': [',', {'Fn::Join': [',', [{Ref: HubRegion}, {'Fn::Join': [',', {Ref: Regions}]}]]}]}}}}

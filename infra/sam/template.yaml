@@ -90,73 +90,73 @@ Rules:
   SubnetsAndSecurityGroupsTogether:
     Assertions:
     - AssertDescription: Set both SubnetIds and SecurityGroupIds, or neither.
-      Assert: {'Fn::Or': [{'Fn::And': [{'Fn::Contains': [{Ref: SubnetIds}, '']}, {'Fn::Contains': [{Ref: SecurityGroupIds}, '']}]}, {'Fn::And': [{'Fn::Not': [{'Fn::Contains': [{Ref: SubnetIds}, '']}]}, {'Fn::Not': [{'Fn::Contains': [{Ref: SecurityGroupIds}, '']}]}]}]}
+      Assert: !Or [!And [{'Fn::Contains': [{Ref: SubnetIds}, '']}, {'Fn::Contains': [{Ref: SecurityGroupIds}, '']}], !And [!Not [{'Fn::Contains': [{Ref: SubnetIds}, '']}], !Not [{'Fn::Contains': [{Ref: SecurityGroupIds}, '']}]]]
   TeamAccessNeedsOwnTable:
-    RuleCondition: {'Fn::Equals': [{Ref: TeamAccess}, 'true']}
+    RuleCondition: !Equals [{Ref: TeamAccess}, 'true']
     Assertions:
     - AssertDescription: TeamAccess needs OrganizationId and no ExistingTable, because CloudFormation sets a policy only on a table of the stack.
-      Assert: {'Fn::And': [{'Fn::Not': [{'Fn::Equals': [{Ref: OrganizationId}, '']}]}, {'Fn::Equals': [{Ref: ExistingTable}, '']}]}
+      Assert: !And [!Not [!Equals [{Ref: OrganizationId}, '']], !Equals [{Ref: ExistingTable}, '']]
   HubConcurrency:
-    RuleCondition: {'Fn::And': [{'Fn::Not': [{'Fn::Equals': [{Ref: OrganizationId}, '']}]}, {'Fn::Not': [{'Fn::Equals': [{Ref: ReservedConcurrency}, '']}]}]}
+    RuleCondition: !And [!Not [!Equals [{Ref: OrganizationId}, '']], !Not [!Equals [{Ref: ReservedConcurrency}, '']]]
     Assertions:
     - AssertDescription: In a hub, ReservedConcurrency must be from 2 to 1000, because it also limits the mapping of each function's queue.
       Assert: {'Fn::Contains': [['2', '3', '4', '5', '6', '7', '8', '9', '10', '11', '12', '13', '14', '15', '16', '17', '18', '19', '20', '21', '22', '23', '24', '25', '26', '27', '28', '29', '30', '31', '32', '33', '34', '35', '36', '37', '38', '39', '40', '41', '42', '43', '44', '45', '46', '47', '48', '49', '50', '51', '52', '53', '54', '55', '56', '57', '58', '59', '60', '61', '62', '63', '64', '65', '66', '67', '68', '69', '70', '71', '72', '73', '74', '75', '76', '77', '78', '79', '80', '81', '82', '83', '84', '85', '86', '87', '88', '89', '90', '91', '92', '93', '94', '95', '96', '97', '98', '99', '100', '101', '102', '103', '104', '105', '106', '107', '108', '109', '110', '111', '112', '113', '114', '115', '116', '117', '118', '119', '120', '121', '122', '123', '124', '125', '126', '127', '128', '129', '130', '131', '132', '133', '134', '135', '136', '137', '138', '139', '140', '141', '142', '143', '144', '145', '146', '147', '148', '149', '150', '151', '152', '153', '154', '155', '156', '157', '158', '159', '160', '161', '162', '163', '164', '165', '166', '167', '168', '169', '170', '171', '172', '173', '174', '175', '176', '177', '178', '179', '180', '181', '182', '183', '184', '185', '186', '187', '188', '189', '190', '191', '192', '193', '194', '195', '196', '197', '198', '199', '200', '201', '202', '203', '204', '205', '206', '207', '208', '209', '210', '211', '212', '213', '214', '215', '216', '217', '218', '219', '220', '221', '222', '223', '224', '225', '226', '227', '228', '229', '230', '231', '232', '233', '234', '235', '236', '237', '238', '239', '240', '241', '242', '243', '244', '245', '246', '247', '248', '249', '250', '251', '252', '253', '254', '255', '256', '257', '258', '259', '260', '261', '262', '263', '264', '265', '266', '267', '268', '269', '270', '271', '272', '273', '274', '275', '276', '277', '278', '279', '280', '281', '282', '283', '284', '285', '286', '287', '288', '289', '290', '291', '292', '293', '294', '295', '296', '297', '298', '299', '300', '301', '302', '303', '304', '305', '306', '307', '308', '309', '310', '311', '312', '313', '314', '315', '316', '317', '318', '319', '320', '321', '322', '323', '324', '325', '326', '327', '328', '329', '330', '331', '332', '333', '334', '335', '336', '337', '338', '339', '340', '341', '342', '343', '344', '345', '346', '347', '348', '349', '350', '351', '352', '353', '354', '355', '356', '357', '358', '359', '360', '361', '362', '363', '364', '365', '366', '367', '368', '369', '370', '371', '372', '373', '374', '375', '376', '377', '378', '379', '380', '381', '382', '383', '384', '385', '386', '387', '388', '389', '390', '391', '392', '393', '394', '395', '396', '397', '398', '399', '400', '401', '402', '403', '404', '405', '406', '407', '408', '409', '410', '411', '412', '413', '414', '415', '416', '417', '418', '419', '420', '421', '422', '423', '424', '425', '426', '427', '428', '429', '430', '431', '432', '433', '434', '435', '436', '437', '438', '439', '440', '441', '442', '443', '444', '445', '446', '447', '448', '449', '450', '451', '452', '453', '454', '455', '456', '457', '458', '459', '460', '461', '462', '463', '464', '465', '466', '467', '468', '469', '470', '471', '472', '473', '474', '475', '476', '477', '478', '479', '480', '481', '482', '483', '484', '485', '486', '487', '488', '489', '490', '491', '492', '493', '494', '495', '496', '497', '498', '499', '500', '501', '502', '503', '504', '505', '506', '507', '508', '509', '510', '511', '512', '513', '514', '515', '516', '517', '518', '519', '520', '521', '522', '523', '524', '525', '526', '527', '528', '529', '530', '531', '532', '533', '534', '535', '536', '537', '538', '539', '540', '541', '542', '543', '544', '545', '546', '547', '548', '549', '550', '551', '552', '553', '554', '555', '556', '557', '558', '559', '560', '561', '562', '563', '564', '565', '566', '567', '568', '569', '570', '571', '572', '573', '574', '575', '576', '577', '578', '579', '580', '581', '582', '583', '584', '585', '586', '587', '588', '589', '590', '591', '592', '593', '594', '595', '596', '597',
             '598', '599', '600', '601', '602', '603', '604', '605', '606', '607', '608', '609', '610', '611', '612', '613', '614', '615', '616', '617', '618', '619', '620', '621', '622', '623', '624', '625', '626', '627', '628', '629', '630', '631', '632', '633', '634', '635', '636', '637', '638', '639', '640', '641', '642', '643', '644', '645', '646', '647', '648', '649', '650', '651', '652', '653', '654', '655', '656', '657', '658', '659', '660', '661', '662', '663', '664', '665', '666', '667', '668', '669', '670', '671', '672', '673', '674', '675', '676', '677', '678', '679', '680', '681', '682', '683', '684', '685', '686', '687', '688', '689', '690', '691', '692', '693', '694', '695', '696', '697', '698', '699', '700', '701', '702', '703', '704', '705', '706', '707', '708', '709', '710', '711', '712', '713', '714', '715', '716', '717', '718', '719', '720', '721', '722', '723', '724', '725', '726', '727', '728', '729', '730', '731', '732', '733', '734', '735', '736', '737', '738', '739', '740', '741', '742', '743', '744', '745', '746', '747', '748', '749', '750', '751', '752', '753', '754', '755', '756', '757', '758', '759', '760', '761', '762', '763', '764', '765', '766', '767', '768', '769', '770', '771', '772', '773', '774', '775', '776', '777', '778', '779', '780', '781', '782', '783', '784', '785', '786', '787', '788', '789', '790', '791', '792', '793', '794', '795', '796', '797', '798', '799', '800', '801', '802', '803', '804', '805', '806', '807', '808', '809', '810', '811', '812', '813', '814', '815', '816', '817', '818', '819', '820', '821', '822', '823', '824', '825', '826', '827', '828', '829', '830', '831', '832', '833', '834', '835', '836', '837', '838', '839', '840', '841', '842', '843', '844', '845', '846', '847', '848', '849', '850', '851', '852', '853', '854', '855', '856', '857', '858', '859', '860', '861', '862', '863', '864', '865', '866', '867', '868', '869', '870', '871', '872', '873', '874', '875', '876', '877', '878', '879', '880', '881', '882', '883', '884', '885', '886', '887', '888', '889', '890', '891', '892', '893', '894', '895', '896', '897', '898', '899', '900', '901', '902', '903', '904', '905', '906', '907', '908', '909', '910', '911', '912', '913', '914', '915', '916', '917', '918', '919', '920', '921', '922', '923', '924', '925', '926', '927', '928', '929', '930', '931', '932', '933', '934', '935', '936', '937', '938', '939', '940', '941', '942', '943', '944', '945', '946', '947', '948', '949', '950', '951', '952', '953', '954', '955', '956', '957', '958', '959', '960', '961', '962', '963', '964', '965', '966', '967', '968', '969', '970', '971', '972', '973', '974', '975', '976', '977', '978', '979', '980', '981', '982', '983', '984', '985', '986', '987', '988', '989', '990', '991', '992', '993', '994', '995', '996', '997', '998', '999', '1000'], {Ref: ReservedConcurrency}]}
 Conditions:
-  HasCapacity: {'Fn::Not': [{'Fn::Equals': [{Ref: CapacityMode}, 'off']}]}
-  EnforcesCapacity: {'Fn::And': [{'Fn::Equals': [{Ref: CapacityMode}, enforce]}, {'Fn::Not': [{Condition: IsHub}]}]}
-  HasCapacityAlarms: {'Fn::And': [{Condition: HasCapacity}, {Condition: CreatesAlarms}]}
-  HasCapacityQueue: {'Fn::And': [{Condition: HasCapacity}, {Condition: IsHub}]}
-  HasCapacityHubAlarm: {'Fn::And': [{Condition: HasCapacityAlarms}, {Condition: IsHub}]}
-  HasVolumes: {'Fn::Not': [{'Fn::Equals': [{Ref: VolumesMode}, 'off']}]}
-  EnforcesVolumes: {'Fn::And': [{'Fn::Equals': [{Ref: VolumesMode}, enforce]}, {'Fn::Not': [{Condition: IsHub}]}]}
-  HasVolumesAlarms: {'Fn::And': [{Condition: HasVolumes}, {Condition: CreatesAlarms}]}
-  HasVolumesQueue: {'Fn::And': [{Condition: HasVolumes}, {Condition: IsHub}]}
-  HasVolumesHubAlarm: {'Fn::And': [{Condition: HasVolumesAlarms}, {Condition: IsHub}]}
-  HasLaunches: {'Fn::Not': [{'Fn::Equals': [{Ref: LaunchesMode}, 'off']}]}
-  EnforcesLaunches: {'Fn::And': [{'Fn::Equals': [{Ref: LaunchesMode}, enforce]}, {'Fn::Not': [{Condition: IsHub}]}]}
-  HasLaunchesAlarms: {'Fn::And': [{Condition: HasLaunches}, {Condition: CreatesAlarms}]}
-  HasLaunchesQueue: {'Fn::And': [{Condition: HasLaunches}, {Condition: IsHub}]}
-  HasLaunchesHubAlarm: {'Fn::And': [{Condition: HasLaunchesAlarms}, {Condition: IsHub}]}
-  IsHub: {'Fn::Not': [{'Fn::Equals': [{Ref: OrganizationId}, '']}]}
-  HasTeamAccess: {'Fn::Equals': [{Ref: TeamAccess}, 'true']}
-  HasRegions: {'Fn::Not': [{'Fn::Equals': [{'Fn::Join': ['', {Ref: Regions}]}, '']}]}
-  CreatesTable: {'Fn::Equals': [{Ref: ExistingTable}, '']}
-  CreatesTopic: {'Fn::Equals': [{Ref: ExistingTopicArn}, '']}
-  HasExistingTopic: {'Fn::Not': [{Condition: CreatesTopic}]}
-  CreatesAlarms: {'Fn::Equals': [{Ref: CreateAlarms}, 'true']}
-  CreatesDashboard: {'Fn::Equals': [{Ref: CreateDashboard}, 'true']}
-  LimitsConcurrency: {'Fn::Not': [{'Fn::Equals': [{Ref: ReservedConcurrency}, '']}]}
-  CreatesTrail: {'Fn::Equals': [{Ref: CreateTrail}, 'true']}
-  CreatesRecycleBinRule: {'Fn::And': [{Condition: EnforcesVolumes}, {'Fn::Not': [{'Fn::Equals': [{Ref: RecycleBinDays}, 0]}]}]}
-  GrowsFilesystems: {'Fn::Equals': [{Ref: FilesystemGrowth}, 'true']}
-  CreatesFilesystemDocument: {'Fn::And': [{Condition: GrowsFilesystems}, {Condition: HasVolumes}, {'Fn::Not': [{Condition: IsHub}]}]}
-  HasEmail: {'Fn::Not': [{'Fn::Equals': [{Ref: Email}, '']}]}
-  HasBoundary: {'Fn::Not': [{'Fn::Equals': [{Ref: PermissionsBoundaryArn}, '']}]}
-  TerminatesKarpenterNodes: {'Fn::Equals': [{Ref: KarpenterTermination}, 'true']}
-  HasVpc: {'Fn::Not': [{'Fn::Equals': [{'Fn::Join': ['', {Ref: SubnetIds}]}, '']}]}
-  PassesRoles: {'Fn::Not': [{'Fn::Equals': [{'Fn::Join': ['', {Ref: PassableRoleArns}]}, '']}]}
+  HasCapacity: !Not [!Equals [{Ref: CapacityMode}, 'off']]
+  EnforcesCapacity: !And [!Equals [{Ref: CapacityMode}, enforce], !Not [{Condition: IsHub}]]
+  HasCapacityAlarms: !And [{Condition: HasCapacity}, {Condition: CreatesAlarms}]
+  HasCapacityQueue: !And [{Condition: HasCapacity}, {Condition: IsHub}]
+  HasCapacityHubAlarm: !And [{Condition: HasCapacityAlarms}, {Condition: IsHub}]
+  HasVolumes: !Not [!Equals [{Ref: VolumesMode}, 'off']]
+  EnforcesVolumes: !And [!Equals [{Ref: VolumesMode}, enforce], !Not [{Condition: IsHub}]]
+  HasVolumesAlarms: !And [{Condition: HasVolumes}, {Condition: CreatesAlarms}]
+  HasVolumesQueue: !And [{Condition: HasVolumes}, {Condition: IsHub}]
+  HasVolumesHubAlarm: !And [{Condition: HasVolumesAlarms}, {Condition: IsHub}]
+  HasLaunches: !Not [!Equals [{Ref: LaunchesMode}, 'off']]
+  EnforcesLaunches: !And [!Equals [{Ref: LaunchesMode}, enforce], !Not [{Condition: IsHub}]]
+  HasLaunchesAlarms: !And [{Condition: HasLaunches}, {Condition: CreatesAlarms}]
+  HasLaunchesQueue: !And [{Condition: HasLaunches}, {Condition: IsHub}]
+  HasLaunchesHubAlarm: !And [{Condition: HasLaunchesAlarms}, {Condition: IsHub}]
+  IsHub: !Not [!Equals [{Ref: OrganizationId}, '']]
+  HasTeamAccess: !Equals [{Ref: TeamAccess}, 'true']
+  HasRegions: !Not [!Equals [{'Fn::Join': ['', {Ref: Regions}]}, '']]
+  CreatesTable: !Equals [{Ref: ExistingTable}, '']
+  CreatesTopic: !Equals [{Ref: ExistingTopicArn}, '']
+  HasExistingTopic: !Not [{Condition: CreatesTopic}]
+  CreatesAlarms: !Equals [{Ref: CreateAlarms}, 'true']
+  CreatesDashboard: !Equals [{Ref: CreateDashboard}, 'true']
+  LimitsConcurrency: !Not [!Equals [{Ref: ReservedConcurrency}, '']]
+  CreatesTrail: !Equals [{Ref: CreateTrail}, 'true']
+  CreatesRecycleBinRule: !And [{Condition: EnforcesVolumes}, !Not [!Equals [{Ref: RecycleBinDays}, 0]]]
+  GrowsFilesystems: !Equals [{Ref: FilesystemGrowth}, 'true']
+  CreatesFilesystemDocument: !And [{Condition: GrowsFilesystems}, {Condition: HasVolumes}, !Not [{Condition: IsHub}]]
+  HasEmail: !Not [!Equals [{Ref: Email}, '']]
+  HasBoundary: !Not [!Equals [{Ref: PermissionsBoundaryArn}, '']]
+  TerminatesKarpenterNodes: !Equals [{Ref: KarpenterTermination}, 'true']
+  HasVpc: !Not [!Equals [{'Fn::Join': ['', {Ref: SubnetIds}]}, '']]
+  PassesRoles: !Not [!Equals [{'Fn::Join': ['', {Ref: PassableRoleArns}]}, '']]
 Globals:
   Function:
     Runtime: provided.al2023
     Handler: bootstrap
     Architectures:
     - {Ref: Architecture}
-    MemorySize: {'Fn::If': [IsHub, {'Fn::If': [HasTeamAccess, 256, 1024]}, 256]}
+    MemorySize: !If [IsHub, !If [HasTeamAccess, 256, 1024], 256]
     Timeout: 300
-    ReservedConcurrentExecutions: {'Fn::If': [LimitsConcurrency, {Ref: ReservedConcurrency}, {Ref: 'AWS::NoValue'}]}
+    ReservedConcurrentExecutions: !If [LimitsConcurrency, {Ref: ReservedConcurrency}, {Ref: 'AWS::NoValue'}]
     DeadLetterQueue:
       Type: SQS
-      TargetArn: {'Fn::GetAtt': [DeadLetters, Arn]}
+      TargetArn: !GetAtt [DeadLetters, Arn]
     Environment:
       Variables:
-        REMEDIATOR_TABLE: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}
+        REMEDIATOR_TABLE: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]
         REMEDIATOR_TEAM_ACCESS: {Ref: TeamAccess}
-        REMEDIATOR_TOPIC_ARN: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
-        REMEDIATOR_REGIONS: {'Fn::If': [IsHub, {'Fn::If': [HasRegions, {'Fn::Join': [',', {Ref: Regions}]}, {Ref: 'AWS::Region'}]}, {Ref: 'AWS::NoValue'}]}
-        REMEDIATOR_ACCOUNTS: {'Fn::If': [IsHub, {'Fn::Join': [',', {Ref: Accounts}]}, {Ref: 'AWS::NoValue'}]}
-        REMEDIATOR_EXCLUDE_ACCOUNTS: {'Fn::If': [IsHub, {'Fn::Join': [',', {Ref: ExcludeAccounts}]}, {Ref: 'AWS::NoValue'}]}
-        REMEDIATOR_MAX_ORG_DELETES_PER_DAY: {'Fn::If': [IsHub, {Ref: MaxOrgDeletesPerDay}, {Ref: 'AWS::NoValue'}]}
+        REMEDIATOR_TOPIC_ARN: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
+        REMEDIATOR_REGIONS: !If [IsHub, !If [HasRegions, {'Fn::Join': [',', {Ref: Regions}]}, {Ref: 'AWS::Region'}], {Ref: 'AWS::NoValue'}]
+        REMEDIATOR_ACCOUNTS: !If [IsHub, {'Fn::Join': [',', {Ref: Accounts}]}, {Ref: 'AWS::NoValue'}]
+        REMEDIATOR_EXCLUDE_ACCOUNTS: !If [IsHub, {'Fn::Join': [',', {Ref: ExcludeAccounts}]}, {Ref: 'AWS::NoValue'}]
+        REMEDIATOR_MAX_ORG_DELETES_PER_DAY: !If [IsHub, {Ref: MaxOrgDeletesPerDay}, {Ref: 'AWS::NoValue'}]
         REMEDIATOR_GRACE: {Ref: Grace}
         REMEDIATOR_SNAPSHOT_RETENTION: {Ref: SnapshotRetention}
         REMEDIATOR_MAX_DELETES_PER_DAY: {Ref: MaxDeletesPerDay}
@@ -169,50 +169,50 @@ Resources:
     Type: AWS::Serverless::Function
     Condition: HasCapacity
     Properties:
-      FunctionName: {'Fn::Sub': '${Name}-capacity'}
+      FunctionName: !Sub '${Name}-capacity'
       CodeUri: ../../dist/capacity.zip
-      Role: {'Fn::GetAtt': [CapacityRole, Arn]}
+      Role: !GetAtt [CapacityRole, Arn]
       Environment:
         Variables:
           REMEDIATOR_MODE: {Ref: CapacityMode}
-          REMEDIATOR_MEMBER_ROLE: {'Fn::If': [HasCapacityQueue, {'Fn::Sub': '${Name}-member-capacity'}, {Ref: 'AWS::NoValue'}]}
-          REMEDIATOR_QUEUE_URL: {'Fn::If': [HasCapacityQueue, {Ref: CapacityQueue}, {Ref: 'AWS::NoValue'}]}
+          REMEDIATOR_MEMBER_ROLE: !If [HasCapacityQueue, !Sub '${Name}-member-capacity', {Ref: 'AWS::NoValue'}]
+          REMEDIATOR_QUEUE_URL: !If [HasCapacityQueue, {Ref: CapacityQueue}, {Ref: 'AWS::NoValue'}]
       Events:
         Sweep:
           Type: ScheduleV2
           Properties:
-            Name: {'Fn::Sub': '${Name}-capacity-sweep'}
+            Name: !Sub '${Name}-capacity-sweep'
             Input: '{"action":"sweep"}'
-            RoleArn: {'Fn::GetAtt': [SchedulerRole, Arn]}
+            RoleArn: !GetAtt [SchedulerRole, Arn]
             RetryPolicy: {MaximumEventAgeInSeconds: 300, MaximumRetryAttempts: 10}
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             ScheduleExpression: cron(0/5 * * * ? *)
         Rejections:
           Type: EventBridgeRule
           Properties:
-            RuleName: {'Fn::Sub': '${Name}-capacity-rejections'}
-            State: {'Fn::If': [IsHub, DISABLED, ENABLED]}
+            RuleName: !Sub '${Name}-capacity-rejections'
+            State: !If [IsHub, DISABLED, ENABLED]
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.eks], detail-type: [AWS API Call via CloudTrail], detail: {eventName: [UpdateNodegroupConfig], errorCode: [InvalidParameterException]}}
       Description: Repairs rejected node group updates, and stops and starts groups on a schedule
   CapacityLogs:
     Type: AWS::Logs::LogGroup
     Condition: HasCapacity
     Properties:
-      LogGroupName: {'Fn::Sub': '/aws/lambda/${Name}-capacity'}
+      LogGroupName: !Sub '/aws/lambda/${Name}-capacity'
       RetentionInDays: {Ref: LogRetentionDays}
   CapacityRole:
     Type: AWS::IAM::Role
     Condition: HasCapacity
     Properties:
-      Path: {'Fn::If': [IsHub, {'Fn::Sub': '/${Name}/hub/capacity/'}, {Ref: 'AWS::NoValue'}]}
+      Path: !If [IsHub, !Sub '/${Name}/hub/capacity/', {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
         - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: 'sts:AssumeRole'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       ManagedPolicyArns:
       - {Ref: SharedPolicy}
       Policies:
@@ -220,16 +220,16 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: {'Fn::GetAtt': [CapacityLogs, Arn]}}
-          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': capacity#*}}}
+          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: !GetAtt [CapacityLogs, Arn]}
+          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}], Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': capacity#*}}}
       - Fn::If:
         - IsHub
         - PolicyName: hub
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-capacity'}, Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
-            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-capacity'}}
+            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: !Sub 'arn:${AWS::Partition}:iam::*:role/${Name}-member-capacity', Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
+            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'], Resource: !Sub 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-capacity'}
             - {Sid: ListAccounts, Effect: Allow, Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'], Resource: '*'}
         - PolicyName: observe
           PolicyDocument:
@@ -242,71 +242,51 @@ Resources:
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: Resize, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}]}
+            - {Sid: Resize, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [!Sub 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', !Sub 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*']}
             - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
-            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
-            - {'Fn::If': [TerminatesKarpenterNodes, {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}, Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}, {Ref: 'AWS::NoValue'}]}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: !Sub 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
+            - !If [TerminatesKarpenterNodes, {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*', Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}, {Ref: 'AWS::NoValue'}]
         - {Ref: 'AWS::NoValue'}
   CapacityFailedAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasCapacityAlarms
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-capacity-failed'}
+      AlarmName: !Sub '${Name}-capacity-failed'
       AlarmDescription: A call to AWS failed. The function's log names the call and the resource.
       Metrics:
       - {Id: filled, Expression: 'FILL(sent, 0)', Label: Failed, ReturnData: true}
-      - Id: sent
-        ReturnData: false
-        MetricStat:
-          Metric:
-            Namespace: Remediator
-            MetricName: Failed
-            Dimensions:
-            - Name: Function
-              Value: {Ref: CapacityFunction}
-          Stat: Sum
-          Period: 3600
+      - {Id: sent, ReturnData: false, MetricStat: {Metric: {Namespace: Remediator, MetricName: Failed, Dimensions: [{Name: Function, Value: {Ref: CapacityFunction}}]}, Stat: Sum, Period: 3600}}
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   CapacitySweepAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasCapacityAlarms
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-capacity-sweep-stopped'}
+      AlarmName: !Sub '${Name}-capacity-sweep-stopped'
       AlarmDescription: 'Three sweeps in a row did not run. Run: remediator doctor'
       Metrics:
       - {Id: filled, Expression: 'FILL(sent, 0)', Label: Sweeps, ReturnData: true}
-      - Id: sent
-        ReturnData: false
-        MetricStat:
-          Metric:
-            Namespace: Remediator
-            MetricName: Sweeps
-            Dimensions:
-            - Name: Function
-              Value: {Ref: CapacityFunction}
-          Stat: Sum
-          Period: 300
+      - {Id: sent, ReturnData: false, MetricStat: {Metric: {Namespace: Remediator, MetricName: Sweeps, Dimensions: [{Name: Function, Value: {Ref: CapacityFunction}}]}, Stat: Sum, Period: 300}}
       EvaluationPeriods: 3
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   CapacityQueue:
     Type: AWS::SQS::Queue
     Condition: HasCapacityQueue
     Properties:
-      QueueName: {'Fn::Sub': '${Name}-capacity'}
+      QueueName: !Sub '${Name}-capacity'
       MessageRetentionPeriod: 86400
       VisibilityTimeout: 360
       SqsManagedSseEnabled: true
       RedrivePolicy:
-        deadLetterTargetArn: {'Fn::GetAtt': [DeadLetters, Arn]}
+        deadLetterTargetArn: !GetAtt [DeadLetters, Arn]
         maxReceiveCount: 5
   CapacityQueuePolicy:
     Type: AWS::SQS::QueuePolicy
@@ -317,35 +297,32 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-capacity'}, Condition: {ArnEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-capacity-events'}}}}
+        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: !Sub 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-capacity', Condition: {ArnEquals: {'aws:SourceArn': !Sub 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-capacity-events'}}}
   CapacityHubRule:
     Type: AWS::Events::Rule
     Condition: HasCapacityQueue
     Properties:
-      Name: {'Fn::Sub': '${Name}-capacity-events'}
+      Name: !Sub '${Name}-capacity-events'
       EventBusName: {Ref: HubBus}
       EventPattern: {source: [aws.eks]}
       Targets:
-      - Id: queue
-        Arn: {'Fn::GetAtt': [CapacityQueue, Arn]}
-        DeadLetterConfig:
-          Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+      - {Id: queue, Arn: !GetAtt [CapacityQueue, Arn], DeadLetterConfig: {Arn: !GetAtt [DeadLetters, Arn]}}
   CapacityQueueMapping:
     Type: AWS::Lambda::EventSourceMapping
     Condition: HasCapacityQueue
     Properties:
       FunctionName: {Ref: CapacityFunction}
-      EventSourceArn: {'Fn::GetAtt': [CapacityQueue, Arn]}
-      BatchSize: {'Fn::If': [HasTeamAccess, 1, 10]}
+      EventSourceArn: !GetAtt [CapacityQueue, Arn]
+      BatchSize: !If [HasTeamAccess, 1, 10]
       MaximumBatchingWindowInSeconds: 1
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig:
-        MaximumConcurrency: {'Fn::If': [LimitsConcurrency, {Ref: ReservedConcurrency}, 100]}
+        MaximumConcurrency: !If [LimitsConcurrency, {Ref: ReservedConcurrency}, 100]
   CapacityStaleSweepsAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasCapacityHubAlarm
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-capacity-stale-sweeps'}
+      AlarmName: !Sub '${Name}-capacity-stale-sweeps'
       AlarmDescription: 'The sweeps of an account or region have stopped. Run: remediator doctor'
       Namespace: Remediator
       MetricName: StaleSweeps
@@ -359,20 +336,20 @@ Resources:
       Threshold: 0
       TreatMissingData: breaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   VolumesFunction:
     Type: AWS::Serverless::Function
     Condition: HasVolumes
     Properties:
-      FunctionName: {'Fn::Sub': '${Name}-volumes'}
+      FunctionName: !Sub '${Name}-volumes'
       CodeUri: ../../dist/volumes.zip
-      Role: {'Fn::GetAtt': [VolumesRole, Arn]}
+      Role: !GetAtt [VolumesRole, Arn]
       Environment:
         Variables:
           REMEDIATOR_MODE: {Ref: VolumesMode}
-          REMEDIATOR_MEMBER_ROLE: {'Fn::If': [HasVolumesQueue, {'Fn::Sub': '${Name}-member-volumes'}, {Ref: 'AWS::NoValue'}]}
-          REMEDIATOR_QUEUE_URL: {'Fn::If': [HasVolumesQueue, {Ref: VolumesQueue}, {Ref: 'AWS::NoValue'}]}
-          REMEDIATOR_FILESYSTEM_DOCUMENT: {'Fn::If': [GrowsFilesystems, {'Fn::If': [IsHub, {'Fn::Sub': 'GrowFilesystem-${Name}-member-26408057'}, {'Fn::Sub': 'GrowFilesystem-${Name}-26408057'}]}, '']}
+          REMEDIATOR_MEMBER_ROLE: !If [HasVolumesQueue, !Sub '${Name}-member-volumes', {Ref: 'AWS::NoValue'}]
+          REMEDIATOR_QUEUE_URL: !If [HasVolumesQueue, {Ref: VolumesQueue}, {Ref: 'AWS::NoValue'}]
+          REMEDIATOR_FILESYSTEM_DOCUMENT: !If [GrowsFilesystems, !If [IsHub, !Sub 'GrowFilesystem-${Name}-member-26408057', !Sub 'GrowFilesystem-${Name}-26408057'], '']
           REMEDIATOR_MAX_MONTHLY_COST_ADDED_PER_DAY: {Ref: MaxMonthlyCostAddedPerDay}
           REMEDIATOR_RECYCLE_BIN_DAYS: {Ref: RecycleBinDays}
           REMEDIATOR_SKIP_CLUSTERS: {'Fn::Join': [',', {Ref: SkipClusters}]}
@@ -380,79 +357,79 @@ Resources:
         Sweep:
           Type: ScheduleV2
           Properties:
-            Name: {'Fn::Sub': '${Name}-volumes-sweep'}
+            Name: !Sub '${Name}-volumes-sweep'
             Input: '{"action":"sweep"}'
-            RoleArn: {'Fn::GetAtt': [SchedulerRole, Arn]}
+            RoleArn: !GetAtt [SchedulerRole, Arn]
             RetryPolicy: {MaximumEventAgeInSeconds: 3600, MaximumRetryAttempts: 10}
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             ScheduleExpression: rate(60 minutes)
         Instances:
           Type: EventBridgeRule
           Properties:
-            RuleName: {'Fn::Sub': '${Name}-volumes-instances'}
-            State: {'Fn::If': [IsHub, DISABLED, ENABLED]}
+            RuleName: !Sub '${Name}-volumes-instances'
+            State: !If [IsHub, DISABLED, ENABLED]
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.ec2], detail-type: [EC2 Instance State-change Notification], detail: {state: [running, shutting-down, terminated]}}
         Attachments:
           Type: EventBridgeRule
           Properties:
-            RuleName: {'Fn::Sub': '${Name}-volumes-attachments'}
-            State: {'Fn::If': [IsHub, DISABLED, ENABLED]}
+            RuleName: !Sub '${Name}-volumes-attachments'
+            State: !If [IsHub, DISABLED, ENABLED]
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.ec2], detail-type: [AWS API Call via CloudTrail], detail: {$or: [{eventName: [AttachVolume]}, {eventName: [DetachVolume], errorCode: [{exists: false}]}]}}
         Tags:
           Type: EventBridgeRule
           Properties:
-            RuleName: {'Fn::Sub': '${Name}-volumes-tags'}
-            State: {'Fn::If': [IsHub, DISABLED, ENABLED]}
+            RuleName: !Sub '${Name}-volumes-tags'
+            State: !If [IsHub, DISABLED, ENABLED]
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.tag], detail-type: [Tag Change on Resource], detail: {service: [ec2], resource-type: [instance, volume], changed-tag-keys: [{prefix: {equals-ignore-case: 'remediator:'}}]}}
         Snapshots:
           Type: EventBridgeRule
           Properties:
-            RuleName: {'Fn::Sub': '${Name}-volumes-snapshots'}
-            State: {'Fn::If': [IsHub, DISABLED, ENABLED]}
+            RuleName: !Sub '${Name}-volumes-snapshots'
+            State: !If [IsHub, DISABLED, ENABLED]
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.ec2], detail-type: [EBS Snapshot Notification], detail: {event: [createSnapshot]}}
         Resizes:
           Type: EventBridgeRule
           Properties:
-            RuleName: {'Fn::Sub': '${Name}-volumes-resizes'}
-            State: {'Fn::If': [IsHub, DISABLED, ENABLED]}
+            RuleName: !Sub '${Name}-volumes-resizes'
+            State: !If [IsHub, DISABLED, ENABLED]
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.ec2], detail-type: [EBS Volume Notification], detail: {event: [modifyVolume]}}
         Commands:
           Type: EventBridgeRule
           Properties:
-            RuleName: {'Fn::Sub': '${Name}-volumes-commands'}
-            State: {'Fn::If': [IsHub, DISABLED, ENABLED]}
+            RuleName: !Sub '${Name}-volumes-commands'
+            State: !If [IsHub, DISABLED, ENABLED]
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.ssm], detail-type: [EC2 Command Invocation Status-change Notification], detail: {document-name: [{prefix: GrowFilesystem-}], status: [{anything-but: [Pending, InProgress, Delayed, Cancelling]}]}}
       Description: Snapshots and deletes orphaned volumes, and finishes resizes
-      VpcConfig: {'Fn::If': [HasVpc, {SubnetIds: {Ref: SubnetIds}, SecurityGroupIds: {Ref: SecurityGroupIds}}, {Ref: 'AWS::NoValue'}]}
+      VpcConfig: !If [HasVpc, {SubnetIds: {Ref: SubnetIds}, SecurityGroupIds: {Ref: SecurityGroupIds}}, {Ref: 'AWS::NoValue'}]
   VolumesLogs:
     Type: AWS::Logs::LogGroup
     Condition: HasVolumes
     Properties:
-      LogGroupName: {'Fn::Sub': '/aws/lambda/${Name}-volumes'}
+      LogGroupName: !Sub '/aws/lambda/${Name}-volumes'
       RetentionInDays: {Ref: LogRetentionDays}
   VolumesRole:
     Type: AWS::IAM::Role
     Condition: HasVolumes
     Properties:
-      Path: {'Fn::If': [IsHub, {'Fn::Sub': '/${Name}/hub/volumes/'}, {Ref: 'AWS::NoValue'}]}
+      Path: !If [IsHub, !Sub '/${Name}/hub/volumes/', {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
         - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: 'sts:AssumeRole'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       ManagedPolicyArns:
       - {Ref: SharedPolicy}
       Policies:
@@ -460,16 +437,16 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: {'Fn::GetAtt': [VolumesLogs, Arn]}}
-          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': volumes#*}}}
+          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: !GetAtt [VolumesLogs, Arn]}
+          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}], Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': volumes#*}}}
       - Fn::If:
         - IsHub
         - PolicyName: hub
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-volumes'}, Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
-            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-volumes'}}
+            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: !Sub 'arn:${AWS::Partition}:iam::*:role/${Name}-member-volumes', Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
+            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'], Resource: !Sub 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-volumes'}
             - {Sid: ListAccounts, Effect: Allow, Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'], Resource: '*'}
         - PolicyName: observe
           PolicyDocument:
@@ -482,17 +459,17 @@ Resources:
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: ChangeVolumes, Effect: Allow, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}}
-            - {Sid: CreateOwnSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}, Condition: {'Null': {'aws:RequestTag/remediator:snapshot': 'false'}}}
-            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}, Condition: {StringEquals: {'ec2:CreateAction': CreateSnapshot}}}
-            - {Sid: DeleteOwnSnapshots, Effect: Allow, Action: 'ec2:DeleteSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}, Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
-            - {Sid: AddRecycleTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}, Condition: {StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
-            - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}, Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
-            - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}}
-            - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}]}
-            - {'Fn::If': [GrowsFilesystems, {Sid: RunOwnDocument, Effect: Allow, Action: 'ssm:SendCommand', Resource: {'Fn::Sub': ['arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:document/${filesystem_document}', {filesystem_document: {'Fn::Sub': 'GrowFilesystem-${Name}-26408057'}}]}}, {Ref: 'AWS::NoValue'}]}
-            - {'Fn::If': [GrowsFilesystems, {Sid: RunOnTaggedInstances, Effect: Allow, Action: 'ssm:SendCommand', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}, Condition: {StringEqualsIgnoreCase: {'ssm:resourceTag/remediator:filesystem': grow}, 'Null': {'ssm:resourceTag/remediator:keep': 'true'}}}, {Ref: 'AWS::NoValue'}]}
-            - {'Fn::If': [GrowsFilesystems, {Sid: ReadCommandResults, Effect: Allow, Action: 'ssm:GetCommandInvocation', Resource: '*'}, {Ref: 'AWS::NoValue'}]}
+            - {Sid: ChangeVolumes, Effect: Allow, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume'], Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
+            - {Sid: CreateOwnSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*', Condition: {'Null': {'aws:RequestTag/remediator:snapshot': 'false'}}}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*', Condition: {StringEquals: {'ec2:CreateAction': CreateSnapshot}}}
+            - {Sid: DeleteOwnSnapshots, Effect: Allow, Action: 'ec2:DeleteSnapshot', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*', Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+            - {Sid: AddRecycleTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', Condition: {StringEquals: {'aws:RequestTag/remediator:recycle': 'true'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RemoveRecycleTag, Effect: Allow, Action: 'ec2:DeleteTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:recycle']}}}
+            - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
+            - {Sid: SetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*']}
+            - !If [GrowsFilesystems, {Sid: RunOwnDocument, Effect: Allow, Action: 'ssm:SendCommand', Resource: !Sub ['arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:document/${filesystem_document}', {filesystem_document: !Sub 'GrowFilesystem-${Name}-26408057'}]}, {Ref: 'AWS::NoValue'}]
+            - !If [GrowsFilesystems, {Sid: RunOnTaggedInstances, Effect: Allow, Action: 'ssm:SendCommand', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*', Condition: {StringEqualsIgnoreCase: {'ssm:resourceTag/remediator:filesystem': grow}, 'Null': {'ssm:resourceTag/remediator:keep': 'true'}}}, {Ref: 'AWS::NoValue'}]
+            - !If [GrowsFilesystems, {Sid: ReadCommandResults, Effect: Allow, Action: 'ssm:GetCommandInvocation', Resource: '*'}, {Ref: 'AWS::NoValue'}]
             - {Sid: DenyOtherInstanceAttributes, Effect: Deny, Action: 'ec2:ModifyInstanceAttribute', Resource: '*', Condition: {StringEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
             - {Sid: DenyKeptResources, Effect: Deny, Action: ['ec2:CreateSnapshot', 'ec2:DeleteVolume', 'ec2:ModifyVolume', 'ec2:DeleteSnapshot'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
             - {Sid: DenyDeletingRefusedVolumes, Effect: Deny, Action: 'ec2:DeleteVolume', Resource: '*', Condition: {StringEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
@@ -521,62 +498,42 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: HasVolumesAlarms
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-volumes-failed'}
+      AlarmName: !Sub '${Name}-volumes-failed'
       AlarmDescription: A call to AWS failed. The function's log names the call and the resource.
       Metrics:
       - {Id: filled, Expression: 'FILL(sent, 0)', Label: Failed, ReturnData: true}
-      - Id: sent
-        ReturnData: false
-        MetricStat:
-          Metric:
-            Namespace: Remediator
-            MetricName: Failed
-            Dimensions:
-            - Name: Function
-              Value: {Ref: VolumesFunction}
-          Stat: Sum
-          Period: 3600
+      - {Id: sent, ReturnData: false, MetricStat: {Metric: {Namespace: Remediator, MetricName: Failed, Dimensions: [{Name: Function, Value: {Ref: VolumesFunction}}]}, Stat: Sum, Period: 3600}}
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   VolumesSweepAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasVolumesAlarms
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-volumes-sweep-stopped'}
+      AlarmName: !Sub '${Name}-volumes-sweep-stopped'
       AlarmDescription: 'Three sweeps in a row did not run. Run: remediator doctor'
       Metrics:
       - {Id: filled, Expression: 'FILL(sent, 0)', Label: Sweeps, ReturnData: true}
-      - Id: sent
-        ReturnData: false
-        MetricStat:
-          Metric:
-            Namespace: Remediator
-            MetricName: Sweeps
-            Dimensions:
-            - Name: Function
-              Value: {Ref: VolumesFunction}
-          Stat: Sum
-          Period: 3600
+      - {Id: sent, ReturnData: false, MetricStat: {Metric: {Namespace: Remediator, MetricName: Sweeps, Dimensions: [{Name: Function, Value: {Ref: VolumesFunction}}]}, Stat: Sum, Period: 3600}}
       EvaluationPeriods: 3
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   VolumesQueue:
     Type: AWS::SQS::Queue
     Condition: HasVolumesQueue
     Properties:
-      QueueName: {'Fn::Sub': '${Name}-volumes'}
+      QueueName: !Sub '${Name}-volumes'
       MessageRetentionPeriod: 86400
       VisibilityTimeout: 360
       SqsManagedSseEnabled: true
       RedrivePolicy:
-        deadLetterTargetArn: {'Fn::GetAtt': [DeadLetters, Arn]}
+        deadLetterTargetArn: !GetAtt [DeadLetters, Arn]
         maxReceiveCount: 5
   VolumesQueuePolicy:
     Type: AWS::SQS::QueuePolicy
@@ -587,35 +544,32 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-volumes'}, Condition: {ArnEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-volumes-events'}}}}
+        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: !Sub 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-volumes', Condition: {ArnEquals: {'aws:SourceArn': !Sub 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-volumes-events'}}}
   VolumesHubRule:
     Type: AWS::Events::Rule
     Condition: HasVolumesQueue
     Properties:
-      Name: {'Fn::Sub': '${Name}-volumes-events'}
+      Name: !Sub '${Name}-volumes-events'
       EventBusName: {Ref: HubBus}
       EventPattern: {source: [aws.ec2, aws.ssm, aws.tag]}
       Targets:
-      - Id: queue
-        Arn: {'Fn::GetAtt': [VolumesQueue, Arn]}
-        DeadLetterConfig:
-          Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+      - {Id: queue, Arn: !GetAtt [VolumesQueue, Arn], DeadLetterConfig: {Arn: !GetAtt [DeadLetters, Arn]}}
   VolumesQueueMapping:
     Type: AWS::Lambda::EventSourceMapping
     Condition: HasVolumesQueue
     Properties:
       FunctionName: {Ref: VolumesFunction}
-      EventSourceArn: {'Fn::GetAtt': [VolumesQueue, Arn]}
-      BatchSize: {'Fn::If': [HasTeamAccess, 1, 10]}
+      EventSourceArn: !GetAtt [VolumesQueue, Arn]
+      BatchSize: !If [HasTeamAccess, 1, 10]
       MaximumBatchingWindowInSeconds: 1
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig:
-        MaximumConcurrency: {'Fn::If': [LimitsConcurrency, {Ref: ReservedConcurrency}, 100]}
+        MaximumConcurrency: !If [LimitsConcurrency, {Ref: ReservedConcurrency}, 100]
   VolumesStaleSweepsAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasVolumesHubAlarm
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-volumes-stale-sweeps'}
+      AlarmName: !Sub '${Name}-volumes-stale-sweeps'
       AlarmDescription: 'The sweeps of an account or region have stopped. Run: remediator doctor'
       Namespace: Remediator
       MetricName: StaleSweeps
@@ -629,55 +583,55 @@ Resources:
       Threshold: 0
       TreatMissingData: breaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   LaunchesFunction:
     Type: AWS::Serverless::Function
     Condition: HasLaunches
     Properties:
-      FunctionName: {'Fn::Sub': '${Name}-launches'}
+      FunctionName: !Sub '${Name}-launches'
       CodeUri: ../../dist/launches.zip
-      Role: {'Fn::GetAtt': [LaunchesRole, Arn]}
+      Role: !GetAtt [LaunchesRole, Arn]
       Environment:
         Variables:
           REMEDIATOR_MODE: {Ref: LaunchesMode}
-          REMEDIATOR_MEMBER_ROLE: {'Fn::If': [HasLaunchesQueue, {'Fn::Sub': '${Name}-member-launches'}, {Ref: 'AWS::NoValue'}]}
-          REMEDIATOR_QUEUE_URL: {'Fn::If': [HasLaunchesQueue, {Ref: LaunchesQueue}, {Ref: 'AWS::NoValue'}]}
+          REMEDIATOR_MEMBER_ROLE: !If [HasLaunchesQueue, !Sub '${Name}-member-launches', {Ref: 'AWS::NoValue'}]
+          REMEDIATOR_QUEUE_URL: !If [HasLaunchesQueue, {Ref: LaunchesQueue}, {Ref: 'AWS::NoValue'}]
       Events:
         Sweep:
           Type: ScheduleV2
           Properties:
-            Name: {'Fn::Sub': '${Name}-launches-sweep'}
+            Name: !Sub '${Name}-launches-sweep'
             Input: '{"action":"sweep"}'
-            RoleArn: {'Fn::GetAtt': [SchedulerRole, Arn]}
+            RoleArn: !GetAtt [SchedulerRole, Arn]
             RetryPolicy: {MaximumEventAgeInSeconds: 3600, MaximumRetryAttempts: 10}
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             ScheduleExpression: rate(60 minutes)
         Failures:
           Type: EventBridgeRule
           Properties:
-            RuleName: {'Fn::Sub': '${Name}-launches-failures'}
-            State: {'Fn::If': [IsHub, DISABLED, ENABLED]}
+            RuleName: !Sub '${Name}-launches-failures'
+            State: !If [IsHub, DISABLED, ENABLED]
             DeadLetterConfig:
-              Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+              Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.autoscaling], detail-type: [EC2 Instance Launch Unsuccessful]}
       Description: Adds instance types to Auto Scaling groups that cannot launch instances
   LaunchesLogs:
     Type: AWS::Logs::LogGroup
     Condition: HasLaunches
     Properties:
-      LogGroupName: {'Fn::Sub': '/aws/lambda/${Name}-launches'}
+      LogGroupName: !Sub '/aws/lambda/${Name}-launches'
       RetentionInDays: {Ref: LogRetentionDays}
   LaunchesRole:
     Type: AWS::IAM::Role
     Condition: HasLaunches
     Properties:
-      Path: {'Fn::If': [IsHub, {'Fn::Sub': '/${Name}/hub/launches/'}, {Ref: 'AWS::NoValue'}]}
+      Path: !If [IsHub, !Sub '/${Name}/hub/launches/', {Ref: 'AWS::NoValue'}]
       AssumeRolePolicyDocument:
         Version: '2012-10-17'
         Statement:
         - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: 'sts:AssumeRole'}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       ManagedPolicyArns:
       - {Ref: SharedPolicy}
       Policies:
@@ -685,97 +639,77 @@ Resources:
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: {'Fn::GetAtt': [LaunchesLogs, Arn]}}
-          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': launches#*}}}
+          - {Sid: WriteLogs, Effect: Allow, Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: !GetAtt [LaunchesLogs, Arn]}
+          - {Sid: WriteOwnRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}], Condition: {'ForAllValues:StringLike': {'dynamodb:LeadingKeys': launches#*}}}
       - Fn::If:
         - IsHub
         - PolicyName: hub
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-launches'}, Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
-            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-launches'}}
+            - {Sid: AssumeMemberRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: !Sub 'arn:${AWS::Partition}:iam::*:role/${Name}-member-launches', Condition: {StringEquals: {'aws:ResourceOrgID': {Ref: OrganizationId}}}}
+            - {Sid: UseOwnQueue, Effect: Allow, Action: ['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage', 'sqs:SendMessage'], Resource: !Sub 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-launches'}
             - {Sid: ListAccounts, Effect: Allow, Action: ['organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'], Resource: '*'}
         - PolicyName: observe
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
             - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSubnets', 'eks:DescribeNodegroup', 'iam:GetInstanceProfile', 'pricing:GetProducts'], Resource: '*'}
-            - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*'}}
+            - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*'}
       - Fn::If:
         - EnforcesLaunches
         - PolicyName: enforce
           PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: ChangeGroups, Effect: Allow, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}}
-            - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:${AWS::Region}:*:group/*'}]}
-            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}, Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
+            - {Sid: ChangeGroups, Effect: Allow, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: !Sub 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}
+            - {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:*', !Sub 'arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*', !Sub 'arn:${AWS::Partition}:resource-groups:${AWS::Region}:*:group/*']}
+            - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*', Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}
             - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
             - {Sid: DenyGroupsWithoutOptIn, Effect: Deny, Action: ['autoscaling:ResumeProcesses', 'autoscaling:UpdateAutoScalingGroup'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:launch': 'true'}}}
-            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
-            - {'Fn::If': [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}, {Ref: 'AWS::NoValue'}]}
+            - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: !Sub 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
+            - !If [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': !Sub 'ec2.${AWS::URLSuffix}'}}}, {Ref: 'AWS::NoValue'}]
         - {Ref: 'AWS::NoValue'}
   LaunchesFailedAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasLaunchesAlarms
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-launches-failed'}
+      AlarmName: !Sub '${Name}-launches-failed'
       AlarmDescription: A call to AWS failed. The function's log names the call and the resource.
       Metrics:
       - {Id: filled, Expression: 'FILL(sent, 0)', Label: Failed, ReturnData: true}
-      - Id: sent
-        ReturnData: false
-        MetricStat:
-          Metric:
-            Namespace: Remediator
-            MetricName: Failed
-            Dimensions:
-            - Name: Function
-              Value: {Ref: LaunchesFunction}
-          Stat: Sum
-          Period: 3600
+      - {Id: sent, ReturnData: false, MetricStat: {Metric: {Namespace: Remediator, MetricName: Failed, Dimensions: [{Name: Function, Value: {Ref: LaunchesFunction}}]}, Stat: Sum, Period: 3600}}
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   LaunchesSweepAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasLaunchesAlarms
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-launches-sweep-stopped'}
+      AlarmName: !Sub '${Name}-launches-sweep-stopped'
       AlarmDescription: 'Three sweeps in a row did not run. Run: remediator doctor'
       Metrics:
       - {Id: filled, Expression: 'FILL(sent, 0)', Label: Sweeps, ReturnData: true}
-      - Id: sent
-        ReturnData: false
-        MetricStat:
-          Metric:
-            Namespace: Remediator
-            MetricName: Sweeps
-            Dimensions:
-            - Name: Function
-              Value: {Ref: LaunchesFunction}
-          Stat: Sum
-          Period: 3600
+      - {Id: sent, ReturnData: false, MetricStat: {Metric: {Namespace: Remediator, MetricName: Sweeps, Dimensions: [{Name: Function, Value: {Ref: LaunchesFunction}}]}, Stat: Sum, Period: 3600}}
       EvaluationPeriods: 3
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   LaunchesQueue:
     Type: AWS::SQS::Queue
     Condition: HasLaunchesQueue
     Properties:
-      QueueName: {'Fn::Sub': '${Name}-launches'}
+      QueueName: !Sub '${Name}-launches'
       MessageRetentionPeriod: 86400
       VisibilityTimeout: 360
       SqsManagedSseEnabled: true
       RedrivePolicy:
-        deadLetterTargetArn: {'Fn::GetAtt': [DeadLetters, Arn]}
+        deadLetterTargetArn: !GetAtt [DeadLetters, Arn]
         maxReceiveCount: 5
   LaunchesQueuePolicy:
     Type: AWS::SQS::QueuePolicy
@@ -786,35 +720,32 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-launches'}, Condition: {ArnEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-launches-events'}}}}
+        - {Sid: AcceptEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: !Sub 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-launches', Condition: {ArnEquals: {'aws:SourceArn': !Sub 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-hub/${Name}-launches-events'}}}
   LaunchesHubRule:
     Type: AWS::Events::Rule
     Condition: HasLaunchesQueue
     Properties:
-      Name: {'Fn::Sub': '${Name}-launches-events'}
+      Name: !Sub '${Name}-launches-events'
       EventBusName: {Ref: HubBus}
       EventPattern: {source: [aws.autoscaling]}
       Targets:
-      - Id: queue
-        Arn: {'Fn::GetAtt': [LaunchesQueue, Arn]}
-        DeadLetterConfig:
-          Arn: {'Fn::GetAtt': [DeadLetters, Arn]}
+      - {Id: queue, Arn: !GetAtt [LaunchesQueue, Arn], DeadLetterConfig: {Arn: !GetAtt [DeadLetters, Arn]}}
   LaunchesQueueMapping:
     Type: AWS::Lambda::EventSourceMapping
     Condition: HasLaunchesQueue
     Properties:
       FunctionName: {Ref: LaunchesFunction}
-      EventSourceArn: {'Fn::GetAtt': [LaunchesQueue, Arn]}
-      BatchSize: {'Fn::If': [HasTeamAccess, 1, 10]}
+      EventSourceArn: !GetAtt [LaunchesQueue, Arn]
+      BatchSize: !If [HasTeamAccess, 1, 10]
       MaximumBatchingWindowInSeconds: 1
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig:
-        MaximumConcurrency: {'Fn::If': [LimitsConcurrency, {Ref: ReservedConcurrency}, 100]}
+        MaximumConcurrency: !If [LimitsConcurrency, {Ref: ReservedConcurrency}, 100]
   LaunchesStaleSweepsAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasLaunchesHubAlarm
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-launches-stale-sweeps'}
+      AlarmName: !Sub '${Name}-launches-stale-sweeps'
       AlarmDescription: 'The sweeps of an account or region have stopped. Run: remediator doctor'
       Namespace: Remediator
       MetricName: StaleSweeps
@@ -828,12 +759,12 @@ Resources:
       Threshold: 0
       TreatMissingData: breaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   RecycleBinRule:
     Type: AWS::Rbin::Rule
     Condition: CreatesRecycleBinRule
     Properties:
-      Description: {'Fn::Sub': 'Keeps the volumes that ${Name} deletes'}
+      Description: !Sub 'Keeps the volumes that ${Name} deletes'
       ResourceType: EBS_VOLUME
       RetentionPeriod:
         RetentionPeriodValue: {Ref: RecycleBinDays}
@@ -845,7 +776,7 @@ Resources:
     Type: AWS::SSM::Document
     Condition: CreatesFilesystemDocument
     Properties:
-      Name: {'Fn::Sub': 'GrowFilesystem-${Name}-26408057'}
+      Name: !Sub 'GrowFilesystem-${Name}-26408057'
       DocumentType: Command
       Content:
         schemaVersion: '2.2'
@@ -992,8 +923,8 @@ Resources:
         - PolicyDocument:
             Version: '2012-10-17'
             Statement:
-            - {Sid: ReadOwnRecords, Effect: Allow, Principal: '*', Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}'}, Condition: {StringEquals: {'aws:PrincipalOrgID': {Ref: OrganizationId}}, StringNotEquals: {'aws:PrincipalAccount': {Ref: 'AWS::AccountId'}}, 'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*', 'volumes#${aws:PrincipalAccount}#*', 'launches#${aws:PrincipalAccount}#*', {'Fn::Sub': 'capacity#${AWS::AccountId}#${AWS::Region}#pause'}, {'Fn::Sub': 'volumes#${AWS::AccountId}#${AWS::Region}#pause'}, {'Fn::Sub': 'launches#${AWS::AccountId}#${AWS::Region}#pause'}]}}}
-            - {Sid: WriteOwnRecords, Effect: Allow, Principal: '*', Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}'}, Condition: {StringEquals: {'aws:PrincipalOrgID': {Ref: OrganizationId}}, StringNotEquals: {'aws:PrincipalAccount': {Ref: 'AWS::AccountId'}}, 'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*', 'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools', 'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#resize', 'volumes#${aws:PrincipalAccount}#*#restored', 'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*', 'launches#${aws:PrincipalAccount}#*#repair']}}}
+            - {Sid: ReadOwnRecords, Effect: Allow, Principal: '*', Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: !Sub 'arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}', Condition: {StringEquals: {'aws:PrincipalOrgID': {Ref: OrganizationId}}, StringNotEquals: {'aws:PrincipalAccount': {Ref: 'AWS::AccountId'}}, 'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#*', 'volumes#${aws:PrincipalAccount}#*', 'launches#${aws:PrincipalAccount}#*', !Sub 'capacity#${AWS::AccountId}#${AWS::Region}#pause', !Sub 'volumes#${AWS::AccountId}#${AWS::Region}#pause', !Sub 'launches#${AWS::AccountId}#${AWS::Region}#pause']}}}
+            - {Sid: WriteOwnRecords, Effect: Allow, Principal: '*', Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: !Sub 'arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}', Condition: {StringEquals: {'aws:PrincipalOrgID': {Ref: OrganizationId}}, StringNotEquals: {'aws:PrincipalAccount': {Ref: 'AWS::AccountId'}}, 'Null': {'dynamodb:LeadingKeys': 'false'}, 'ForAllValues:StringLike': {'dynamodb:LeadingKeys': ['capacity#${aws:PrincipalAccount}#all#pause*', 'capacity#${aws:PrincipalAccount}#*#change*', 'capacity#${aws:PrincipalAccount}#*#group', 'capacity#${aws:PrincipalAccount}#*#pools', 'volumes#${aws:PrincipalAccount}#all#pause*', 'volumes#${aws:PrincipalAccount}#*#change*', 'volumes#${aws:PrincipalAccount}#*#resize', 'volumes#${aws:PrincipalAccount}#*#restored', 'volumes#${aws:PrincipalAccount}#*#with-instance', 'launches#${aws:PrincipalAccount}#all#pause*', 'launches#${aws:PrincipalAccount}#*#change*', 'launches#${aws:PrincipalAccount}#*#repair']}}}
         - {Ref: 'AWS::NoValue'}
   SharedPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -1002,12 +933,12 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: ReadRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}}
-        - {Sid: SendDeadLetters, Effect: Allow, Action: 'sqs:SendMessage', Resource: {'Fn::GetAtt': [DeadLetters, Arn]}}
-        - {Sid: DenyPauseChanges, Effect: Deny, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAnyValue:StringLike': {'dynamodb:LeadingKeys': ['*#pause', '*#pause-change']}}}
-        - {Sid: SendNotices, Effect: Allow, Action: 'sns:Publish', Resource: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}
-        - {'Fn::If': [CreatesTopic, {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: {'Fn::GetAtt': [NoticesKey, Arn]}}, {Ref: 'AWS::NoValue'}]}
-        - {'Fn::If': [HasExistingTopic, {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: '*', Condition: {StringEquals: {'kms:EncryptionContext:aws:sns:topicArn': {Ref: ExistingTopicArn}}}}, {Ref: 'AWS::NoValue'}]}
+        - {Sid: ReadRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}]}
+        - {Sid: SendDeadLetters, Effect: Allow, Action: 'sqs:SendMessage', Resource: !GetAtt [DeadLetters, Arn]}
+        - {Sid: DenyPauseChanges, Effect: Deny, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}], Condition: {'ForAnyValue:StringLike': {'dynamodb:LeadingKeys': ['*#pause', '*#pause-change']}}}
+        - {Sid: SendNotices, Effect: Allow, Action: 'sns:Publish', Resource: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+        - !If [CreatesTopic, {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: !GetAtt [NoticesKey, Arn]}, {Ref: 'AWS::NoValue'}]
+        - !If [HasExistingTopic, {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: '*', Condition: {StringEquals: {'kms:EncryptionContext:aws:sns:topicArn': {Ref: ExistingTopicArn}}}}, {Ref: 'AWS::NoValue'}]
   SchedulerRole:
     Type: AWS::IAM::Role
     Properties:
@@ -1015,14 +946,14 @@ Resources:
         Version: '2012-10-17'
         Statement:
         - {Effect: Allow, Principal: {Service: scheduler.amazonaws.com}, Action: 'sts:AssumeRole', Condition: {StringEquals: {'aws:SourceAccount': {Ref: 'AWS::AccountId'}}}}
-      PermissionsBoundary: {'Fn::If': [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]}
+      PermissionsBoundary: !If [HasBoundary, {Ref: PermissionsBoundaryArn}, {Ref: 'AWS::NoValue'}]
       Policies:
       - PolicyName: invoke
         PolicyDocument:
           Version: '2012-10-17'
           Statement:
-          - {Sid: SendDeadLetters, Effect: Allow, Action: 'sqs:SendMessage', Resource: {'Fn::GetAtt': [DeadLetters, Arn]}}
-          - {Sid: InvokeFunctions, Effect: Allow, Action: 'lambda:InvokeFunction', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-capacity'}, {'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-volumes'}, {'Fn::Sub': 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-launches'}]}
+          - {Sid: SendDeadLetters, Effect: Allow, Action: 'sqs:SendMessage', Resource: !GetAtt [DeadLetters, Arn]}
+          - {Sid: InvokeFunctions, Effect: Allow, Action: 'lambda:InvokeFunction', Resource: [!Sub 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-capacity', !Sub 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-volumes', !Sub 'arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${Name}-launches']}
   ReadOnlyPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -1030,18 +961,18 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}}
+        - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
         - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
         - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
-        - {Sid: ReadRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:*:${AWS::AccountId}:table/${table}', {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}}
+        - {Sid: ReadRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:*:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}]}
         - {Sid: DescribeTrails, Effect: Allow, Action: ['cloudtrail:DescribeTrails', 'cloudtrail:GetEventSelectors', 'cloudtrail:GetTrailStatus'], Resource: '*'}
-        - {Sid: DescribeDeployment, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'scheduler:GetSchedule', 'sns:ListSubscriptionsByTopic', 'sqs:GetQueueAttributes', 'sqs:GetQueueUrl'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*'}, {'Fn::Sub': 'arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/${Name}-*'}, {'Fn::Sub': 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices'}, {'Fn::GetAtt': [DeadLetters, Arn]}]}
-        - {Sid: ReadDeadLetters, Effect: Allow, Action: 'sqs:ReceiveMessage', Resource: {'Fn::GetAtt': [DeadLetters, Arn]}}
-        - {Sid: ReadFunctionLogs, Effect: Allow, Action: 'logs:FilterLogEvents', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-capacity:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-volumes:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-launches:*'}]}
-        - {'Fn::If': [HasExistingTopic, {Sid: DescribeExistingTopic, Effect: Allow, Action: 'sns:ListSubscriptionsByTopic', Resource: {Ref: ExistingTopicArn}}, {Ref: 'AWS::NoValue'}]}
-        - {'Fn::If': [IsHub, {Sid: ListAccounts, Effect: Allow, Action: ['organizations:DescribeAccount', 'organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'], Resource: '*'}, {Ref: 'AWS::NoValue'}]}
-        - {'Fn::If': [IsHub, {Sid: AssumeReadOnlyRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-read-only'}}, {Ref: 'AWS::NoValue'}]}
-        - {'Fn::If': [IsHub, {Sid: DescribeOwnMember, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'iam:ListRoleTags'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/${Name}-member-*'}, {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-*'}]}, {Ref: 'AWS::NoValue'}]}
+        - {Sid: DescribeDeployment, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'scheduler:GetSchedule', 'sns:ListSubscriptionsByTopic', 'sqs:GetQueueAttributes', 'sqs:GetQueueUrl'], Resource: [!Sub 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*', !Sub 'arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/${Name}-*', !Sub 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices', !GetAtt [DeadLetters, Arn]]}
+        - {Sid: ReadDeadLetters, Effect: Allow, Action: 'sqs:ReceiveMessage', Resource: !GetAtt [DeadLetters, Arn]}
+        - {Sid: ReadFunctionLogs, Effect: Allow, Action: 'logs:FilterLogEvents', Resource: [!Sub 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-capacity:*', !Sub 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-volumes:*', !Sub 'arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/${Name}-launches:*']}
+        - !If [HasExistingTopic, {Sid: DescribeExistingTopic, Effect: Allow, Action: 'sns:ListSubscriptionsByTopic', Resource: {Ref: ExistingTopicArn}}, {Ref: 'AWS::NoValue'}]
+        - !If [IsHub, {Sid: ListAccounts, Effect: Allow, Action: ['organizations:DescribeAccount', 'organizations:ListAccounts', 'organizations:ListAccountsForParent', 'organizations:ListOrganizationalUnitsForParent'], Resource: '*'}, {Ref: 'AWS::NoValue'}]
+        - !If [IsHub, {Sid: AssumeReadOnlyRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: !Sub 'arn:${AWS::Partition}:iam::*:role/${Name}-member-read-only'}, {Ref: 'AWS::NoValue'}]
+        - !If [IsHub, {Sid: DescribeOwnMember, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'iam:ListRoleTags'], Resource: [!Sub 'arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/${Name}-member-*', !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-*']}, {Ref: 'AWS::NoValue'}]
   OperatorPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -1049,21 +980,21 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}]}
-        - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:ModifyVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}}
-        - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}, Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
-        - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}, Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
+        - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [!Sub 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', !Sub 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*']}
+        - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:ModifyVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
+        - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*', Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
+        - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
         - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
-        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}, Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
-        - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:keep']}}}
-        - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
-        - {'Fn::If': [PassesRoles, {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:resource-groups:${AWS::Region}:*:group/*'}]}, {Ref: 'AWS::NoValue'}]}
-        - {'Fn::If': [PassesRoles, {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}, Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}, {Ref: 'AWS::NoValue'}]}
-        - {'Fn::If': [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': {'Fn::Sub': 'ec2.${AWS::URLSuffix}'}}}}, {Ref: 'AWS::NoValue'}]}
-        - {Sid: WriteRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringNotLike': {'dynamodb:LeadingKeys': '*#heartbeat'}}}
-        - {Sid: SendNotices, Effect: Allow, Action: 'sns:Publish', Resource: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}
-        - {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: '*', Condition: {StringEquals: {'kms:EncryptionContext:aws:sns:topicArn': {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}}}
-        - {'Fn::If': [IsHub, {Sid: AssumeOperatorRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-operator'}}, {Ref: 'AWS::NoValue'}]}
+        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+        - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:keep']}}}
+        - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
+        - !If [PassesRoles, {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:*', !Sub 'arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*', !Sub 'arn:${AWS::Partition}:resource-groups:${AWS::Region}:*:group/*']}, {Ref: 'AWS::NoValue'}]
+        - !If [PassesRoles, {Sid: TagAtLaunch, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*', Condition: {StringEquals: {'ec2:CreateAction': RunInstances}}}, {Ref: 'AWS::NoValue'}]
+        - !If [PassesRoles, {Sid: PassListedRoles, Effect: Allow, Action: 'iam:PassRole', Resource: {Ref: PassableRoleArns}, Condition: {StringEquals: {'iam:PassedToService': !Sub 'ec2.${AWS::URLSuffix}'}}}, {Ref: 'AWS::NoValue'}]
+        - {Sid: WriteRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}], Condition: {'ForAllValues:StringNotLike': {'dynamodb:LeadingKeys': '*#heartbeat'}}}
+        - {Sid: SendNotices, Effect: Allow, Action: 'sns:Publish', Resource: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+        - {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: '*', Condition: {StringEquals: {'kms:EncryptionContext:aws:sns:topicArn': !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}}
+        - !If [IsHub, {Sid: AssumeOperatorRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: !Sub 'arn:${AWS::Partition}:iam::*:role/${Name}-member-operator'}, {Ref: 'AWS::NoValue'}]
   VerifyPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -1071,41 +1002,41 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}], Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
-        - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}, Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
-        - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]}}}
-        - {Sid: PassTestRole, Effect: Allow, Action: 'iam:PassRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-verify-instance'}}
-        - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*'}, {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*'}], Condition: {BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
-        - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::image/*'}, Condition: {StringEquals: {'ec2:Owner': amazon}}}
-        - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*'}, Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}
-        - {Sid: UseOwnSnapshots, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'}, Condition: {StringEquals: {'aws:ResourceTag/Name': {'Fn::Sub': '${Name} verify (temporary)'}}}}
-        - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}}
+        - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'], Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+        - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*', Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
+        - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]}}}
+        - {Sid: PassTestRole, Effect: Allow, Action: 'iam:PassRole', Resource: !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-verify-instance'}
+        - {Sid: UseNetwork, Effect: Allow, Action: 'ec2:RunInstances', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*'], Condition: {BoolIfExists: {'ec2:AssociatePublicIpAddress': 'false'}}}
+        - {Sid: UseAmazonImages, Effect: Allow, Action: 'ec2:RunInstances', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::image/*', Condition: {StringEquals: {'ec2:Owner': amazon}}}
+        - {Sid: ChangeTagged, Effect: Allow, Action: ['ec2:AttachVolume', 'ec2:CreateSnapshot', 'ec2:CreateTags', 'ec2:DeleteLaunchTemplate', 'ec2:DeleteTags', 'ec2:DeleteVolume', 'ec2:DetachVolume', 'ec2:RunInstances', 'ec2:TerminateInstances'], Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:*', Condition: {StringEquals: {'aws:ResourceTag/remediator-verify': {Ref: Name}}}}
+        - {Sid: UseOwnSnapshots, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:DeleteSnapshot'], Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*', Condition: {StringEquals: {'aws:ResourceTag/Name': !Sub '${Name} verify (temporary)'}}}
+        - {Sid: RestoreVolumes, Effect: Allow, Action: 'ec2:RestoreVolumeFromRecycleBin', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'}
         - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
-        - {Sid: ChangeTestGroup, Effect: Allow, Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}}
-        - {Sid: CreateAutoScalingRole, Effect: Allow, Action: 'iam:CreateServiceLinkedRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}}
-        - {Sid: ChangeTestNodeGroup, Effect: Allow, Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig'], Resource: {'Fn::Sub': 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*'}, Condition: {'Null': {'aws:ResourceTag/remediator-verify': 'false'}}}
-        - {Sid: WriteRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: {'Fn::Sub': ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}}]}, Condition: {'ForAllValues:StringNotLike': {'dynamodb:LeadingKeys': ['*#heartbeat', '*#pause', '*#pause-change']}}}
-        - {Sid: UseTestQueuesAndAlarm, Effect: Allow, Action: ['cloudwatch:DeleteAlarms', 'cloudwatch:PutMetricAlarm', 'cloudwatch:SetAlarmState', 'cloudwatch:TagResource', 'sqs:CreateQueue', 'sqs:DeleteMessage', 'sqs:DeleteQueue', 'sqs:GetQueueAttributes', 'sqs:GetQueueUrl', 'sqs:ReceiveMessage', 'sqs:TagQueue'], Resource: [{'Fn::Sub': 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-verify-*'}, {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}]}
-        - {Sid: SubscribeTestQueues, Effect: Allow, Action: 'sns:Subscribe', Resource: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}, Condition: {StringLike: {'sns:Endpoint': {'Fn::Sub': 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}}}}
-        - {Sid: Unsubscribe, Effect: Allow, Action: 'sns:Unsubscribe', Resource: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}
-        - {'Fn::If': [IsHub, {Sid: AssumeVerifyRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:iam::*:role/${Name}-member-verify'}}, {Ref: 'AWS::NoValue'}]}
+        - {Sid: ChangeTestGroup, Effect: Allow, Action: ['autoscaling:CreateAutoScalingGroup', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteAutoScalingGroup', 'autoscaling:UpdateAutoScalingGroup'], Resource: !Sub 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${Name}-verify-*'}
+        - {Sid: CreateAutoScalingRole, Effect: Allow, Action: 'iam:CreateServiceLinkedRole', Resource: !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/autoscaling.amazonaws.com/*'}
+        - {Sid: ChangeTestNodeGroup, Effect: Allow, Action: ['eks:TagResource', 'eks:UntagResource', 'eks:UpdateNodegroupConfig'], Resource: !Sub 'arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/*', Condition: {'Null': {'aws:ResourceTag/remediator-verify': 'false'}}}
+        - {Sid: WriteRecords, Effect: Allow, Action: ['dynamodb:DeleteItem', 'dynamodb:PutItem'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}], Condition: {'ForAllValues:StringNotLike': {'dynamodb:LeadingKeys': ['*#heartbeat', '*#pause', '*#pause-change']}}}
+        - {Sid: UseTestQueuesAndAlarm, Effect: Allow, Action: ['cloudwatch:DeleteAlarms', 'cloudwatch:PutMetricAlarm', 'cloudwatch:SetAlarmState', 'cloudwatch:TagResource', 'sqs:CreateQueue', 'sqs:DeleteMessage', 'sqs:DeleteQueue', 'sqs:GetQueueAttributes', 'sqs:GetQueueUrl', 'sqs:ReceiveMessage', 'sqs:TagQueue'], Resource: [!Sub 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-verify-*', !Sub 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*']}
+        - {Sid: SubscribeTestQueues, Effect: Allow, Action: 'sns:Subscribe', Resource: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}], Condition: {StringLike: {'sns:Endpoint': !Sub 'arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-verify-*'}}}
+        - {Sid: Unsubscribe, Effect: Allow, Action: 'sns:Unsubscribe', Resource: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+        - !If [IsHub, {Sid: AssumeVerifyRole, Effect: Allow, Action: 'sts:AssumeRole', Resource: !Sub 'arn:${AWS::Partition}:iam::*:role/${Name}-member-verify'}, {Ref: 'AWS::NoValue'}]
   NoticesKey:
     Type: AWS::KMS::Key
     Condition: CreatesTopic
     Properties:
-      Description: {'Fn::Sub': 'Encrypts the notices of ${Name}'}
+      Description: !Sub 'Encrypts the notices of ${Name}'
       EnableKeyRotation: true
       KeyPolicy:
         Version: '2012-10-17'
         Statement:
-        - {Sid: LeaveAccessToIam, Effect: Allow, Principal: {AWS: {'Fn::Sub': 'arn:${AWS::Partition}:iam::${AWS::AccountId}:root'}}, Action: 'kms:*', Resource: '*'}
+        - {Sid: LeaveAccessToIam, Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:root'}, Action: 'kms:*', Resource: '*'}
         - {Sid: EncryptAlarms, Effect: Allow, Principal: {Service: cloudwatch.amazonaws.com}, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: '*', Condition: {StringEquals: {'aws:SourceAccount': {Ref: 'AWS::AccountId'}}}}
   Notices:
     Type: AWS::SNS::Topic
     Condition: CreatesTopic
     Properties:
-      TopicName: {'Fn::Sub': '${Name}-notices'}
-      KmsMasterKeyId: {'Fn::GetAtt': [NoticesKey, Arn]}
+      TopicName: !Sub '${Name}-notices'
+      KmsMasterKeyId: !GetAtt [NoticesKey, Arn]
   NoticesPolicy:
     Type: AWS::SNS::TopicPolicy
     Condition: CreatesTopic
@@ -1115,18 +1046,18 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: PublishAlarms, Effect: Allow, Principal: {Service: cloudwatch.amazonaws.com}, Action: 'sns:Publish', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices'}, Condition: {ArnLike: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-*'}}}}
+        - {Sid: PublishAlarms, Effect: Allow, Principal: {Service: cloudwatch.amazonaws.com}, Action: 'sns:Publish', Resource: !Sub 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices', Condition: {ArnLike: {'aws:SourceArn': !Sub 'arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:${Name}-*'}}}
   EmailSubscription:
     Type: AWS::SNS::Subscription
     Condition: HasEmail
     Properties:
-      TopicArn: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      TopicArn: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
       Protocol: email
       Endpoint: {Ref: Email}
   DeadLetters:
     Type: AWS::SQS::Queue
     Properties:
-      QueueName: {'Fn::Sub': '${Name}-dead-letters'}
+      QueueName: !Sub '${Name}-dead-letters'
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
   DeadLettersPolicy:
@@ -1137,18 +1068,18 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: KeepUndeliveredEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: {'Fn::GetAtt': [DeadLetters, Arn]}, Condition: {ArnLike: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*'}}}}
+        - {Sid: KeepUndeliveredEvents, Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: 'sqs:SendMessage', Resource: !GetAtt [DeadLetters, Arn], Condition: {ArnLike: {'aws:SourceArn': !Sub 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*'}}}
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: CreatesAlarms
     Properties:
-      AlarmName: {'Fn::Sub': '${Name}-dead-letters'}
+      AlarmName: !Sub '${Name}-dead-letters'
       AlarmDescription: 'An event was not delivered, or its function failed three times. Run: remediator doctor'
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions:
       - Name: QueueName
-        Value: {'Fn::GetAtt': [DeadLetters, QueueName]}
+        Value: !GetAtt [DeadLetters, QueueName]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
@@ -1156,12 +1087,12 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions:
-      - {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+      - !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Condition: CreatesDashboard
     Properties:
-      DashboardName: {'Fn::Sub': '${Name}-${AWS::Region}'}
+      DashboardName: !Sub '${Name}-${AWS::Region}'
       DashboardBody:
         Fn::Sub: |
           {"start": "-P7D", "widgets": [
@@ -1198,14 +1129,14 @@ Resources:
     Type: AWS::Events::EventBus
     Condition: IsHub
     Properties:
-      Name: {'Fn::Sub': '${Name}-hub'}
+      Name: !Sub '${Name}-hub'
   HubBusPolicy:
     Type: AWS::Events::EventBusPolicy
     Condition: IsHub
     Properties:
       EventBusName: {Ref: HubBus}
       StatementId: AcceptForwardedEvents
-      Statement: {Effect: Allow, Principal: '*', Action: 'events:PutEvents', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${Name}-hub'}, Condition: {StringEquals: {'aws:PrincipalOrgID': {Ref: OrganizationId}}, BoolIfExists: {'events:eventBusInvocation': 'true'}}}
+      Statement: {Effect: Allow, Principal: '*', Action: 'events:PutEvents', Resource: !Sub 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${Name}-hub', Condition: {StringEquals: {'aws:PrincipalOrgID': {Ref: OrganizationId}}, BoolIfExists: {'events:eventBusInvocation': 'true'}}}
   TrailBucket:
     Type: AWS::S3::Bucket
     Condition: CreatesTrail
@@ -1215,9 +1146,7 @@ Resources:
       PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
       LifecycleConfiguration:
         Rules:
-        - Id: expire
-          Status: Enabled
-          ExpirationInDays: {Ref: LogRetentionDays}
+        - {Id: expire, Status: Enabled, ExpirationInDays: {Ref: LogRetentionDays}}
   TrailBucketPolicy:
     Type: AWS::S3::BucketPolicy
     Condition: CreatesTrail
@@ -1226,8 +1155,8 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-        - {Sid: CheckBucket, Effect: Allow, Principal: {Service: cloudtrail.amazonaws.com}, Action: 's3:GetBucketAcl', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:s3:::${TrailBucket}'}, Condition: {StringEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}'}}}}
-        - {Sid: WriteLogs, Effect: Allow, Principal: {Service: cloudtrail.amazonaws.com}, Action: 's3:PutObject', Resource: {'Fn::Sub': 'arn:${AWS::Partition}:s3:::${TrailBucket}/AWSLogs/${AWS::AccountId}/*'}, Condition: {StringEquals: {'aws:SourceArn': {'Fn::Sub': 'arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}'}}}}
+        - {Sid: CheckBucket, Effect: Allow, Principal: {Service: cloudtrail.amazonaws.com}, Action: 's3:GetBucketAcl', Resource: !Sub 'arn:${AWS::Partition}:s3:::${TrailBucket}', Condition: {StringEquals: {'aws:SourceArn': !Sub 'arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}'}}}
+        - {Sid: WriteLogs, Effect: Allow, Principal: {Service: cloudtrail.amazonaws.com}, Action: 's3:PutObject', Resource: !Sub 'arn:${AWS::Partition}:s3:::${TrailBucket}/AWSLogs/${AWS::AccountId}/*', Condition: {StringEquals: {'aws:SourceArn': !Sub 'arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${Name}'}}}
   Trail:
     Type: AWS::CloudTrail::Trail
     Condition: CreatesTrail
@@ -1243,10 +1172,10 @@ Resources:
 Outputs:
   Table:
     Description: The table's name, for the CLI's --table or REMEDIATOR_TABLE.
-    Value: {'Fn::If': [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}
+    Value: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]
   TopicArn:
     Description: The SNS topic for notices and alarms.
-    Value: {'Fn::If': [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+    Value: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   DeadLetterQueueUrl:
     Description: The queue of events that were not delivered or not handled.
     Value: {Ref: DeadLetters}
@@ -1261,20 +1190,20 @@ Outputs:
     Value: {Ref: VerifyPolicy}
   SchedulerRoleArn:
     Description: A role with which your own schedules can send the scale action.
-    Value: {'Fn::GetAtt': [SchedulerRole, Arn]}
+    Value: !GetAtt [SchedulerRole, Arn]
   CapacityFunctionArn:
     Condition: HasCapacity
     Description: The capacity function.
-    Value: {'Fn::GetAtt': [CapacityFunction, Arn]}
+    Value: !GetAtt [CapacityFunction, Arn]
   VolumesFunctionArn:
     Condition: HasVolumes
     Description: The volumes function.
-    Value: {'Fn::GetAtt': [VolumesFunction, Arn]}
+    Value: !GetAtt [VolumesFunction, Arn]
   LaunchesFunctionArn:
     Condition: HasLaunches
     Description: The launches function.
-    Value: {'Fn::GetAtt': [LaunchesFunction, Arn]}
+    Value: !GetAtt [LaunchesFunction, Arn]
   VolumesRoleArn:
     Condition: HasVolumes
     Description: The role of the volumes function, for EKS access entries.
-    Value: {'Fn::GetAtt': [VolumesRole, Arn]}
+    Value: !GetAtt [VolumesRole, Arn]
