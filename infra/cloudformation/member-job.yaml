@@ -13,6 +13,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: !Data member.job_trust
+      ManagedPolicyArns: [!If [HasTopic, !Ref NoticesPolicy, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: mode
           PolicyDocument:
@@ -31,9 +32,10 @@ Resources:
               Version: "2012-10-17"
               Statement: !Data __job__.enforce
           - !Ref AWS::NoValue
-      # The hub reads the account's mode from this tag.
+      # The hub reads the account's mode and its topic from these tags.
       Tags:
         - {Key: "remediator:mode", Value: !Ref __Job__Mode}
+        - {Key: "remediator:topic", Value: !If [CreatesTopic, !Ref Notices, !Ref ExistingTopicArn]}
 
   __Job____Rule__Rule:
     Type: AWS::Events::Rule

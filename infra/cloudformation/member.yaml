@@ -56,6 +56,16 @@ Parameters:
     Default: ""
     AllowedPattern: "^([0-9]{1,9})?$"
     ConstraintDescription: must be a whole number, 0 or more
+  Email:
+    Description: An email address for this account's notices. AWS sends a confirmation link to it.
+    Type: String
+    Default: ""
+    AllowedPattern: "^([^@ ]+@[^@ ]+)?$"
+  ExistingTopicArn:
+    Description: A standard SNS topic in the hub's region for this account's notices.
+    Type: String
+    Default: ""
+    AllowedPattern: "^(arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]{1,200})?$"
   PassableRoleArns:
     Description: The instance roles of the groups that the launches function may repair. The account may be *.
     Type: CommaDelimitedList
@@ -85,6 +95,9 @@ Rules:
 
 Conditions:
   CreatesRoles: !Equals [!Ref AWS::Region, !Ref HubRegion]
+  Subscribes: !And [!Condition CreatesRoles, !Not [!Equals [!Ref Email, ""]]]
+  CreatesTopic: !And [!Condition Subscribes, !Equals [!Ref ExistingTopicArn, ""]]
+  HasTopic: !Or [!Condition Subscribes, !And [!Condition CreatesRoles, !Not [!Equals [!Ref ExistingTopicArn, ""]]]]
   CreatesReadOnlyRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref ReaderPrincipalArn, ""]]]
   CreatesOperatorRole: !And [!Condition CreatesRoles, !Not [!Equals [!Ref OperatorPrincipalArn, ""]]]
   CreatesFilesystemDocument: !And [!Condition GrowsFilesystems, !Condition HasVolumes]
@@ -116,6 +129,30 @@ Resources:
       Name: !Data filesystem.member_name
       DocumentType: Command
       Content: !Data filesystem.document
+
+  Notices:
+    Type: AWS::SNS::Topic
+    Condition: CreatesTopic
+    Properties:
+      TopicName: !Sub ${Name}-member-notices
+      KmsMasterKeyId: alias/aws/sns
+
+  EmailSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: Subscribes
+    Properties:
+      TopicArn: !If [CreatesTopic, !Ref Notices, !Ref ExistingTopicArn]
+      Protocol: email
+      Endpoint: !Ref Email
+
+  NoticesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasTopic
+    Properties:
+      ManagedPolicyName: !Sub ${Name}-member-notices
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: !Data member-topic.publish
 
   EventsRole:
     Type: AWS::IAM::Role

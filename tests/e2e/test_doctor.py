@@ -138,7 +138,7 @@ def test_the_manuals_subscription_filter_passes_problems_and_alarms(sandbox: San
     endpoint = f"arn:aws:sqs:{REGION}:{ACCOUNT}:on-call"
     subscription = sns.subscribe(TopicArn=sandbox.topic_arn, Protocol="sqs", Endpoint=endpoint)
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.DOTALL)
-    [commands] = [block for block in blocks if "FilterPolicy" in block]
+    [commands] = [block for block in blocks if "FilterPolicyScope" in block]
     variables = {"SUBSCRIPTION_ARN": subscription["SubscriptionArn"], "AWS_REGION": REGION}
     assert paste({"fix": commands}, ROOT, **variables).stderr == ""
 

@@ -7,7 +7,7 @@ from typing import Any
 from samtranslator.yaml_helper import yaml_parse
 
 from infra.sam import Stack
-from infra.system import System, policy, recycle_bin_rule, ssm_document, statements
+from infra.system import System, pick, policy, recycle_bin_rule, ssm_document, statements
 from sandbox import ACCOUNT, REGION, Json
 from templates import MEMBER_TEMPLATE
 
@@ -47,7 +47,9 @@ class MemberStack(Stack):
             targets = [(each["Arn"], each["RoleArn"]) for each in p["Targets"]]
             rule = {"pattern": p["EventPattern"], "targets": targets}
             return "rule", f"{self.region}/{p['Name']}", rule
-        kind, _, part = super()._part(logical, resource)
+        kind, name, part = super()._part(logical, resource)
+        if kind in ("topic", "subscription"):
+            return kind, name, part
         if kind == "policy":
             return kind, p["ManagedPolicyName"], part
         if kind == "document":
@@ -66,10 +68,8 @@ def member_system_of(plan: Json) -> System:
 
     handled = ("iam_role", "iam_role_policy", "cloudwatch_event_rule", "cloudwatch_event_target")
     kinds = {it["type"].removeprefix("aws_") for it in plan["resource_changes"]}
-    assert kinds - {"rbin_rule", "ssm_document", "iam_role_policy_attachment"} == {
-        *handled,
-        "iam_policy",
-    }
+    optional = {"rbin_rule", "ssm_document", "sns_topic", "sns_topic_subscription"}
+    assert kinds - {*optional, "iam_role_policy_attachment"} == {*handled, "iam_policy"}
     policies = {each["role"]: each["policy"] for each in planned("aws_iam_role_policy")}
     targets = {(it["region"], it["rule"]): it for it in planned("aws_cloudwatch_event_target")}
     system: System = {"role": {}, "rule": {}}
@@ -91,6 +91,10 @@ def member_system_of(plan: Json) -> System:
         }
     for it in planned("aws_ssm_document"):
         system.setdefault("document", {})[f"{it['region']}/{it['name']}"] = ssm_document(it)
+    for topic in planned("aws_sns_topic"):
+        system["topic"] = {topic["name"]: pick(topic, "kms_master_key_id")}
+    for each in planned("aws_sns_topic_subscription"):
+        system["subscription"] = {each["endpoint"]: pick(each, "topic_arn protocol")}
     for rule in planned("aws_rbin_rule"):
         kind, _, part = recycle_bin_rule(rule, rule["retention_period"][0])
         system.setdefault(kind, {})[rule["region"]] = part

@@ -21,8 +21,10 @@ from templates import MEMBER_TEMPLATE
 ENFORCING = {f"{job}_mode": "enforce" for job in JOBS}
 MEMBERS: dict[str, Json] = {
     "the defaults": {},
-    "one job off": {"capacity_mode": "off", "volumes_mode": "enforce"},
+    "one job off": {"capacity_mode": "off", "volumes_mode": "enforce", "email": "a@example.com"},
     "everything set": {
+        "email": "a@example.com",
+        "existing_topic_arn": TOPIC,
         **ENFORCING,
         "name": "ops",
         "karpenter_termination": True,
@@ -113,6 +115,8 @@ def test_a_stack_set_can_deploy_the_member_template_as_it_is() -> None:
         "AWS::IAM::ManagedPolicy",
         "AWS::IAM::Role",
         "AWS::Events::Rule",
+        "AWS::SNS::Subscription",
+        "AWS::SNS::Topic",
         "AWS::Rbin::Rule",
         "AWS::SSM::Document",
     }
@@ -129,6 +133,17 @@ def test_a_member_role_trusts_only_its_own_hub_function(job: str) -> None:
             if role.trusts(Caller(job, role_name, name, account=account, path=path)):
                 trusted.append((account, name))
     assert trusted == [(ACCOUNT, f"remediator-{job}")]
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_member_role_may_publish_to_the_members_topic_and_to_no_other(job: str) -> None:
+    system, name = MemberStack(email="a@example.com").system(), f"remediator-member-{job}"
+    role, own = system["role"][name], f"arn:aws:sns:{REGION}:{ACCOUNT}:remediator-member-notices"
+    assert role["tags"]["remediator:topic"] == own
+    [attached] = role["attached"]
+    policy = Policy(system["policy"][attached.rpartition("/")[2]]["statements"])
+    assert [policy.allows(Request("sns:Publish", it)) for it in (own, TOPIC)] == [True, False]
+    assert MemberStack().system()["role"][name]["attached"] == []
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -4,7 +4,7 @@ import pytest
 
 from infra.evaluator import Request
 from infra.hub import ORGANIZATION, MemberStack
-from infra.iam import Policy
+from infra.iam import TOPIC, Policy
 from infra.sam import HERE
 from infra.test_calls import calls, denied, is_read_in_any_mode  # noqa: F401 (`calls` is a fixture)
 from sandbox import ACCOUNT, Json
@@ -35,11 +35,9 @@ def test_a_member_role_allows_every_call_made_with_it(
     mode: str,
 ) -> None:
     name = f"remediator-member-{job}"
-    policy = Policy(
-        MemberStack(filesystem_growth=True, **{f"{job}_mode": mode}).system()["role"][name][
-            "statements"
-        ]
-    )
+    system = MemberStack(**{f"{job}_mode": mode}, existing_topic_arn=TOPIC, filesystem_growth=True).system()
+    notices = system["policy"]["remediator-member-notices"]["statements"]
+    policy = Policy([*system["role"][name]["statements"], *notices])
     made = [
         call
         for call in calls

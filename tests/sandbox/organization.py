@@ -102,6 +102,9 @@ class Organization:
         if not caller.is_assumed:
             return
         role = account.roles.get(caller.role)
+        topic = role and role.tags.get("remediator:topic")
+        if topic and (call.name, call.params.get("TopicArn")) == ("sns:Publish", topic):
+            return
         is_elsewhere = call.service in (*HUB_SERVICES, "organizations")
         if not role or is_elsewhere or (call.is_write and not role.may_write):
             message = f"User: {caller.arn} is not authorized to perform: {call.name}"

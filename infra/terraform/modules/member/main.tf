@@ -72,7 +72,7 @@ resource "aws_iam_role" "job" {
   permissions_boundary = var.permissions_boundary_arn
   tags = merge(
     var.tags,
-    { "remediator:mode" = each.value },
+    { "remediator:mode" = each.value, "remediator:topic" = local.has_topic ? local.topic_arn : "" },
     each.key == "volumes" ? local.volumes_settings : {},
   )
 }

@@ -182,6 +182,28 @@ variable "verifier_principal_arn" {
   }
 }
 
+variable "email" {
+  description = "An email address for this account's notices. AWS sends a confirmation link to it."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.email == null || can(regex("^[^@ ]+@[^@ ]+$", var.email))
+    error_message = "email must be an email address."
+  }
+}
+
+variable "existing_topic_arn" {
+  description = "A standard SNS topic in the hub's region for this account's notices."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.existing_topic_arn == null || can(regex("^arn:[a-z-]+:sns:${var.hub_region}:[0-9]{12}:[A-Za-z0-9_-]{1,200}$", var.existing_topic_arn))
+    error_message = "existing_topic_arn must be the ARN of a standard SNS topic in the hub's region."
+  }
+}
+
 variable "permissions_boundary_arn" {
   description = "A permissions boundary for every role."
   type        = string
