@@ -1,6 +1,8 @@
 """What the tests of `pause`, `doctor` and `replay` have in common."""
 
 import json
+import os
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from moto.scheduler.models import scheduler_backends
 from infra.sam import HERE, Stack
 from sandbox import ACCOUNT, REGION, CliRun, Json, Sandbox
 from sandbox.calls import JOBS
+from sandbox.programs import binary
 
 TOPIC = f"arn:aws:sns:{HERE}:remediator-notices"
 
@@ -62,3 +65,19 @@ def only_finding(sandbox: Sandbox) -> Json:
     [finding] = [outcome for outcome in run.outcomes if outcome["reason"] not in healthy]
     assert (run.code, finding["status"]) == (1, "needs-person")
     return finding
+
+
+def paste(finding: Json, directory: Path, **variables: str) -> "subprocess.CompletedProcess[str]":
+    """Runs a finding's fix in a shell that has no table set and another default region."""
+    env = os.environ | {
+        "PATH": f"{binary('remediator').parent}:{os.environ['PATH']}",
+        "AWS_REGION": "eu-west-1",
+        "AWS_DEFAULT_REGION": "eu-west-1",
+        "EMAIL": "",
+        **variables,
+    }
+    env.pop("REMEDIATOR_TABLE", None)
+    command = ["bash", "-e", "-c", finding["fix"]]
+    return subprocess.run(
+        command, cwd=directory, env=env, capture_output=True, text=True, check=False
+    )

@@ -1,20 +1,18 @@
 """`remediator doctor`, on a deployment that is healthy and with each part broken."""
 
 import json
-import os
 import re
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from moto.sns.models import sns_backends
 
-from e2e.operating import TOPIC, cli, deploy, only_finding, stored_schedule, sweep_all
+from e2e.operating import TOPIC, cli, deploy, only_finding, paste, stored_schedule, sweep_all
 from infra.iam import Policy, requests_of
 from infra.sam import Stack
-from sandbox import ACCOUNT, REGION, Json, Sandbox
-from sandbox.programs import ROOT, binary
+from sandbox import ACCOUNT, REGION, Sandbox
+from sandbox.programs import ROOT
 
 
 @pytest.fixture
@@ -22,22 +20,6 @@ def healthy(sandbox: Sandbox) -> Sandbox:
     deploy(sandbox)
     sweep_all(sandbox)
     return sandbox
-
-
-def paste(finding: Json, directory: Path, **variables: str) -> "subprocess.CompletedProcess[str]":
-    """Runs a finding's fix in a shell that has no table set and another default region."""
-    env = os.environ | {
-        "PATH": f"{binary('remediator').parent}:{os.environ['PATH']}",
-        "AWS_REGION": "eu-west-1",
-        "AWS_DEFAULT_REGION": "eu-west-1",
-        "EMAIL": "",
-        **variables,
-    }
-    env.pop("REMEDIATOR_TABLE", None)
-    command = ["bash", "-e", "-c", finding["fix"]]
-    return subprocess.run(
-        command, cwd=directory, env=env, capture_output=True, text=True, check=False
-    )
 
 
 def assert_read_only_policy_allows(sandbox: Sandbox, action: str) -> None:

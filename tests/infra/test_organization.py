@@ -8,7 +8,7 @@ import pytest
 
 from infra.evaluator import Request
 from infra.hub import HUB, MEMBER, ORGANIZATION, MemberStack, member_system_of
-from infra.iam import GROUP, TABLE, VOLUME, Policy
+from infra.iam import GROUP, TABLE, TOPIC, VOLUME, Policy
 from infra.module import Module, system_of
 from infra.release import lay_out_release
 from infra.sam import Stack

@@ -120,8 +120,9 @@ impl ResizeGroup {
             _ => return None,
         };
         let message = format!("The group cannot wake, because {cause}. It is due to wake to {}.", self.resize.after);
-        let outcome = Outcome::new(Job::Capacity, &self.group.arn, reason::WAKE_BLOCKED, message)
-            .with_fix(fix::wake_now(env, &self.group.id) + "\n" + remedy);
+        let outcome = Outcome::new(Job::Capacity, &self.group.arn, reason::WAKE_BLOCKED, message).with_fix(
+            fix::wake_now(env, &self.group.id, self.resize.after.min(), self.resize.after.desired()) + "\n" + remedy,
+        );
         Some(Report::notice(outcome, SCHEDULE_SUBJECT, ""))
     }
 

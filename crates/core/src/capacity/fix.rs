@@ -41,9 +41,21 @@ pub(super) fn remediator(env: Env<'_>, arguments: impl std::fmt::Display) -> Fix
     command::remediator(&env.scope.region, env.settings.table.as_deref(), arguments)
 }
 
-pub(super) fn wake_now(env: Env<'_>, group: &GroupId) -> Fix {
+pub(super) fn wake_now(env: Env<'_>, group: &GroupId, min: u32, desired: u32) -> Fix {
     let command = remediator(env, format_args!("wake {}", shell_quote(&group.to_string())));
-    Fix::from("To wake the group with your own permissions:\n") + command
+    let start = match group {
+        GroupId::Nodegroup { cluster, name } => format!(
+            "eks update-nodegroup-config --cluster-name {} --nodegroup-name {} --scaling-config minSize={min},desiredSize={desired}",
+            shell_quote(cluster),
+            shell_quote(name)
+        ),
+        GroupId::Asg(name) => format!(
+            "autoscaling update-auto-scaling-group --auto-scaling-group-name={} --min-size {min} --desired-capacity {desired}",
+            shell_quote(name.as_str())
+        ),
+    };
+    let start = Fix::from("\nTo start it without the hub's operator:\n") + command::aws(&env.scope.region, start);
+    Fix::from("To wake the group with your own permissions:\n") + command + start.only_without_records()
 }
 
 impl PlanInput<'_> {

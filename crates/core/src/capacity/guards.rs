@@ -91,7 +91,7 @@ impl PlanInput<'_> {
                     format_time(due),
                     waiting.outcome.message
                 );
-                let fix = fix::wake_now(self.env, &self.group.id);
+                let fix = fix::wake_now(self.env, &self.group.id, resize.after.min(), resize.after.desired());
                 Report::notice(self.outcome(reason::WAKE_OVERDUE, message).with_fix(fix), WAKE_SUBJECT, due.to_string())
             }
             _ => waiting.expected_by(due),

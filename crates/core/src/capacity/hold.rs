@@ -23,7 +23,7 @@ use crate::plan::Report;
 use crate::reason as shared;
 use crate::scope::Job;
 use crate::settings::Mode;
-use crate::tags::{DESIRED, SCHEDULE};
+use crate::tags::{AWAKE_UNTIL, DESIRED, SCHEDULE};
 use crate::text::shell_quote;
 
 /// How long before the end of a hold its warning is sent.
@@ -147,7 +147,10 @@ pub(super) fn hold_warning(input: &PlanInput<'_>, calendar: &Calendar) -> Option
             "The group will sleep on {}. Its hold ends then, and its instances are terminated.",
             calendar.show(until)
         );
-        let wake = fix::remediator(env, format_args!("wake {} --for 2h", shell_quote(&group.id.to_string())));
+        let tag =
+            input.tag_edit(AWAKE_UNTIL, &(until + SignedDuration::from_hours(2)).strftime("%FT%H:%MZ").to_string());
+        let wake = fix::remediator(env, format_args!("wake {} --for 2h", shell_quote(&group.id.to_string())))
+            + (Fix::from("\nOr, without the hub's operator, set a tag. ") + tag).only_without_records();
         let outcome = input.outcome(reason::HELD_AWAKE, message).with_fix(Fix::from("To keep it up longer:\n") + wake);
         Report::notice(outcome, HOLD_SUBJECT, until.to_string())
     })

@@ -130,5 +130,6 @@ pub fn wake_overdue(arn: &str, state: &GroupState, env: Env<'_>) -> Option<Repor
         format_time(due)
     );
     let outcome = Outcome::new(Job::Capacity, arn, reason::WAKE_OVERDUE, message);
-    Some(Report::notice(outcome.with_fix(fix::wake_now(env, &GroupId::parse(arn)?)), WAKE_SUBJECT, due.to_string()))
+    let fix = fix::wake_now(env, &GroupId::parse(arn)?, saved.min, saved.desired);
+    Some(Report::notice(outcome.with_fix(fix), WAKE_SUBJECT, due.to_string()))
 }
