@@ -92,7 +92,10 @@ def test_the_snapshots_tags_are_enough_when_the_table_is_lost(
     sandbox.client("dynamodb").delete_table(TableName=sandbox.table)
     for _ in range(2):
         assert sandbox.cli("undo", *sandbox.snapshots.all, "--yes").code == 0
-    assert [settings(new) for new in sandbox.ebs.volumes.values()] == [settings(old)]
+    [new], [snapshot] = sandbox.ebs.volumes.values(), sandbox.snapshots.all.values()
+    assert settings(new) == settings(old)
+    assert {tag["Key"]: tag["Value"] for tag in new["Tags"]} == {"Name": "data", "team": "a b"}
+    assert {"Key": "team", "Value": "a b"} in snapshot["Tags"]
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["change-first", "snapshot-first"])

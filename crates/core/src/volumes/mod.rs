@@ -17,6 +17,7 @@ pub mod resize;
 pub mod restore;
 pub mod retention;
 mod row;
+pub mod snapshot_tags;
 pub mod spec;
 pub mod tagging;
 pub mod untagged;

@@ -99,11 +99,11 @@ impl Messages<'_> {
             return self.outcome(reason::VOLUME_RESTORED, message).with_fix(fix);
         };
 
-        let wanted = deleted.tags_to_restore();
-        if wanted != Tags::default() && wanted.iter().all(|(key, _)| tags.exact(key).is_none()) {
+        let wanted: Tags = deleted.tags_to_restore().iter().filter(|(key, _)| tags.exact(key).is_none()).collect();
+        if wanted != Tags::default() {
             let list = json!(Vec::from_iter(wanted.iter().map(|(key, value)| json!({"Key": key, "Value": value}))));
             let tag = self.ec2(format_args!("create-tags --resources {id} --tags {}", shell_quote(&list.to_string())));
-            fix += Fix::from("It was created without the old volume's tags. To add them:\n  ") + tag + "\n";
+            fix += Fix::from("It lacks some of the old volume's tags. To add them:\n  ") + tag + "\n";
         }
         fix += format!(
             "If Terraform managed the old volume:\n  \

@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::action::{Method, Restore, VISIBLE_WITHIN, completed_entry, restored};
 use crate::change::{Change, ChangeEvent, ChangeState};
-use crate::ids::{ChangeId, SnapshotId, VolumeId};
+use crate::ids::{ChangeId, VolumeId};
 use crate::plan::{Env, Plan};
 use crate::scope::Job;
-use crate::tags::Tags;
 use crate::volumes::messages::messages;
 use crate::volumes::model::{Snapshot, SnapshotState, Volume, VolumeState};
 use crate::volumes::recycle_bin::RecycledVolume;
 use crate::volumes::retention::state::{DELETE_VOLUME, DeletedVolume, SnapshotRecord, is_removed_by_undo};
+use crate::volumes::snapshot_tags::user_tags;
 use crate::volumes::spec::VolumeSpec;
 
 #[derive(Clone, Debug)]
@@ -49,10 +49,10 @@ pub struct Sources {
 #[derive(Clone, Copy, Debug)]
 pub struct ReadSources;
 
-/// A deletion as the snapshot's tags describe it, for when the table is lost. The user's tags are not in them.
+/// A deletion as the snapshot's tags describe it, for when the table is lost.
 pub fn deletion_from_snapshot(snapshot: &Snapshot, env: Env<'_>) -> Result<Change, String> {
     let (volume, shape) = VolumeSpec::from_snapshot_tags(&snapshot.tags)?;
-    Ok(unrecorded_deletion(snapshot.id.as_str(), volume, shape, Some(snapshot.id.clone()), env))
+    Ok(unrecorded_deletion(snapshot.id.as_str(), volume, shape, Some(snapshot), env))
 }
 
 /// A deletion that the function did not make, such as that of a `with-instance` volume.
@@ -65,12 +65,13 @@ fn unrecorded_deletion(
     name: &str,
     volume: VolumeId,
     shape: VolumeSpec,
-    snapshot: Option<SnapshotId>,
+    snapshot: Option<&Snapshot>,
     env: Env<'_>,
 ) -> Change {
     let change = Change::new(Job::Volumes, &volume.arn(env.scope), DELETE_VOLUME, env.now);
-    let deleted =
-        DeletedVolume { volume, shape, tags: Tags::default(), snapshot, device: None, recycle_bin_days: None };
+    let tags = snapshot.into_iter().flat_map(|snapshot| user_tags(&snapshot.tags)).collect();
+    let snapshot = snapshot.map(|snapshot| snapshot.id.clone());
+    let deleted = DeletedVolume { volume, shape, tags, snapshot, device: None, recycle_bin_days: None };
     Change { id: format!("{}-{name}", Job::Volumes).into(), state: ChangeState::Done, before: json!(deleted), ..change }
 }
 

@@ -17,6 +17,7 @@ use remediator_core::volumes::orphans::writes::{
     CreateSnapshot, DeleteVolume, INTERRUPTED, KEPT_FOR_KUBERNETES, SNAPSHOT_UNUSABLE, VerifiedOrphan,
 };
 use remediator_core::volumes::retention::state::SnapshotRecord;
+use remediator_core::volumes::snapshot_tags::with_user_tags;
 
 use crate::kubernetes::ClusterReader;
 use crate::runtime::error::ignore_conflict;
@@ -132,8 +133,7 @@ impl<C: VolumesApi> Action<C, CreateSnapshot> for Cleanup<'_> {
     async fn call(&self, aws: &C, write: &CreateSnapshot, permit: Permit) -> Result<SnapshotId, AwsError> {
         let volume = &write.orphan.volume;
         let ours = volume.spec.snapshot_tags(&volume.id, &write.token);
-        let name = volume.tags.exact("Name").map(|name| ("Name", name));
-        aws.create_snapshot(permit, &volume.id, &ours.iter().chain(name).collect()).await
+        aws.create_snapshot(permit, &volume.id, &with_user_tags(&ours, &volume.tags)).await
     }
 
     async fn record_result(
