@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import pytest
 
-from e2e.helpers.hub import CLEANUP, assumed, cli, join, lock_out, organization
+from e2e.helpers.hub import CLEANUP, assumed, cli, delete_orphans, join, lock_out, organization
 from sandbox import ACCOUNT, REGION, Account, Hub, NodeGroup, Sandbox
 
 OFFICE = {"remediator:schedule": "Mon-Fri 09:00-19:00 Asia/Tokyo"}
@@ -260,3 +260,14 @@ def test_a_members_tag_replaces_the_hubs_recycle_bin_days(sandbox: Sandbox) -> N
     ]
     assert days == [["0"], ["5"], ["5"]]
     assert emails(sandbox).count('remediator:recycle-bin-days is "a week"') == 1
+
+
+def test_a_members_tags_replace_the_hubs_grace_and_daily_limit(sandbox: Sandbox) -> None:
+    hub, members = organization(sandbox, "volumes", 4)
+    chosen = (("grace", ""), ("grace", "30d"), ("grace", "30 days"), ("max-deletes-per-day", "0"))
+    for member, (key, value) in zip(members, chosen, strict=True):
+        member.roles["remediator-member-volumes"].tags[f"remediator:{key}"] = value
+        sandbox.make_in(REGION, member.id).volume(tags=CLEANUP)
+    delete_orphans(sandbox, hub, members)
+    assert [len(sandbox.region(REGION, each.id).ebs.volumes) for each in members] == [0, 1, 1, 1]
+    assert "so the account is only observed" in emails(sandbox)

@@ -69,8 +69,9 @@ pub fn unit_not_found(job: Job, hub: &Scope, unit: &str, is_excluded: bool) -> O
 }
 
 pub fn invalid_role_tag(job: Job, member: &Scope, role: &str, tag: &InvalidTag) -> Outcome {
-    let (InvalidTag { key, value, expected }, account) = (tag, &member.account);
-    let message = format!("{key} is {value:?} on the role {role} in account {account}, so the hub's setting applies.");
+    let (InvalidTag { key, value, expected, stops_changes }, account) = (tag, &member.account);
+    let effect = if *stops_changes { "the account is only observed" } else { "the hub's setting applies" };
+    let message = format!("{key} is {value:?} on the role {role} in account {account}, so {effect}.");
     Outcome::new(job, member.account_arn(), BAD_TAG, message)
         .with_fix(format!("Deploy the member template again. The value must be {expected}."))
 }

@@ -6,14 +6,24 @@ const MODE_TAG: &str = "remediator:mode";
 const TOPIC_TAG: &str = "remediator:topic";
 
 /// Each tag that replaces a setting of the hub in the role's account, with the variable of that setting.
-const OVERRIDES: &[(&str, &str)] = &[("remediator:recycle-bin-days", settings::RECYCLE_BIN_DAYS)];
+const OVERRIDES: &[(&str, &str)] = &[
+    ("remediator:grace", settings::GRACE),
+    ("remediator:snapshot-retention", settings::SNAPSHOT_RETENTION),
+    ("remediator:max-deletes-per-day", settings::MAX_DELETES_PER_DAY),
+    ("remediator:recycle-bin-days", settings::RECYCLE_BIN_DAYS),
+];
 
-/// A tag whose value cannot be read. The hub's setting applies instead.
+/// The hub's value of one of these may delete sooner or more than the account has asked for.
+const LIMITS: [&str; 3] = [settings::GRACE, settings::SNAPSHOT_RETENTION, settings::MAX_DELETES_PER_DAY];
+
+/// A tag whose value cannot be read.
 #[derive(Debug, PartialEq, Eq)]
 pub struct InvalidTag {
     pub key: &'static str,
     pub value: String,
     pub expected: &'static str,
+    /// Whether the account is only observed. Otherwise the hub's setting applies.
+    pub stops_changes: bool,
 }
 
 /// The settings in a member whose role has these tags. Enforce mode needs both the hub's setting and the tag.
@@ -34,7 +44,11 @@ pub fn member_settings(hub: &Settings, tags: &[(String, String)]) -> (Settings, 
         match Settings::read(|name| variables.get(name).cloned()) {
             Ok(overridden) => settings = overridden,
             Err(SettingError::Invalid { expected, .. } | SettingError::Missing { expected, .. }) => {
-                invalid.push(InvalidTag { key, value: value.to_owned(), expected });
+                let stops_changes = LIMITS.contains(&variable);
+                if stops_changes {
+                    settings.mode = Mode::Observe;
+                }
+                invalid.push(InvalidTag { key, value: value.to_owned(), expected, stops_changes });
             }
         }
     }
@@ -57,6 +71,26 @@ pub fn member_topic(hub: &Settings, tags: &[(String, String)]) -> Result<Option<
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::time::days;
+
+    #[test]
+    fn an_account_chooses_its_limits_and_is_only_observed_while_one_is_invalid() {
+        let hub = Settings { mode: Mode::Enforce, table: Some("state".into()), ..Settings::default() };
+        let with = |[grace, retention, deletes]: [&str; 3]| {
+            let tags = [
+                (MODE_TAG, "enforce"),
+                ("remediator:grace", grace),
+                ("remediator:snapshot-retention", retention),
+                ("remediator:max-deletes-per-day", deletes),
+            ];
+            member_settings(&hub, &tags.map(|(key, value)| (key.to_owned(), value.to_owned()))).0
+        };
+        let chosen = Settings { grace: days(30), snapshot_retention: days(1), max_deletes_per_day: 0, ..hub.clone() };
+        assert_eq!((with(["30d", "1d", "0"]), with(["", "", ""])), (chosen, hub.clone()));
+        for values in [["30 days", "", ""], ["", "ever", ""], ["", "", "-1"]] {
+            assert_eq!(with(values).mode, Mode::Observe, "{values:?}");
+        }
+    }
 
     #[test]
     fn a_members_topic_is_a_standard_topic_other_than_the_hubs() {
