@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 from e2e.helpers.hub import (
@@ -18,7 +17,6 @@ from e2e.helpers.hub import (
 )
 from e2e.operating import TOPIC, deploy
 from sandbox import ACCOUNT, REGION, NodeGroup, Sandbox
-from sandbox.programs import ROOT
 
 OFFICE = {"remediator:schedule": "Mon-Fri 09:00-19:00 Asia/Tokyo"}
 RESUMED = ["pause-lifted", "change-waiting", "change-waiting"]
@@ -190,33 +188,3 @@ def test_doctor_sends_a_hubs_dead_letter_back_to_its_function(sandbox: Sandbox) 
     sandbox.client("sqs").send_message(QueueUrl=url, MessageBody="{}")
     fix = cli(sandbox, "doctor").outcome("dead-letters")["fix"]
     assert ("lambda invoke --function-name remediator-JOB" in fix, "replay" in fix) == (True, False)
-
-
-def copy_records(source_table: str) -> None:
-    """Runs the manual's command. Both tables are in the sandbox's own account and region."""
-    page = (ROOT / "docs/organizations.md").read_text()
-    [command] = re.findall(r"aws dynamodb scan.*?done", page, re.DOTALL)
-    command = re.sub(r"--profile \S+ --region \S+", "", command)
-    command = command.replace("--table-name remediator", f"--table-name {source_table}", 1)
-    subprocess.run(["bash", "-euo", "pipefail", "-c", command], check=True, timeout=300)
-
-
-def test_after_the_manuals_move_a_hub_wakes_a_group_to_its_saved_sizes(sandbox: Sandbox) -> None:
-    table = sandbox.client("dynamodb").describe_table(TableName=sandbox.table)["Table"]
-    keys = {name: table[name] for name in ("KeySchema", "AttributeDefinitions")}
-    sandbox.client("dynamodb").create_table(TableName="old", BillingMode="PAY_PER_REQUEST", **keys)
-    group = sandbox.make.nodegroup(sizes=(2, 3, 4), tags=OFFICE)
-    single = sandbox.function("capacity", table="old", topic_arn=None)
-    single.sweep()
-    sandbox.clock.set(NIGHT)
-    change = single.sweep().outcome()["change_id"]
-    cli(sandbox, "pause", "--job", "capacity", "--table", "old")
-    copy_records("old")
-
-    sandbox.organization.add_account()
-    hub = sandbox.hub("capacity", accounts=ACCOUNT)
-    hub.enroll(sandbox.organization.accounts[ACCOUNT])
-    sandbox.clock.set(MORNING)
-    assert "woken" in hub.sweep().reasons
-    assert group.sizes == (2, 3, 4)
-    assert change in cli(sandbox, "history", "--account", ACCOUNT).stdout

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from infra.iam import GROUP, INSTANCE, SNAPSHOT, Policy, requests_of, tags_in
-from sandbox import ACCOUNT, Json
+from infra.iam import GROUP, INSTANCE, SNAPSHOT, Policy, leading_keys, requests_of, tags_in
+from infra.teams import may_use_table, on_keys
+from sandbox import ACCOUNT, REGION, Json
 from sandbox.calls import JOBS, READS
 
+TEAM = "444455556666"
 OPT_INS = {"passable_role_arns": [f"arn:aws:iam::{ACCOUNT}:role/a"], "karpenter_termination": True}
 OPT_INS |= {"filesystem_growth": True}
 #: Rights that no call of ours names, because AWS checks or uses them on a function's behalf.
@@ -84,3 +86,33 @@ def test_the_read_only_policy_allows_every_read_of_the_cli_and_no_write(calls: l
     assert denied(policy, [call for call in made if not is_write(call["action"])], calls) == set()
     other_reads = {"logs:FilterLogEvents", "sqs:ReceiveMessage"}
     assert set(filter(is_write, policy.granted)) - other_reads == set()
+
+
+def by_operators(calls: list[Json]) -> list[Json]:
+    commands = ("forget", "keep", "pause", "resume", "scale", "sleep", "undo", "wake")
+    made = (call for call in calls if call.get("command") in commands)
+    return [call for call in made if not call["action"].startswith(("sts:", "organizations:"))]
+
+
+def test_the_operator_policy_allows_every_call_of_its_commands(calls: list[Json]) -> None:
+    policy, made = Policy.operator(**OPT_INS), by_operators(calls)
+    # The policy is for the deployment's own region, and the tests of a hub use several.
+    assert denied(policy, [call | {"region": REGION} for call in made], calls) == set()
+    writes = set(filter(is_write, policy.granted - Policy.read_only().granted))
+    unused = writes - {call["action"] for call in made} - set(ON_BEHALF)
+    # EC2 uses a volume's key on the caller's behalf.
+    assert {action for action in unused if not action.startswith("kms:")} == set()
+
+
+def test_a_team_may_write_each_kind_of_record_that_those_commands_write(calls: list[Json]) -> None:
+    writes = (call for call in by_operators(calls) if call["action"] == "dynamodb:PutItem")
+    keys = {key for call in writes for key in leading_keys(call["parameters"])}
+    own = {key for key in keys if "#organization#" not in key and "#pause" not in key}
+    refused = {key for key in own if not may_use_table(TEAM, on_keys("PutItem", of_team(key)))}
+    # With a team's credentials, the CLI does without these.
+    assert {key.rpartition("#")[2] for key in refused} <= {"notice", "snapshot", "volume"}
+
+
+def of_team(key: str) -> str:
+    job, _, rest = key.split("#", 2)
+    return f"{job}#{TEAM}#{rest}"

@@ -153,9 +153,12 @@ class Sandbox:
         stdin: str | bytes = b"",
         env: Env | None = None,
         cwd: Path | None = None,
+        account: str = ACCOUNT,
     ) -> CliRun:
         """Runs `remediator` with REMEDIATOR_TABLE set. A variable of `None` is left unset."""
-        caller = Caller("cli", USER.role, "terminal")
+        role = USER.role if account == ACCOUNT else "team"
+        caller = Caller("cli", role, "terminal", command=str(args[0]) if args else None)
+        caller.account = account
         own = {"AWS_ACCESS_KEY_ID": self._gateway.issue_key(caller), "REMEDIATOR_TABLE": self.table}
         variables = for_product({**own, **self.clock.environment(), **(env or {})})
         data = stdin.encode() if isinstance(stdin, str) else stdin

@@ -37,6 +37,7 @@ class Caller:
     mode: str | None = None  # a function's REMEDIATOR_MODE
     kill: Callable[[], None] | None = None
     pid: int | None = None  # of the CLI
+    command: str | None = None  # the CLI's subcommand
     calls: list["Call"] = field(default_factory=list, repr=False)
     account: str = ACCOUNT
     path: str = "/"  # of the role
@@ -117,6 +118,7 @@ def append_to_log(call: Call, *, in_organization: bool = False) -> None:
     line = {
         "caller": (side if in_organization and not call.caller.is_single else "")
         + call.caller.name,
+        "command": call.caller.command,
         "mode": call.caller.mode,
         "action": call.name,
         "region": call.region,

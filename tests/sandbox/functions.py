@@ -19,6 +19,7 @@ class Function:
     env: dict[str, str | None]
     command: Sequence[str] | None = None  # in place of the job's binary
     role_path: str = "/"
+    region: str = REGION
 
     @property
     def name(self) -> str:
@@ -26,7 +27,7 @@ class Function:
 
     @property
     def arn(self) -> str:
-        return f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:{self.name}"
+        return f"arn:aws:lambda:{self.region}:{ACCOUNT}:function:{self.name}"
 
     def warm(self) -> Process:
         """One process for several events: `with function.warm() as process:`."""
@@ -35,6 +36,7 @@ class Function:
         caller.is_single = not self.env.get("REMEDIATOR_MEMBER_ROLE")
         provided = {
             "AWS_ACCESS_KEY_ID": self.gateway.issue_key(caller),
+            "AWS_REGION": self.region,
             "AWS_SESSION_TOKEN": "sandbox",
             "AWS_LAMBDA_FUNCTION_NAME": self.name,
             "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",

@@ -100,6 +100,7 @@ class Organization:
             code = codes.get(call.service, "UnrecognizedClientException")
             raise AwsError(code, "The security token included in the request is invalid.", 403)
         if not caller.is_assumed:
+            _find_table(call)
             return
         role = account.roles.get(caller.role)
         topic = role and role.tags.get("remediator:topic")
@@ -187,6 +188,16 @@ class Organization:
         if parent not in (None, ROOT_ID, *self.units):
             raise AwsError("ParentNotFoundException", "You specified a parent that doesn't exist.")
         return parent
+
+
+def _find_table(call: Call) -> None:
+    """A table's name is looked up in the caller's account, and an ARN only in its own region."""
+    if call.service != "dynamodb" or not call.caller.is_product:
+        return
+    for table in call.params.get("RequestItems") or [call.params["TableName"]]:
+        here = f"arn:aws:dynamodb:{call.region}:"
+        if not (table.startswith(here) if ":" in table else call.caller.account == ACCOUNT):
+            raise AwsError("ResourceNotFoundException", "Requested resource not found")
 
 
 def _page(key: str, items: Iterable[Json], params: Json) -> Json:

@@ -91,6 +91,8 @@ pub struct Aws {
     pub(crate) config: SdkConfig,
     region: String,
     clients: Clients,
+    /// For the one table that is named by its ARN.
+    table_client: OnceCell<aws_sdk_dynamodb::Client>,
     pub(crate) batchers: Batchers,
     pub(crate) rates: Rc<RateLimiter>,
     /// By account and region. They outlive a member's clients, which last one invocation.
@@ -151,6 +153,13 @@ impl Aws {
         Self { clients, rates, deadline: self.deadline.clone(), ..Self::new(config.build(), member.region.clone()) }
     }
 
+    /// DynamoDB takes a table's ARN only in the table's own region.
+    pub(crate) fn dynamodb_for(&self, table: &str) -> &aws_sdk_dynamodb::Client {
+        let Some(Scope { region, .. }) = Scope::from_arn(table) else { return self.dynamodb() };
+        let config = || self.dynamodb().config().to_builder().region(Region::new(region)).build();
+        self.table_client.get_or_init(|| aws_sdk_dynamodb::Client::from_conf(config()))
+    }
+
     pub fn region(&self) -> &str {
         &self.region
     }
@@ -175,6 +184,7 @@ impl Aws {
             config,
             region,
             clients: Clients::default(),
+            table_client: OnceCell::new(),
             batchers: Batchers::default(),
             rates: Rc::default(),
             member_rates: RefCell::default(),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use aws_sdk_dynamodb::types::AttributeValue::S;
 use aws_sdk_dynamodb::types::KeysAndAttributes;
+use remediator_core::scope::Scope;
 use remediator_engine::{AwsError, ErrorKind, Item, Key, Page};
 
 use crate::Aws;
@@ -26,11 +27,11 @@ pub(crate) async fn get(aws: &Aws, table: &str, key: &Key) -> Result<Option<Item
 }
 
 async fn get_one(aws: &Aws, table: &str, key: &Key) -> Result<Option<Item>, AwsError> {
-    let request = aws.dynamodb().get_item().table_name(table).set_key(Some(key_of(key))).consistent_read(true);
+    let request = aws.dynamodb_for(table).get_item().table_name(table).set_key(Some(key_of(key))).consistent_read(true);
     Ok(aws
         .call("dynamodb:GetItem", &subject(table), || request.clone().send())
         .await
-        .map_err(|error| name_missing_table(aws, table, error))?
+        .map_err(|error| add_table_hint(aws, table, error))?
         .item
         .map(read))
 }
@@ -39,11 +40,11 @@ pub(crate) async fn get_several(aws: &Aws, table: &str, keys: &[Key]) -> Result<
     const OPERATION: &str = "dynamodb:BatchGetItem";
     let wanted = KeysAndAttributes::builder().set_keys(Some(keys.iter().map(key_of).collect())).consistent_read(true);
     let wanted = required(wanted.build().ok(), OPERATION, "keys")?;
-    let request = aws.dynamodb().batch_get_item().request_items(table, wanted);
+    let request = aws.dynamodb_for(table).batch_get_item().request_items(table, wanted);
     let reply = aws
         .call(OPERATION, &subject(table), || request.clone().send())
         .await
-        .map_err(|error| name_missing_table(aws, table, error))?;
+        .map_err(|error| add_table_hint(aws, table, error))?;
     let mut items: Vec<_> = reply.responses.into_iter().flatten().flat_map(|(_, items)| items).map(read).collect();
     // A key that DynamoDB left unread must not pass for an absent record.
     for key in reply.unprocessed_keys.into_iter().flatten().flat_map(|(_, unread)| unread.keys) {
@@ -54,7 +55,7 @@ pub(crate) async fn get_several(aws: &Aws, table: &str, keys: &[Key]) -> Result<
 
 pub(crate) async fn query(aws: &Aws, table: &str, prefix: &Key, after: Option<String>) -> Result<Page<Item>, AwsError> {
     let mut request = aws
-        .dynamodb()
+        .dynamodb_for(table)
         .query()
         .table_name(table)
         .consistent_read(true)
@@ -70,7 +71,7 @@ pub(crate) async fn query(aws: &Aws, table: &str, prefix: &Key, after: Option<St
     let page = aws
         .call("dynamodb:Query", &subject(table), || request.clone().send())
         .await
-        .map_err(|error| name_missing_table(aws, table, error))?;
+        .map_err(|error| add_table_hint(aws, table, error))?;
     Ok(Page {
         items: page.items.into_iter().flatten().map(read).collect(),
         next: page.last_evaluated_key.filter(|key| !key.is_empty()).map(|key| read(key).key.sk),
@@ -81,11 +82,19 @@ pub(crate) fn subject(table: &str) -> String {
     format!("table {table}")
 }
 
-/// DynamoDB says only "Requested resource not found", and the usual cause is the wrong region.
-pub(crate) fn name_missing_table(aws: &Aws, table: &str, error: AwsError) -> AwsError {
-    if error.kind != ErrorKind::NotFound {
-        return error;
+/// DynamoDB's own messages name neither of the usual causes: the wrong region, and a table of another account.
+pub(crate) fn add_table_hint(aws: &Aws, table: &str, error: AwsError) -> AwsError {
+    match (error.kind, Scope::from_arn(table)) {
+        (ErrorKind::NotFound, arn) => {
+            let region = arn.as_ref().map_or(aws.region(), |arn| &arn.region);
+            let hint = "check the table's name and the region. In a hub's member account, give the table's ARN";
+            let message = format!("there is no table {table} in {region}; {hint}");
+            AwsError { code: AwsError::NO_TABLE.to_owned(), message, ..error }
+        }
+        (ErrorKind::AccessDenied, Some(_)) if error.code != AwsError::NO_CREDENTIALS => {
+            let hint = "A member account needs the hub's input team_access, and the policy NAME-member-team";
+            AwsError { message: format!("{}. {hint}", error.message.trim_end_matches('.')), ..error }
+        }
+        _ => error,
     }
-    let message = format!("there is no table {table} in {}; check the table's name and the region", aws.region());
-    AwsError { code: AwsError::NO_TABLE.to_owned(), message, ..error }
 }

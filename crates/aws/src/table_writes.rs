@@ -5,12 +5,12 @@ use remediator_engine::{AwsError, Condition, Item, Key};
 
 use crate::Aws;
 use crate::classify::CONDITION_FAILED;
-use crate::table::{name_missing_table, subject};
+use crate::table::{add_table_hint, subject};
 use crate::table_item::{attributes_of, key_of};
 
 /// False if the condition did not hold.
 pub(crate) async fn put(aws: &Aws, table: &str, item: &Item, expect: Condition<'_>) -> Result<bool, AwsError> {
-    let request = aws.dynamodb().put_item().table_name(table).set_item(Some(attributes_of(item)));
+    let request = aws.dynamodb_for(table).put_item().table_name(table).set_item(Some(attributes_of(item)));
     let request = match expect {
         Condition::NotExists => request
             .condition_expression("attribute_not_exists(pk) OR revision = :ours")
@@ -30,7 +30,7 @@ pub(crate) async fn put(aws: &Aws, table: &str, item: &Item, expect: Condition<'
 /// False if the item has another revision.
 pub(crate) async fn delete(aws: &Aws, table: &str, key: &Key, revision: &str) -> Result<bool, AwsError> {
     let request = aws
-        .dynamodb()
+        .dynamodb_for(table)
         .delete_item()
         .table_name(table)
         .set_key(Some(key_of(key)))
@@ -43,6 +43,6 @@ fn condition_held<T>(aws: &Aws, table: &str, result: Result<T, AwsError>) -> Res
     match result {
         Ok(_) => Ok(true),
         Err(error) if error.code == CONDITION_FAILED => Ok(false),
-        Err(error) => Err(name_missing_table(aws, table, error)),
+        Err(error) => Err(add_table_hint(aws, table, error)),
     }
 }

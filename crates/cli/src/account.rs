@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::{Context as _, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use futures_util::future::try_join_all;
 use remediator_aws::{Aws, ConnectOptions, RoleSession};
@@ -35,7 +35,7 @@ pub struct AwsArgs {
 pub struct DeploymentArgs {
     #[command(flatten)]
     pub aws: AwsArgs,
-    /// The deployment's DynamoDB table
+    /// The deployment's DynamoDB table. In a hub's member account, its ARN
     // An empty name would mean no table, and a store without a table discards every write.
     #[arg(long, value_name = "NAME", env = settings::TABLE, default_value = DEFAULT_TABLE, value_parser = NonEmptyStringValueParser::new())]
     pub table: String,
@@ -53,8 +53,19 @@ impl AwsArgs {
         Self { profile: self.profile.clone(), region: region.map(str::to_owned).or_else(|| self.region.clone()) }
     }
 
-    /// Checks the credentials with one call, so that invalid ones give one clear error.
+    /// A deployment's own account uses the table's region, because the keys of its pause and its settings name that.
     pub async fn connect(&self, table: Option<String>) -> anyhow::Result<Session> {
+        let session = self.connect_in_any_region(table).await?;
+        let region = session.table_scope().region;
+        ensure!(
+            session.is_team() || region == session.scope.region,
+            "the table is in {region}: pass --region {region}"
+        );
+        Ok(session)
+    }
+
+    /// Checks the credentials with one call, so that invalid ones give one clear error.
+    pub async fn connect_in_any_region(&self, table: Option<String>) -> anyhow::Result<Session> {
         let aws = Aws::connect(ConnectOptions { profile: self.profile.clone(), region: self.region.clone() }).await?;
         let identity = aws.identity().await.map_err(|error| match error.code.as_str() {
             AwsError::NO_CREDENTIALS => anyhow!(
@@ -107,7 +118,7 @@ impl Session {
 
     /// An account and region whose records are in this session's table.
     pub fn member(&self, scope: Scope, role: Option<&RoleSession>) -> Self {
-        let hub = (scope != self.scope).then(|| self.as_hub());
+        let hub = (scope != self.table_scope()).then(|| self.as_hub());
         Self { hub, ..self.in_scope(self.aws.in_member(&scope, role), scope) }
     }
 
@@ -118,8 +129,14 @@ impl Session {
     pub fn table_arn(&self) -> String {
         match self.table.as_deref().unwrap_or_default() {
             arn if arn.starts_with("arn:") => arn.to_owned(),
-            name => self.hub.as_ref().map_or(&self.scope, |hub| &hub.scope).arn("dynamodb", format!("table/{name}")),
+            name => self.table_scope().arn("dynamodb", format!("table/{name}")),
         }
+    }
+
+    /// The account and region of the deployment.
+    pub fn table_scope(&self) -> Scope {
+        let of_name = || self.hub.as_ref().map_or(&self.scope, |hub| &hub.scope).clone();
+        self.table.as_deref().and_then(Scope::from_arn).unwrap_or_else(of_name)
     }
 
     pub async fn heartbeat(&self, job: Job) -> Result<Option<Heartbeat>, Error> {
@@ -143,6 +160,10 @@ impl Session {
 
     /// A deployment changes all its functions at once, so the newest sweep of any function decides.
     async fn read_deployment_kind(&self) -> Result<DeploymentKind, Error> {
+        if self.is_team() {
+            let heartbeats = self.own_sweeps().await?.into_iter().map(|((_, job), sweep)| (job, sweep)).collect();
+            return Ok(DeploymentKind::Hub { heartbeats });
+        }
         let of_hub = async |job| self.hub_store(job).get::<Heartbeat>(SINGLETON_KEY).await;
         let stored = Job::ALL.into_iter().zip(try_join_all(Job::ALL.map(of_hub)).await?);
         let heartbeats: BTreeMap<_, _> = stored.filter_map(|(job, stored)| Some((job, stored?.value))).collect();
@@ -166,9 +187,9 @@ impl Session {
         }
     }
 
-    /// This account and region as a hub. The CLI has its own role, and deletes no volume, so it needs no limit.
+    /// The deployment as a hub. The CLI has its own role, and deletes no volume, so it needs no limit.
     fn as_hub(&self) -> Hub {
-        Hub { scope: self.scope.clone(), max_deletes_per_day: None, member_role: None, membership: Membership::Served }
+        Hub { scope: self.table_scope(), max_deletes_per_day: None, member_role: None, membership: Membership::Served }
     }
 
     /// The settings of the job's last sweep, or the defaults if it has made none.
@@ -181,8 +202,18 @@ impl Session {
     /// The job's engine, with the deployed settings.
     pub async fn run(&self, job: Job, caller: Caller) -> anyhow::Result<Context<'_, Aws>> {
         let mut ctx = Context::new(&self.aws, job, self.scope.clone(), self.settings(job).await?, caller);
+        ctx.is_team = self.is_team();
+        if ctx.is_team && ctx.caller != Caller::DryRun {
+            // Nothing would wake a group that is put to sleep there.
+            let Scope { account, region, .. } = &self.scope;
+            let has_swept = self.heartbeat(job).await?.is_some();
+            ensure!(has_swept, "the hub's {job} function has never swept account {account} in {region}");
+            // A team may not publish to the hub's topic, or queue a notice for it.
+            ctx.settings.topic_arn = None;
+        }
         ctx.hub = match &self.hub {
             Some(hub) => Some(hub.clone()),
+            None if ctx.is_team => Some(self.as_hub()),
             None => match self.deployment_kind().await? {
                 DeploymentKind::Single => None,
                 // The hub's own account is a member too, so `pause --account` applies to it.

@@ -7,10 +7,12 @@ use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use remediator_core::change::{Change, PauseChange};
 use remediator_core::outcome::Outcome;
+use remediator_core::record::Record;
 use remediator_core::scope::{Job, short_name};
 use remediator_engine::{CONCURRENCY, Error, History, RecordMap};
 
 use crate::account::Session;
+use crate::members::may_hold;
 
 #[derive(Default)]
 pub struct Changes {
@@ -23,15 +25,15 @@ pub struct Changes {
 impl Changes {
     /// Every entry of one account and region.
     pub async fn load(session: &Session, jobs: &[Job]) -> Result<Self, Error> {
-        let load =
-            async |&job: &Job| Ok::<_, Error>(Self::new(session, job, session.store(job).list().await?, |it| it));
+        let load = async |&job: &Job| Ok::<_, Error>(Self::of_scope(session, job, session.store(job).list().await?));
         Ok(Self::merge(try_join_all(jobs.iter().map(load)).await?))
     }
 
     /// The entries of `pause`, `resume` and `forget`: those about the whole deployment, and those about these accounts.
     pub async fn of_deployment(session: &Session, jobs: &[Job], accounts: &BTreeSet<&str>) -> Result<Self, Error> {
+        let whole = (!session.is_team()).then_some(None);
         let places =
-            jobs.iter().flat_map(|&job| accounts.iter().copied().map(Some).chain([None]).map(move |it| (job, it)));
+            jobs.iter().flat_map(|&job| accounts.iter().copied().map(Some).chain(whole).map(move |it| (job, it)));
         let load = async |(job, account): (Job, Option<&str>)| {
             let store = account.map_or_else(|| session.store(job), |account| session.account_store(job, account));
             Ok::<_, Error>(Self::new(session, job, store.list().await?, |PauseChange(change)| change))
@@ -47,7 +49,7 @@ impl Changes {
             let history = History(&store);
             let (mut found, named) = try_join!(history.unindexed(), history.named(short_name(wanted)))?;
             found.extend(named);
-            Ok::<_, Error>(Self::new(session, job, found, |change| change))
+            Ok::<_, Error>(Self::of_scope(session, job, found))
         };
         let found = Self::merge(try_join_all(jobs.iter().map(search)).await?);
         let of_deleted = Self::of_volumes(session, &found.deleted_volumes(wanted)).await?;
@@ -60,7 +62,7 @@ impl Changes {
         let history = History(&store);
         let reads = stream::iter(ids).map(|id| history.named(id)).buffered(CONCURRENCY);
         let found: Vec<_> = reads.try_collect().await?;
-        Ok(Self::new(session, Job::Volumes, found.into_iter().flatten().collect(), |change| change))
+        Ok(Self::of_scope(session, Job::Volumes, found.into_iter().flatten().collect()))
     }
 
     /// An entry that is in several parts is kept once.
@@ -87,6 +89,17 @@ impl Changes {
     fn deleted_volumes(&self, name: &str) -> BTreeSet<String> {
         let deletions = self.entries.iter().filter(|entry| entry.volume_name() == Some(name));
         deletions.map(|entry| short_name(&entry.resource).to_owned()).collect()
+    }
+
+    /// A team can write its own entries, so one that names a resource elsewhere is not believed.
+    fn of_scope(session: &Session, job: Job, mut records: RecordMap<Change>) -> Self {
+        for (id, record) in &mut records {
+            if record.as_ref().is_ok_and(|stored| !may_hold(&session.scope, &stored.value.resource)) {
+                let problem = "it names a resource of another account or region".to_owned();
+                *record = Err(Error::BadRecord { kind: Change::KIND, id: id.clone(), problem });
+            }
+        }
+        Self::new(session, job, records, |change| change)
     }
 
     fn new<R>(session: &Session, job: Job, records: RecordMap<R>, change: impl Fn(R) -> Change) -> Self {

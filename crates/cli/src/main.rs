@@ -10,6 +10,7 @@ mod output;
 mod page;
 mod pauses;
 mod tables;
+mod team;
 
 use std::process::ExitCode;
 

@@ -4,7 +4,7 @@ use futures_util::future::try_join_all;
 use remediator_core::organization::member::{MemberId, MemberState};
 use remediator_core::outcome::Outcome;
 use remediator_core::scope::{Job, Scope};
-use remediator_engine::Error;
+use remediator_engine::{Error, RecordMap};
 
 use crate::account::Session;
 
@@ -26,7 +26,11 @@ pub struct MemberRecords {
 impl MemberRecords {
     /// Those of one account, or of all.
     pub async fn read(session: &Session, only: Option<&str>) -> Result<Self, Error> {
-        let list = async |job| session.hub_store(job).list_prefix::<MemberState>(only.unwrap_or_default()).await;
+        let list = async |job| match session.is_team() {
+            // The records of all members share a partition, which a team may not read.
+            true => Ok(RecordMap::new()),
+            false => session.hub_store(job).list_prefix::<MemberState>(only.unwrap_or_default()).await,
+        };
         let mut records = Self::default();
         for (job, listing) in Job::ALL.into_iter().zip(try_join_all(Job::ALL.map(list)).await?) {
             for (id, stored) in listing {

@@ -49,6 +49,12 @@ pub struct ExternalIdArg {
 impl AccountArg {
     /// The accounts and regions that have records in the table: those of `--account`, or else all.
     pub async fn scopes(&self, session: &Session) -> anyhow::Result<Vec<Scope>> {
+        if session.is_team() {
+            session.check_own_account(self.account.as_deref())?;
+            let swept = session.own_sweeps().await?.into_keys().map(|(region, _)| region);
+            let regions: BTreeSet<_> = swept.chain([session.scope.region.clone()]).collect();
+            return Ok(regions.into_iter().map(|region| Scope { region, ..session.scope.clone() }).collect());
+        }
         let listings =
             try_join_all(Job::ALL.map(async |job| session.hub_store(job).list::<MemberState>().await)).await?;
         let mut ids: BTreeSet<_> = listings.iter().flatten().filter_map(|(id, _)| MemberId::parse(id)).collect();

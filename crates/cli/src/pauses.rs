@@ -1,17 +1,22 @@
 //! The pauses that are in force, and the sleeping groups that they affect.
 
+use std::collections::BTreeSet;
+use std::future::ready;
+
 use futures_util::future::join_all;
-use futures_util::try_join;
+use futures_util::{StreamExt, stream, try_join};
 use remediator_core::command;
 use remediator_core::deployment::reason::ASLEEP;
+use remediator_core::organization::hub::ACCOUNT_PAUSE_COPY;
+use remediator_core::organization::member::{MemberId, MemberState};
 use remediator_core::organization::messages;
 use remediator_core::outcome::Outcome;
 use remediator_core::reason::PAUSED;
 use remediator_core::record::{Pause, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope};
 use remediator_core::time::format_time;
-use remediator_engine::Error;
 use remediator_engine::capacity::{self, SleepingGroup};
+use remediator_engine::{CONCURRENCY, Error, Store};
 
 use crate::account::Session;
 
@@ -19,6 +24,8 @@ pub struct ActivePause {
     pub job: Job,
     /// `None` for a pause of the whole deployment.
     pub account: Option<String>,
+    /// Whether the account has set it, and not the hub's operator.
+    by_team: bool,
     pause: Pause,
 }
 
@@ -27,15 +34,21 @@ impl ActivePause {
     pub fn outcome(&self, session: &Session, deployment: String) -> Outcome {
         let (job, described) = (self.job, describe(self.job, &self.pause));
         let (resource, message, options) = match &self.account {
-            Some(account) => (
-                Scope { account: account.clone(), ..session.scope.clone() }.account_arn(),
-                format!("Account {account}: {described}"),
-                format!(" --account {account}"),
-            ),
+            Some(account) => {
+                let (whose, team) = if self.by_team { (", by its own team", " --team") } else { ("", "") };
+                (
+                    Scope { account: account.clone(), ..session.scope.clone() }.account_arn(),
+                    format!("Account {account}{whose}: {described}"),
+                    format!(" --account {account}{team}"),
+                )
+            }
             None => (deployment, described, String::new()),
         };
         let resume = format!("resume --job {job}{options}");
-        let fix = command::remediator(&session.scope.region, session.table.as_deref(), resume);
+        let fix = match session.is_team() && !self.by_team {
+            true => "Ask the hub's operator to resume it.".into(),
+            false => command::remediator(&session.scope.region, session.table.as_deref(), resume),
+        };
         Outcome::new(job, resource, PAUSED, message).with_fix(fix)
     }
 }
@@ -57,6 +70,17 @@ impl Pauses {
                 Err(error) => pauses.unreadable.push(error.outcome(job, &session.table_arn())),
             }
         }
+        // A team can store anything here, so one unreadable record must not hide the other pauses.
+        for (job, account, read) in join_all(Job::ALL.map(|job| read_teams(session, job, only))).await.concat() {
+            match read {
+                Ok(pause) => pauses.active.push(ActivePause { job, account: Some(account), by_team: true, pause }),
+                Err(error) => {
+                    pauses
+                        .unreadable
+                        .push(error.outcome(job, &Scope { account, ..session.scope.clone() }.account_arn()));
+                }
+            }
+        }
         pauses
     }
 
@@ -65,15 +89,38 @@ impl Pauses {
     }
 }
 
+/// The pauses that the operator has set.
 async fn read_job(session: &Session, job: Job, only: Option<&str>) -> Result<Vec<ActivePause>, Error> {
-    let (store, accounts) = (session.store(job), session.hub_store(job));
-    let (whole, of_accounts) =
-        try_join!(store.get::<Pause>(SINGLETON_KEY), accounts.list_prefix::<Pause>(only.unwrap_or_default()))?;
-    let mut active = Vec::from_iter(whole.map(|stored| ActivePause { job, account: None, pause: stored.value }));
-    for (account, stored) in of_accounts {
-        active.push(ActivePause { job, account: Some(account), pause: stored?.value });
-    }
-    Ok(active)
+    let store = Store::new(&session.aws, session.table.as_deref(), job, &session.table_scope());
+    let of_accounts = async {
+        if !session.is_team() {
+            return session.hub_store(job).list_prefix::<Pause>(only.unwrap_or_default()).await;
+        }
+        let own = &session.scope.account;
+        let copy = session.account_store(job, own).get(ACCOUNT_PAUSE_COPY).await?;
+        Ok(copy.into_iter().map(|stored| (own.clone(), Ok(stored))).collect())
+    };
+    let (whole, of_accounts) = try_join!(store.get::<Pause>(SINGLETON_KEY), of_accounts)?;
+    let active = |account, pause| ActivePause { job, account, by_team: false, pause };
+    let of_accounts = of_accounts.into_iter().map(|(account, stored)| Ok(active(Some(account), stored?.value)));
+    whole.map(|stored| Ok(active(None, stored.value))).into_iter().chain(of_accounts).collect()
+}
+
+/// The pauses that member accounts have set themselves, each with its job and its account.
+async fn read_teams(session: &Session, job: Job, only: Option<&str>) -> Vec<(Job, String, Result<Pause, Error>)> {
+    let accounts: BTreeSet<String> = match only {
+        Some(account) => [account.to_owned()].into(),
+        // If the table cannot be read, the read of the operator's pauses reports that.
+        None => {
+            let members = session.hub_store(job).list::<MemberState>().await.unwrap_or_default();
+            members.keys().filter_map(|id| Some(MemberId::parse(id)?.account)).collect()
+        }
+    };
+    let read = async |account: String| {
+        let stored = session.account_store(job, &account).get::<Pause>(SINGLETON_KEY).await.transpose()?;
+        Some((job, account, stored.map(|stored| stored.value)))
+    };
+    stream::iter(accounts).map(read).buffered(CONCURRENCY).filter_map(ready).collect().await
 }
 
 pub fn describe(job: Job, Pause { since, by, why }: &Pause) -> String {

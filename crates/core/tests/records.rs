@@ -22,6 +22,7 @@ use remediator_core::volumes::orphans::checkpoint::{CleanupLock, InstanceVolumeI
 use remediator_core::volumes::orphans::pending::PendingSnapshots;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::resize::{GROW_VOLUME, MODIFY_VOLUME, ResizeSpec, ResizeState};
+use remediator_core::volumes::restore::RestoredByTeam;
 use remediator_core::volumes::retention::state::{
     DELETE_VOLUME, DeletedVolume, RESTORE_VOLUME, RestoredVolume, SnapshotRecord,
 };
@@ -53,6 +54,7 @@ const KINDS: &[(&str, Open)] = &[
     kind::<PendingSnapshots>(),
     kind::<LaunchState>(),
     kind::<ResizeState>(),
+    kind::<RestoredByTeam>(),
     kind::<SweepCheckpoint>(),
     kind::<OrphanState>(),
     kind::<Run>(),

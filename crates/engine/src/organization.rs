@@ -3,9 +3,10 @@
 //! These steps use only the hub's table and topic, so they also work when the member's role does not.
 
 use remediator_core::capacity::{GroupState, wake_overdue};
-use remediator_core::organization::member::Membership;
+use remediator_core::organization::member::{MISSED_SWEEPS, Membership};
 use remediator_core::organization::messages;
 use remediator_core::plan::{Report, Trigger};
+use remediator_core::record::{Heartbeat, SINGLETON_KEY};
 use remediator_core::time;
 use remediator_core::volumes::orphans::state::OrphanState;
 
@@ -19,6 +20,12 @@ const NOT_SERVED_SUBJECT: &str = "not-served";
 /// While a member is not served, its owners get no reminder and have no reason to expect a deletion. No volume may be
 /// reconciled until this has succeeded. A second call continues where the first one stopped.
 pub async fn restart_grace_periods(ctx: &Context<'_, impl Platform>) -> Result<(), Error> {
+    // An account that has just moved from its own deployment has missed no reminder.
+    let longest_gap = ctx.job.spec().sweep_interval * MISSED_SWEEPS;
+    let last = ctx.store.get::<Heartbeat>(SINGLETON_KEY).await?.map(|stored| stored.value);
+    if last.is_some_and(|last| last.in_member == Some(false) && ctx.now().duration_since(last.at) <= longest_gap) {
+        return Ok(());
+    }
     let interrupt = |last: Option<&OrphanState>| {
         let mut state = last?.clone();
         state.grace_period.as_mut().filter(|grace| grace.interrupted_at.is_none())?.interrupted_at = Some(ctx.now());

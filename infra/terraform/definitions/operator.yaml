@@ -28,14 +28,14 @@ account:
     Action: ["kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncrypt*"]
     Resource: "*"
     Condition: {StringLike: {"kms:ViaService": "ec2.*"}}
-  # Without its refusal, a volume would inherit its instance's opt-in.
+  # Without its refusal, a volume would inherit its instance's opt-in. A key may have capitals and spaces.
   - Sid: RemoveOptIn
     Effect: Allow
     Action: ec2:DeleteTags
     Resource: *volumes
     Condition:
       "Null": {"aws:TagKeys": "false"}
-      ForAllValues:StringEqualsIgnoreCase: {"aws:TagKeys": ["remediator:cleanup", "remediator:recycle"]}
+      ForAllValues:StringLike: {"aws:TagKeys": ["*?emediator:?leanup*", "*REMEDIATOR:CLEANUP*", "remediator:recycle"]}
       StringNotEqualsIgnoreCase: {"aws:ResourceTag/remediator:cleanup": ["false", "no", "off", "0", with-instance]}
   - Sid: AddKeepTag
     Effect: Allow

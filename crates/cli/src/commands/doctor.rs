@@ -52,6 +52,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let session = args.deployment.connect().await?;
+    session.refuse_team()?;
     let (table, only) = (&args.deployment.table, args.member.filter.account.as_deref());
     if only.is_some() {
         // Refuses an account that the table does not know.

@@ -46,6 +46,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let (session, account) = (args.deployment.connect().await?, &args.account);
+    session.refuse_team()?;
     let MemberRecords { readable, unreadable: mut outcomes } = MemberRecords::read(&session, Some(account)).await?;
     let is_known = !readable.is_empty() || !outcomes.is_empty();
     ensure!(is_known, "no hub has served account {account} with the table {}", session.table_arn());

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use remediator_aws::Aws;
 use remediator_core::change::Change;
 use remediator_core::deployment::reason::{ALREADY_PAUSED, NOT_PAUSED, PAUSE_LIFTED, PAUSE_SET};
+use remediator_core::organization::hub::ACCOUNT_PAUSE_COPY;
 use remediator_core::organization::reason::ACCOUNT_NOT_SERVED;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::{Reason, Status};
@@ -22,7 +23,8 @@ use crate::pauses::{Pauses, asleep, describe};
 /// Stop all changes, with no deploy
 ///
 /// No change starts after this command returns. The functions still observe and report. Groups that are asleep
-/// stay asleep, and are listed. With a hub's table it stops every account, or only the one in --account.
+/// stay asleep, and are listed. With a hub's table it stops every account, or only the one in --account. With a
+/// member account's own credentials, it stops that account.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -45,6 +47,9 @@ Examples:
   remediator resume
   remediator resume --job capacity")]
 pub struct ResumeArgs {
+    /// Lift the pause that the account has set with its own credentials
+    #[arg(long, requires = "account", help_heading = "Organization")]
+    team: bool,
     #[command(flatten)]
     filter: JobFilter,
 }
@@ -60,9 +65,22 @@ struct JobFilter {
     deployment: DeploymentArgs,
     #[command(flatten)]
     member: AccountArg,
+    /// Whether the pause is the account's own, and not the operator's.
+    #[arg(skip)]
+    by_team: bool,
 }
 
 impl JobFilter {
+    /// A team can set and lift only its own account's pause.
+    async fn connect(&mut self) -> anyhow::Result<Session> {
+        let session = self.deployment.connect().await?;
+        session.check_own_account(self.member.account.as_deref())?;
+        if session.is_team() {
+            (self.member.account, self.by_team) = (Some(session.scope.account.clone()), true);
+        }
+        Ok(session)
+    }
+
     fn includes(&self, job: Job) -> bool {
         self.job.is_none_or(|wanted| wanted == job)
     }
@@ -70,6 +88,7 @@ impl JobFilter {
     /// The store and the id of the pause: of the whole deployment, or of one member account.
     fn location<'s>(&'s self, session: &'s Session, job: Job) -> (Store<'s, Aws>, &'s str) {
         match &self.member.account {
+            Some(account) if self.by_team => (session.account_store(job, account), SINGLETON_KEY),
             Some(account) => (session.hub_store(job), account),
             None => (session.store(job), SINGLETON_KEY),
         }
@@ -92,6 +111,23 @@ impl JobFilter {
         if let Err(error) = History(&store).record_pause(change).await {
             let error = text::escape_line(&error.to_string()).into_owned();
             anstream::eprintln!("warning: the {action} is not in the history: {error}");
+        }
+    }
+
+    /// Shows the operator's pause of an account, or its end, to the account's team. A failure is only a warning.
+    async fn copy_for_team(&self, session: &Session, job: Job, pause: Option<&Pause>) {
+        let Some(account) = self.member.account.as_ref().filter(|_| !self.by_team) else { return };
+        let store = session.account_store(job, account);
+        let copy = async {
+            match (pause, store.get::<Pause>(ACCOUNT_PAUSE_COPY).await?) {
+                (Some(pause), last) => store.put(ACCOUNT_PAUSE_COPY, pause.clone(), last.as_ref()).await.map(drop),
+                (None, Some(last)) => store.delete(ACCOUNT_PAUSE_COPY, &last).await,
+                (None, None) => Ok(()),
+            }
+        };
+        if let Err(error) = copy.await {
+            let error = text::escape_line(&error.to_string()).into_owned();
+            anstream::eprintln!("warning: the account's team may not see this: {error}");
         }
     }
 
@@ -122,11 +158,13 @@ impl JobFilter {
     }
 }
 
-pub async fn pause(PauseArgs { why, filter }: PauseArgs) -> anyhow::Result<Exit> {
-    let session = filter.deployment.connect().await?;
+pub async fn pause(PauseArgs { why, mut filter }: PauseArgs) -> anyhow::Result<Exit> {
+    let session = filter.connect().await?;
     // Only a hub reads the pause of an account.
     ensure!(
-        filter.member.account.is_none() || matches!(session.deployment_kind().await?, DeploymentKind::Hub { .. }),
+        filter.member.account.is_none()
+            || filter.by_team
+            || matches!(session.deployment_kind().await?, DeploymentKind::Hub { .. }),
         "no hub sweeps with this table, so --account would stop nothing; to pause this deployment, leave it out"
     );
     let place = filter.place();
@@ -135,6 +173,7 @@ pub async fn pause(PauseArgs { why, filter }: PauseArgs) -> anyhow::Result<Exit>
     let set = async |job| {
         let (store, id) = filter.location(&session, job);
         let stored = store.update(id, |earlier| earlier.is_none().then(|| pause.clone())).await?;
+        filter.copy_for_team(&session, job, stored.as_ref().map(|stored| &stored.value)).await;
         if let Some(earlier) = stored.filter(|stored| stored.value != pause) {
             return Ok((ALREADY_PAUSED, describe(job, &earlier.value)));
         }
@@ -158,13 +197,20 @@ pub async fn pause(PauseArgs { why, filter }: PauseArgs) -> anyhow::Result<Exit>
     output::finish(&Reply { outcomes, ..Reply::default() }, filter.format)
 }
 
-pub async fn resume(ResumeArgs { filter }: ResumeArgs) -> anyhow::Result<Exit> {
-    let session = filter.deployment.connect().await?;
+pub async fn resume(ResumeArgs { team, mut filter }: ResumeArgs) -> anyhow::Result<Exit> {
+    filter.by_team = team;
+    let session = filter.connect().await?;
     let place = filter.place();
     let remove = async |job| {
         let (store, id) = filter.location(&session, job);
+        filter.copy_for_team(&session, job, None).await;
         let Some(stored) = store.get::<Pause>(id).await? else {
-            return Ok((NOT_PAUSED, format!("The {job} function was not paused{place}.")));
+            let whose = match (filter.by_team, &filter.member.account) {
+                (true, _) => " by its team",
+                (false, Some(_)) => " by the operator",
+                (false, None) => "",
+            };
+            return Ok((NOT_PAUSED, format!("The {job} function was not paused{place}{whose}.")));
         };
         store.delete(id, &stored).await?;
         filter.record(&session, job, "resume", format!("Resumed the {job} function{place}."), None).await;

@@ -1,5 +1,6 @@
 //! `remediator undo`
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::Duration;
 
@@ -10,10 +11,10 @@ use remediator_core::ids::{ChangeId, VolumeId};
 use remediator_core::outcome::Reply;
 use remediator_core::reason::Status;
 use remediator_core::scope::{Job, Scope, short_name};
-use remediator_core::settings;
 use remediator_core::volumes::delete_on_termination::SET_ACTION;
 use remediator_core::volumes::event::ec2_id;
 use remediator_core::volumes::retention::state::DELETE_VOLUME;
+use remediator_core::{settings, text};
 use remediator_engine::jobs::{Command, dispatch};
 use remediator_engine::{Caller, Context, Error, History, volumes};
 use tokio::time::{Instant, sleep};
@@ -151,12 +152,15 @@ async fn find(
     read: impl AsyncFn(&Session) -> Result<Option<Change>, Error>,
 ) -> anyhow::Result<Option<(Session, Change)>> {
     let scopes = args.member.filter.scopes(session).await?;
+    let mut found = Vec::new();
     for (change, scope) in session.read_each(&scopes, read).await.into_iter().zip(scopes) {
-        if let Some(change) = change? {
-            return Ok(Some((args.member.connect(session, scope).await?, change)));
-        }
+        found.extend(change?.map(|change| (scope, change)));
     }
-    Ok(None)
+    // A team can write an entry with the id of another account's.
+    let accounts: BTreeSet<_> = found.iter().map(|(scope, _)| &scope.account).collect();
+    ensure!(accounts.len() <= 1, "accounts {} each have such an entry: pass --account", text::join_and(&accounts));
+    let Some((scope, change)) = found.into_iter().next() else { return Ok(None) };
+    Ok(Some((args.member.connect(session, scope).await?, change)))
 }
 
 /// No table is used, so with `--account` the region is the snapshot's.

@@ -20,6 +20,10 @@ pub fn records_scope() -> Scope {
     Scope { partition: String::new(), account: "organization".to_owned(), region: "all".to_owned() }
 }
 
+/// In [`account_scope`], the id of a copy of the operator's pause of the account. The pause itself shares a partition
+/// with those of other accounts, so a team may not read it. No function reads the copy, which the team can change.
+pub const ACCOUNT_PAUSE_COPY: &str = "hub";
+
 /// The key prefix of the records that are about one member account in all its regions: the pause that the account
 /// has set itself, and the history of its pauses.
 pub fn account_scope(account: &str) -> Scope {

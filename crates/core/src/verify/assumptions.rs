@@ -197,6 +197,9 @@ assumptions! {
             "`aws:ResourceOrgID` is set for `sts:AssumeRole`. Events are forwarded across regions, with a role from \
              another region's stack.",
             "The account is reported as unreachable, or changes wait for the sweep";
+        "team-table", Safety,
+            "A table's resource policy applies `dynamodb:LeadingKeys` and `${aws:PrincipalAccount}` to another account",
+            "With `team_access`, a team is denied, or reaches the records of others";
         "hub-listing", Minor,
             "An unknown OU gives `ParentNotFoundException`, and a listing shows an account that is being moved",
             "The listing counts as failed; the account's groups wake and its grace periods restart";

@@ -53,6 +53,9 @@ pub struct Context<'a, P> {
     pub member_topic: Option<String>,
     /// A member's name in its organization, for notices.
     pub account_name: Option<String>,
+    /// Whether this is the CLI with a member's own credentials. `infra/terraform/definitions/team.yaml` lists the
+    /// records that it may use.
+    pub is_team: bool,
     stop_at: Option<Timestamp>,
     /// When the pause was last read, and what was read.
     pub(super) pause: RefCell<Option<(Timestamp, Option<Pause>)>>,
@@ -87,6 +90,7 @@ impl<'a, P: Platform> Context<'a, P> {
             hub: None,
             member_topic: None,
             account_name: None,
+            is_team: false,
             stop_at,
             pause: RefCell::default(),
             quota_lock: Mutex::default(),

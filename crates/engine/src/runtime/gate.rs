@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use remediator_core::gate::Gate;
-use remediator_core::organization::hub::records_scope;
+use remediator_core::organization::hub::{ACCOUNT_PAUSE_COPY, account_scope, records_scope};
 use remediator_core::record::{Pause, SINGLETON_KEY};
 use remediator_core::settings::Mode;
 
@@ -21,15 +21,19 @@ impl<P: Platform> Context<'_, P> {
         self.gate_read_within(PAUSE_CACHE_TTL).await
     }
 
-    /// The stored pause that applies here. A member is stopped by the hub's pause and by that of its account.
+    /// The stored pause that applies here. A member is stopped by the hub's pause, by the operator's pause of its
+    /// account, and by its own.
     pub async fn read_pause(&self) -> Result<Option<Pause>, Error> {
         let stored = match &self.hub {
             None => self.store.get::<Pause>(SINGLETON_KEY).await?,
             Some(hub) => {
-                let (hub, accounts) = (self.store_in(&hub.scope), self.store_in(&records_scope()));
-                let (of_hub, of_account) =
-                    futures_util::try_join!(hub.get::<Pause>(SINGLETON_KEY), accounts.get(&self.scope.account))?;
-                of_hub.or(of_account)
+                let account = self.scope.account.as_str();
+                let (hub, own) = (self.store_in(&hub.scope), self.store_in(&account_scope(account)));
+                let accounts = self.store_in(&records_scope());
+                let of_account = if self.is_team { own.get(ACCOUNT_PAUSE_COPY) } else { accounts.get(account) };
+                let (of_hub, of_account, of_team) =
+                    futures_util::try_join!(hub.get::<Pause>(SINGLETON_KEY), of_account, own.get(SINGLETON_KEY))?;
+                of_hub.or(of_account).or(of_team)
             }
         };
         Ok(stored.map(|stored| stored.value))

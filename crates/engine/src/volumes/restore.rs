@@ -1,19 +1,23 @@
 //! Restores a deleted volume for `remediator undo`. The state is the history entry of the restore.
 
+use jiff::Timestamp;
 use remediator_core::change::Change;
+use remediator_core::ids::VolumeId;
 use remediator_core::plan::{Env, Trigger};
 use remediator_core::volumes::model::Volume;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::restore::{
-    CreatedVolume, Method, Observed, ReadSources, Restore, Sources, entry_id, plan, restored_volume,
+    CreatedVolume, Method, Observed, ReadSources, Restore, RestoredByTeam, Sources, entry_id, plan, restored_volume,
 };
 use remediator_core::volumes::retention::state::SnapshotRecord;
 
 use super::modify_api::ModifyApi;
 use super::recycle_bin_api::or_refusal;
+use crate::runtime::error::ignore_conflict;
 use crate::runtime::store::decode_payload;
 use crate::{
-    Action, AwsError, Context, Error, Execution, Permit, Planned, Reconciler, Resource, Stale, Target, reconcile,
+    Action, AwsError, Context, Error, Execution, Permit, Planned, Platform, Reconciler, Resource, Stale, Target,
+    reconcile,
 };
 
 pub(super) async fn restore(ctx: &Context<'_, impl ModifyApi>, deletion: &Change) -> Result<(), Error> {
@@ -26,13 +30,44 @@ pub(super) async fn restore(ctx: &Context<'_, impl ModifyApi>, deletion: &Change
     let Some(id) = target.resource.state().and_then(restored_volume).filter(|id| Some(id) != earlier.as_ref()) else {
         return Ok(());
     };
+    if ctx.is_team {
+        return ctx.store.overwrite(id.as_str(), RestoredByTeam { at: ctx.now() }).await.map(drop);
+    }
+    refuse_deletion(ctx, id.as_str(), ctx.now()).await
+}
+
+/// Moves what teams have recorded into the volumes' own records. A sweep does this before it reads those.
+pub(super) async fn apply_team_restores(ctx: &Context<'_, impl Platform>) -> Result<(), Error> {
+    if !ctx.settings.team_access {
+        return Ok(());
+    }
+    for (id, stored) in ctx.store.list::<RestoredByTeam>().await? {
+        if ctx.deadline_reached() {
+            return Err(Error::DeadlineExceeded);
+        }
+        let apply = async {
+            let stored = stored?;
+            refuse_deletion(ctx, &id, stored.value.at.min(ctx.now())).await?;
+            ignore_conflict(ctx.store.delete(&id, &stored).await)
+        };
+        match apply.await {
+            Err(error @ Error::BadRecord { .. }) => {
+                ctx.report_error(&VolumeId::from(&*id).arn(&ctx.scope), error).await
+            }
+            other => other.map(drop)?,
+        }
+    }
+    Ok(())
+}
+
+async fn refuse_deletion(ctx: &Context<'_, impl Platform>, volume: &str, at: Timestamp) -> Result<(), Error> {
     // The function resolves a restore of its own that is in progress.
     let refuse = |state: Option<&OrphanState>| {
         let state = state.cloned().unwrap_or_default();
         (!state.is_being_restored())
-            .then(|| OrphanState { recycle_tag: None, ..state.restored_by_person(ctx.now(), ctx.now()) })
+            .then(|| OrphanState { recycle_tag: None, ..state.restored_by_person(at, ctx.now()) })
     };
-    ctx.store.update(id.as_str(), refuse).await.map(drop)
+    ctx.store.update(volume, refuse).await.map(drop)
 }
 
 struct Restores;
@@ -79,9 +114,10 @@ impl<C: ModifyApi> Reconciler<C> for Restores {
 }
 
 impl<C: ModifyApi> Action<C, Restore> for Restores {
-    /// The restore may fail, so the snapshot's retention starts again first.
+    /// The restore may fail, so the snapshot's retention starts again first. A team may not write the snapshot's
+    /// record, and the function finds its attempt in CloudTrail.
     async fn prepare(&self, ctx: &Context<'_, C>, write: &Restore) -> Result<(), Error> {
-        let Some(token) = &write.snapshot_token else { return Ok(()) };
+        let Some(token) = write.snapshot_token.as_ref().filter(|_| !ctx.is_team) else { return Ok(()) };
         ctx.store.update(token, |record: Option<&SnapshotRecord>| Some(record?.used_at(ctx.now()))).await.map(drop)
     }
 

@@ -23,6 +23,7 @@ use super::orphans::batch::process_deferred;
 use super::orphans::check::check_deletions;
 use super::orphans::observe::{OrphanTarget, describe_volumes, new_target, referenced_instances, set_volume};
 use super::orphans::tracking::{BatchItem, Orphans};
+use super::restore::apply_team_restores;
 use super::retention::reconcile_snapshots;
 use super::untagged::Untagged;
 use crate::runtime::error::ignore_conflict;
@@ -37,6 +38,7 @@ pub(super) async fn sweep(
     visit: impl FnMut(&Volume, Option<&OrphanState>),
 ) -> Result<(), Error> {
     let began = ctx.now();
+    apply_team_restores(ctx).await?;
     // These reads are sequential so that they share a connection: each new one costs a TLS handshake.
     let states = ctx.store.list::<OrphanState>().await?;
     let snapshots = ctx.store.list::<SnapshotRecord>().await?;

@@ -152,7 +152,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 
 /// All accounts share a hub's table, so it is in the region of the environment or the profile, if they have one.
 async fn connect_to_organization(args: &Args) -> anyhow::Result<Session> {
-    match (AwsArgs { profile: args.profile.clone(), region: None }).connect(args.table.clone()).await {
+    match (AwsArgs { profile: args.profile.clone(), region: None }).connect_in_any_region(args.table.clone()).await {
         Err(error) if matches!(error.downcast_ref(), Some(ConnectError::NoRegion)) => connect(args).await,
         other => other,
     }
@@ -161,7 +161,9 @@ async fn connect_to_organization(args: &Args) -> anyhow::Result<Session> {
 /// Checks the credentials in each given region until one accepts them. A region that is not enabled rejects them.
 async fn connect(args: &Args) -> anyhow::Result<Session> {
     let connect = async |region: Option<&str>| {
-        AwsArgs { profile: args.profile.clone(), region: region.map(str::to_owned) }.connect(args.table.clone()).await
+        AwsArgs { profile: args.profile.clone(), region: region.map(str::to_owned) }
+            .connect_in_any_region(args.table.clone())
+            .await
     };
     let first_error = match connect(args.region.first().map(String::as_str)).await {
         Err(error) if args.all_regions && matches!(error.downcast_ref(), Some(ConnectError::NoRegion)) => {

@@ -83,6 +83,7 @@ fn duration(text: &str) -> Result<SignedDuration, &'static str> {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let session = args.deployment.connect().await?;
+    session.refuse_team()?;
     // A role's session lasts an hour, and the settings can change, so each pass reads both again.
     let connect = || Deployment::read(&session, &args.member, args.member_region.as_deref());
     let mut pass = Pass::load(connect().await?).await?;
