@@ -87,7 +87,8 @@ impl Changes {
     }
 
     fn deleted_volumes(&self, name: &str) -> BTreeSet<String> {
-        let deletions = self.entries.iter().filter(|entry| entry.volume_name() == Some(name));
+        let has_name = |entry: &&Change| [entry.volume_name(), entry.volume_label().as_deref()].contains(&Some(name));
+        let deletions = self.entries.iter().filter(has_name);
         deletions.map(|entry| short_name(&entry.resource).to_owned()).collect()
     }
 

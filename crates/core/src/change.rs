@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::ids::{ChangeId, InstanceId};
+use crate::kubernetes::tags::display_name;
 use crate::record::Record;
 use crate::scope::{Job, short_name};
 use crate::stopped::StoppedInstances;
+use crate::tags::Tags;
 use crate::{text, time};
 
 /// Long enough to look back at the same season of last year.
@@ -104,11 +106,13 @@ impl Record for ChangeName {
 }
 
 impl Change {
-    /// What `history` finds the entry by: the resource's short name, a node group's cluster, a deleted volume's Name.
-    pub fn names(&self) -> BTreeSet<&str> {
+    /// What `history` finds the entry by: the resource's short name, a node group's cluster, a deleted volume's names.
+    pub fn names(&self) -> BTreeSet<String> {
         let name = short_name(&self.resource);
         let cluster = name.split_once('/').filter(|_| self.resource.contains(":nodegroup/")).map(|parts| parts.0);
-        [Some(name), cluster, self.volume_name().map(short_name)].into_iter().flatten().collect()
+        let label = self.volume_label();
+        let of_volume = [self.volume_name(), label.as_deref()].map(|name| name.map(short_name));
+        [Some(name), cluster].into_iter().chain(of_volume).flatten().map(str::to_owned).collect()
     }
 
     /// Whether an attempt from before this time may have written the entry. A retry keeps the id, and often the time.
@@ -119,6 +123,11 @@ impl Change {
     /// The Name tag of the volume that this change deleted.
     pub fn volume_name(&self) -> Option<&str> {
         self.before["tags"]["Name"].as_str()
+    }
+
+    /// The Kubernetes claim of the volume that this change deleted, or else its Name.
+    pub fn volume_label(&self) -> Option<String> {
+        display_name(&Tags::deserialize(&self.before["tags"]).ok()?)
     }
 
     /// A change that is about to be made. The same arguments give the same id, so a retry adds no entry.

@@ -155,7 +155,7 @@ fn render(change: &Change, with_account: bool) -> String {
     let colour = output::style(if *state == ChangeState::Failed { Status::Failed } else { outcome(change).status });
     let (at, name) = (format_time(change.at), text::escape_line(short_name(&change.resource)));
     let (summary, cause) = (text::escape_line(&change.summary), text::escape_line(&change.cause));
-    let label = change.volume_name().map(|name| format!(" ({})", text::escape_line(name))).unwrap_or_default();
+    let label = change.volume_label().map(|name| format!(" ({})", text::escape_line(&name))).unwrap_or_default();
     let scope = Scope::from_arn(&change.resource).filter(|_| with_account && !change.resource.contains(":table/"));
     let place = scope.map(|scope| format!("  {DIM}{} {}{DIM:#}", scope.account, scope.region)).unwrap_or_default();
     format!(

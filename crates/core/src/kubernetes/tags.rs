@@ -34,3 +34,15 @@ pub fn is_kubernetes_volume(tags: &Tags) -> bool {
 pub fn claim(tags: &Tags) -> (Option<&str>, Option<&str>) {
     (tags.exact("kubernetes.io/created-for/pvc/namespace"), tags.exact("kubernetes.io/created-for/pvc/name"))
 }
+
+/// `cluster/namespace/claim`, without the parts that are not known. `None` if the claim is not known.
+pub fn claim_path(cluster: Option<&str>, namespace: Option<&str>, claim: Option<&str>) -> Option<String> {
+    Some(Vec::from_iter([cluster, namespace, Some(claim?)].into_iter().flatten()).join("/"))
+}
+
+/// What people know a volume by: its claim, or else its Name. The Name that the CSI driver gives has only a generated id.
+pub fn display_name(tags: &Tags) -> Option<String> {
+    let ((namespace, claim), clusters) = (claim(tags), Vec::from_iter(cluster_names(tags)).join(","));
+    let cluster = Some(clusters.as_str()).filter(|names| !names.is_empty());
+    claim_path(cluster, namespace, claim).or_else(|| tags.exact("Name").map(str::to_owned))
+}

@@ -117,7 +117,8 @@ impl<P: Platform> History<'_, '_, P> {
     }
 
     async fn index(&self, entry: &Change) -> Result<(), Error> {
-        let puts = entry.names().into_iter().map(|name| self.put_item(name, &entry.id, entry.expires_at));
+        let names = entry.names();
+        let puts = names.iter().map(|name| self.put_item(name, &entry.id, entry.expires_at));
         try_join_all(puts).await.map(drop)
     }
 

@@ -123,7 +123,7 @@ impl<S: Scenario> Trial<S> {
         let client = self.aws.client();
         for change in self.aws.changes() {
             let store = Store::new(&client, Some("state"), change.job, &scope());
-            for name in change.names() {
+            for name in &change.names() {
                 let mut found = block_on(History(&store).named(name)).expect("the entries");
                 // A scenario may begin with an entry of the first release.
                 found.extend(block_on(History(&store).unindexed()).expect("the entries"));

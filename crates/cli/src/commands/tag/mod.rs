@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 use remediator_aws::Aws;
 use remediator_core::ids::VolumeId;
+use remediator_core::kubernetes::tags::display_name;
 use remediator_core::organization::account::parse_role_name;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::prices::{self, dollars};
@@ -257,7 +258,7 @@ fn largest(parts: &[Part]) -> String {
     let mut volumes = Vec::from_iter(parts.iter().flat_map(|part| &part.plan.to_tag).map(|(volume, _)| volume));
     volumes.sort_by_key(|volume| Reverse(volume.spec.size));
     let rows = volumes.iter().take(LARGEST).map(|volume| {
-        let name = text::escape_line(volume.tags.exact("Name").unwrap_or_default());
+        let name = text::escape_line(&display_name(&volume.tags).unwrap_or_default()).into_owned();
         format!("  {}  {:>6} GiB  {name}", volume.id, volume.spec.size.0).trim_end().to_owned() + "\n"
     });
     format!("The largest:\n{}", String::from_iter(rows))
