@@ -123,28 +123,16 @@ def advice(sandbox: Sandbox, volume: str) -> tuple[str, list[str]]:
     return fix, re.findall(r"aws ec2 .*", fix)
 
 
-def test_the_first_advice_for_an_attached_volume_keeps_it_and_the_widest_names_its_reach(
+def test_a_disk_that_outlives_its_instance_is_a_note_whose_advice_hides_it(
     sandbox: Sandbox,
 ) -> None:
     volume = sandbox.make.volume()
-    sandbox.make.instance(volumes={"/dev/sdf": volume, "/dev/sdg": 20})
-    fix, commands = advice(sandbox, volume)
-    assert {"/dev/sdf", "/dev/sdg"} <= set(re.findall(r"/dev/\w+", fix))
-    for command, value in zip(commands, ["false", "true", "with-instance"], strict=True):
-        subprocess.run(["bash", "-e", "-c", command], check=True)
-        assert sandbox.ebs.volumes[volume]["Tags"] == [
-            {"Key": "remediator:cleanup", "Value": value}
-        ]
-
-
-def test_no_advice_deletes_the_volume_of_a_kubernetes_node(sandbox: Sandbox) -> None:
-    volume = sandbox.make.volume()
-    sandbox.make.instance(
-        tags={"kubernetes.io/cluster/prod": "owned"}, volumes={"/dev/sdf": volume}
-    )
-    fix, (command,) = advice(sandbox, volume)
-    assert '"false"' in command
-    assert "true" not in fix
+    sandbox.make.instance(volumes={"/dev/sdf": volume})
+    run = sandbox.cli("scan", "--format", "json")
+    assert (run.code, run.verdicts) == (0, [("skipped", "will-be-orphaned")])
+    ((key, value),) = re.findall(r"(remediator:\w+)=(\w+)", run.outcome()["fix"])
+    sandbox.make.tag(volume, {key: value})
+    assert (value, sandbox.cli("scan", "--format", "json").outcomes) == ("false", [])
 
 
 def test_the_advice_for_a_volume_in_the_state_error_lists_its_snapshots(sandbox: Sandbox) -> None:

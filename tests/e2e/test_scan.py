@@ -34,7 +34,7 @@ def neglect(sandbox: Sandbox) -> dict[str, tuple[str, str]]:
         abroad.volume(100, VolumeType="gp2"): ("needs-person", "unattached-untagged"),
         make.volume(50, tags={"remediator:cleanup": "true"}): ("planned", "grace-running"),
         make.volume(30, tags={"k8s.io/etcd/main": "a/a"}): ("skipped", "other-owner"),
-        attached: ("needs-person", "will-be-orphaned"),
+        attached: ("skipped", "will-be-orphaned"),
         make.instance(tags={"remediator:kep": "true"}): ("needs-person", "misspelt-tag"),
         "/batch": ("needs-person", "stop-without-start"),
         "/masters": ("needs-person", "launch-tag-missing"),

@@ -31,7 +31,7 @@ crate::reason::reasons! {
     CLEANUP_TAG_LEFT = NeedsPerson "cleanup-tag-left" "`undo` restored a volume from Recycle Bin, and could not remove its cleanup tag. The fix removes it.";
     VOLUME_IN_ERROR = NeedsPerson "volume-in-error" "The volume is in the state `error`. No snapshot can be created, so it is never deleted automatically.";
     UNATTACHED_UNTAGGED = NeedsPerson "unattached-untagged" "In `scan`: the volume is unattached, and no tag allows its deletion.";
-    WILL_BE_ORPHANED = NeedsPerson "will-be-orphaned" "In `scan`: the volume will remain after its instance is terminated, and no tag allows its deletion.";
+    WILL_BE_ORPHANED = Skipped "will-be-orphaned" "A note in `scan`: the volume will remain after its instance is terminated, and no tag allows its deletion.";
     CANNOT_RESTORE = NeedsPerson "cannot-restore" "The snapshot that `undo` needs is deleted or unusable, or the change has no undo.";
 
     AT_TAGGED_SIZE = Skipped "at-tagged-size" "The volume has the size and the settings that its instance's tags ask for.";

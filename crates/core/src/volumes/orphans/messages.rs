@@ -16,7 +16,7 @@ use crate::tags::{CLEANUP, KEEP, RECYCLE, assignment};
 use crate::text::{pluralize, shell_quote};
 use crate::time::{format_duration, format_time};
 use crate::volumes::messages::Messages;
-use crate::volumes::model::{Instance, Volume};
+use crate::volumes::model::Volume;
 use crate::volumes::orphans::eligibility::{Cleanup, OptIn, SkipReason};
 use crate::volumes::orphans::refusal::Refusal;
 use crate::volumes::orphans::schedule::{GroupDelay, SleepingGroup};
@@ -333,8 +333,8 @@ impl Messages<'_> {
         self.outcome(reason::UNATTACHED_UNTAGGED, message).with_fix(self.how_to_opt_in())
     }
 
-    pub(super) fn will_be_orphaned(&self, volume: &Volume, id: &InstanceId, instance: Option<&Instance>) -> Outcome {
+    pub(super) fn will_be_orphaned(&self, volume: &Volume, id: &InstanceId) -> Outcome {
         let message = format!("{} will remain, unattached, when {id} is terminated.", describe(volume));
-        self.outcome(reason::WILL_BE_ORPHANED, message).with_fix(self.how_to_avoid_an_orphan(volume, instance))
+        self.outcome(reason::WILL_BE_ORPHANED, message).with_fix(self.how_to_hide_the_note())
     }
 }

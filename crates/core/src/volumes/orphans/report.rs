@@ -182,8 +182,7 @@ fn untagged_finding(observed: &Observed, volume: &Volume, messages: Messages<'_>
         return Some(messages.unattached_untagged(volume));
     }
     let id = volume.attachments.iter().find(|attachment| !attachment.delete_on_termination)?.instance.as_ref()?;
-    let instance = observed.instances.get(id);
     // If the instance has the tag with the value `false`, its owner has already decided.
-    let is_decided = instance.is_some_and(|instance| instance.tags.has(CLEANUP));
-    (!is_decided).then(|| messages.will_be_orphaned(volume, id, instance))
+    let is_decided = observed.instances.get(id).is_some_and(|instance| instance.tags.has(CLEANUP));
+    (!is_decided).then(|| messages.will_be_orphaned(volume, id))
 }
