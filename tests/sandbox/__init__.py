@@ -55,6 +55,7 @@ Time and slow work
     ssm.agents[instance] = machine.run (machine.py, and the `machine` fixture).
     Ends right after its call, unless held: eks.hold_updates, then finish_updates(status);
     ebs.hold_creation, then finish_creation().
+    A volume on a running instance has metrics. home.metrics.add_use(volume, start, end) adds more.
     home.pricing.factors[region] and home.pricing.hourly[type] set prices.
     A region has the deployment's Recycle Bin rule. recycle_bin.set_rule(days, tags) replaces it.
     eks.lag and cloudtrail.lag delay what they show. home.page_size = 2 makes every listing page.

@@ -123,6 +123,7 @@ class Ebs(Service):
 
     def detach(self, attachment: Json) -> None:
         volume = self.get(attachment["VolumeId"])
+        self.region.metrics.end_use(attachment)
         volume["Attachments"].remove(attachment)
         volume["State"] = "in-use" if volume["Attachments"] else "available"
         mappings = self.region.ec2.get(attachment["InstanceId"])["BlockDeviceMappings"]
@@ -160,7 +161,10 @@ class Ebs(Service):
     @api
     def describe_volumes(self, params: Json) -> Json:
         by_id = [self.get(key) for key in params.get("VolumeIds", [])]
-        found, token = self.region.describe(params, self.volumes, by_id, FILTERS, 500)
+        listed = self.volumes
+        if not params.get("IncludeManagedResources"):
+            listed = {k: v for k, v in listed.items() if not v["Operator"].get("HiddenByDefault")}
+        found, token = self.region.describe(params, listed, by_id, FILTERS, 500)
         return {"Volumes": found, "NextToken": token}
 
     @api

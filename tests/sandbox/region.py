@@ -17,6 +17,7 @@ from sandbox.eks import Eks
 from sandbox.events import Events
 from sandbox.images import Images
 from sandbox.launcher import Launcher
+from sandbox.metrics import Metrics
 from sandbox.pricing import Pricing
 from sandbox.recycle_bin import RecycleBin, RetentionRules
 from sandbox.scheduled_actions import ScheduledActions
@@ -45,6 +46,7 @@ class Region:
         self.eks: Eks = Eks(self)
         self.images: Images = Images(self)
         self.launcher: Launcher = Launcher(self)
+        self.metrics: Metrics = Metrics(self)
         self.pricing: Pricing = Pricing(self)
         self.recycle_bin: RecycleBin = RecycleBin(self)
         self.retention_rules: RetentionRules = RetentionRules(self)

@@ -9,7 +9,9 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape
 
+from botocore.model import DenormalizedStructureBuilder
 from botocore.parsers import RpcV2CBORParser
+from botocore.serialize import RpcV2CBORSerializer
 from botocore.utils import parse_timestamp
 from moto.core.parse import PROTOCOL_PARSERS
 from moto.core.utils import get_service_model
@@ -39,6 +41,11 @@ PARSED = (
     "sts",
 )
 REQUEST_ID = "00000000-0000-4000-8000-000000000000"
+CBOR_ERROR = (
+    DenormalizedStructureBuilder()
+    .with_members({"__type": {"type": "string"}, "message": {"type": "string"}})
+    .build_model()
+)
 
 
 @dataclass
@@ -68,7 +75,8 @@ def parse(service: str, request: Request) -> Parsed:
     if request.headers.get("smithy-protocol") == "rpc-v2-cbor":
         parser: Any = RpcV2CBORParser()
         params = parser.parse_data_item(parser.get_peekable_stream_from_bytes(request.body))
-        return Parsed(request.target.rpartition("/")[2], params)
+        action = request.target.rpartition("/")[2]
+        return Parsed(action, params, _model(service).operation_model(action))
     if service not in PARSED:
         return Parsed(target or "Unknown", {})
     model, url = _model(service), urlsplit(request.target)
@@ -100,6 +108,8 @@ def parse(service: str, request: Request) -> Parsed:
 
 def result(operation: Any, value: Json) -> Response:
     protocol, name, shape = operation.service_model.protocol, operation.name, operation.output_shape
+    if protocol == "smithy-rpc-v2-cbor":
+        return _cbor(200, shape, value)
     if protocol not in ("ec2", "query"):
         return _json(200, value)
     body = _xml(shape, value) if shape else ""
@@ -118,6 +128,11 @@ def error(service: str, fault: AwsError) -> Response:
     if is_query(service):
         body = f"<Error><Type>Sender</Type>{detail}</Error><RequestId>{REQUEST_ID}</RequestId>"
         return _document(fault.status, f"<ErrorResponse>{body}</ErrorResponse>")
+    if service == "cloudwatch":
+        response = _cbor(fault.status, CBOR_ERROR, {"__type": fault.code, "message": fault.message})
+        response.headers["x-amzn-query-error"] = f"{fault.code};Sender"
+        response.headers["x-amzn-errortype"] = fault.code
+        return response
     response = _json(fault.status, {"__type": fault.code, "message": fault.message})
     response.headers["x-amzn-errortype"] = fault.code
     return response
@@ -139,6 +154,14 @@ def error_code(response: Response) -> str | None:
 def _json(status: int, value: Json) -> Response:
     body = json.dumps(value, default=lambda moment: round(moment.timestamp(), 3))
     return Response(status, body.encode(), {"content-type": "application/json"})
+
+
+def _cbor(status: int, shape: Any, value: Json) -> Response:
+    serializer: Any = RpcV2CBORSerializer()
+    body = bytearray()
+    serializer._serialize_data_item(body, value, shape)
+    headers = {"content-type": "application/cbor", "smithy-protocol": "rpc-v2-cbor"}
+    return Response(status, bytes(body), headers)
 
 
 def _document(status: int, text: str) -> Response:
