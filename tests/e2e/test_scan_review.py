@@ -54,7 +54,7 @@ def test_filters_select_volumes_and_their_findings(sandbox: Sandbox) -> None:
     assert scan(sandbox, "--only", "capacity", "--owner", "data").code == 2
 
 
-def test_the_last_use_comes_from_the_deployments_records(sandbox: Sandbox) -> None:
+def test_without_metrics_the_last_use_comes_from_the_records(sandbox: Sandbox) -> None:
     volume = sandbox.make.volume()
     instance = sandbox.make.instance(
         volumes={"/dev/sdf": volume}, tags={"remediator:cleanup": "true"}
@@ -64,6 +64,8 @@ def test_the_last_use_comes_from_the_deployments_records(sandbox: Sandbox) -> No
     sandbox.function("volumes").sweep()
     day = sandbox.clock.now().date().isoformat()
     sandbox.clock.advance(days=3)
+    sandbox.faults.deny("cloudwatch:*")
+    sandbox.faults.deny("cloudtrail:*")
     (row,) = csv.DictReader(io.StringIO(scan(sandbox, form="csv").stdout))
     assert (row["id"], row["last_used"]) == (volume, day)
 

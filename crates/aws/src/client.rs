@@ -60,6 +60,7 @@ macro_rules! clients {
 clients! {
     autoscaling: aws_sdk_autoscaling,
     cloudtrail: aws_sdk_cloudtrail,
+    cloudwatch: aws_sdk_cloudwatch,
     dynamodb: aws_sdk_dynamodb,
     ec2: aws_sdk_ec2,
     eks: aws_sdk_eks,

@@ -17,6 +17,7 @@ mod prices;
 mod queue;
 mod rate;
 mod regions;
+mod scan;
 mod table;
 mod table_item;
 mod table_writes;

@@ -8,6 +8,7 @@ use remediator_core::notice::Message;
 use remediator_core::prices::PriceList;
 use remediator_core::scope::Scope;
 use remediator_engine::{AwsError, Condition, Item, Key, LookupAttribute, Page, Platform};
+use serde::de::DeserializeOwned;
 
 use crate::call::THROTTLED_ATTEMPTS;
 use crate::convert::{date_time, required};
@@ -89,6 +90,19 @@ impl Platform for Aws {
         to: Option<Timestamp>,
         token: Option<String>,
     ) -> Result<Page<CloudTrailEvent>, AwsError> {
+        self.cloudtrail_page(attribute, from, to, token).await
+    }
+}
+
+impl Aws {
+    /// As [`Platform::lookup_events_page`], for any form of the records.
+    pub async fn cloudtrail_page<T: DeserializeOwned>(
+        &self,
+        attribute: LookupAttribute<'_>,
+        from: Timestamp,
+        to: Option<Timestamp>,
+        token: Option<String>,
+    ) -> Result<Page<T>, AwsError> {
         const OPERATION: &str = "cloudtrail:LookupEvents";
         let (key, value) = match attribute {
             LookupAttribute::EventName(name) => (LookupAttributeKey::EventName, name),

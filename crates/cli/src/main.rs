@@ -6,6 +6,7 @@ mod commands;
 mod input;
 mod member_records;
 mod members;
+mod misplaced_tags;
 mod output;
 mod page;
 mod pauses;

@@ -1,6 +1,6 @@
 //! How outcomes reach a terminal or a script.
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
@@ -72,13 +72,34 @@ pub fn finish(reply: &Reply, format: Format) -> anyhow::Result<Exit> {
     Ok(Exit::of(&reply.outcomes))
 }
 
+/// Streams the text, which can be far larger than the value.
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    print(&text::escape_json(&(serde_json::to_string_pretty(value)? + "\n")))
+    let mut out = EscapedJson(BufWriter::new(io::stdout().lock()));
+    let written = serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from);
+    ignore_closed_pipe(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
 }
 
-/// Writes to standard output, with colour only on a terminal. A closed pipe is not an error.
+/// Applies [`text::escape_json`]. serde_json writes whole characters.
+struct EscapedJson<W>(W);
+
+impl<W: Write> Write for EscapedJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let json = str::from_utf8(bytes).map_err(io::Error::other)?;
+        self.0.write_all(text::escape_json(json).as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Writes to standard output, with colour only on a terminal.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    match anstream::stdout().lock().write_all(text.as_bytes()) {
+    ignore_closed_pipe(anstream::stdout().lock().write_all(text.as_bytes()))
+}
+
+fn ignore_closed_pipe(written: io::Result<()>) -> anyhow::Result<()> {
+    match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

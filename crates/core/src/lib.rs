@@ -27,6 +27,7 @@ pub mod record;
 pub mod removed_keep;
 pub mod retry;
 pub mod savings;
+pub mod scan;
 pub mod scope;
 pub mod settings;
 pub mod stopped;

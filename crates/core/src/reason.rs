@@ -98,6 +98,7 @@ reasons! {
     CHANGE_UNDONE = Done "change-undone" "In `history`: the change was made, and then undone.";
     BAD_TAG = NeedsPerson "bad-tag" "A tag cannot be read, or two spellings of its key disagree. It permits nothing.";
     MISSPELT_TAG = NeedsPerson "misspelt-tag" "A key looks like a remediator tag and is none. The resource inherits no opt-in until it is corrected. A misspelling of `remediator:keep` also blocks the resource's own opt-in.";
+    TAG_WITHOUT_EFFECT = NeedsPerson "tag-without-effect" "`scan` and `explain`: the tag is on a kind of resource where nothing reads it, and no group or launch template copied it there.";
     KEEP_REMOVED = NeedsPerson "keep-removed" "`remediator:keep` or another refusal was removed, and CloudTrail does not show that a person did that. It stays in force. The fix says how to end it.";
     UNREADABLE_RECORD = NeedsPerson "unreadable-record" "A stored record is damaged or from a later release. The record and its resource are not changed.";
     MALFORMED_EVENT = Failed "malformed-event" "The input cannot be read. The message names the JSON path, and the invocation fails.";

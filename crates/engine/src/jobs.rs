@@ -14,7 +14,7 @@ use crate::capacity::{self, CapacityApi};
 use crate::launches::{self, LaunchesApi};
 use crate::runtime::context::Context;
 use crate::runtime::error::Error;
-use crate::volumes::{self, ModifyApi, Unattached};
+use crate::volumes::{self, ModifyApi, ScannedVolumes};
 
 pub enum Command<'a> {
     Handle(Input),
@@ -31,7 +31,7 @@ pub struct ScannedResources {
     /// An input: the clusters whose PersistentVolumes the user has supplied.
     pub cluster_files: Vec<Rc<Cluster>>,
     pub scheduled: Vec<ScheduledGroup>,
-    pub unattached: Vec<Unattached>,
+    pub volumes: ScannedVolumes,
 }
 
 /// Runs a command for the context's job. False if `Explain` names nothing that the job knows.
@@ -47,7 +47,7 @@ pub async fn dispatch(
         (Job::Volumes, Command::Explain(name)) => return volumes::explain(ctx, name).await,
         (Job::Volumes, Command::Handle(input)) => volumes::handle(ctx, input).await,
         (Job::Volumes, Command::Scan(inventory)) => {
-            volumes::scan(ctx, inventory.cluster_files.clone(), &mut inventory.unattached).await
+            volumes::scan(ctx, inventory.cluster_files.clone(), &mut inventory.volumes).await
         }
         (Job::Volumes, Command::Undo(change)) => volumes::undo(ctx, change).await,
         (Job::Launches, Command::Explain(name)) => return launches::explain(ctx, name).await,

@@ -11,6 +11,7 @@ account:
   - Sid: ReadForCommands
     Effect: Allow
     Action:
+      - cloudwatch:GetMetricData
       - ec2:DescribeAvailabilityZones
       - ec2:DescribeNetworkInterfaces
       - ec2:DescribeRegions

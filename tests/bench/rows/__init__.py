@@ -12,6 +12,7 @@ from bench.rows import (
     nodegroups,
     organization,
     orphans,
+    snapshots,
     start,
     volumes,
 )
@@ -28,6 +29,7 @@ ROWS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "nodegroups": nodegroups.sweep,
     "volumes-2k": volumes.quiet,
     "kubernetes": kubernetes.large_cluster,
+    "snapshots": snapshots.scan,
     "volumes-50k": volumes.large,
     "scan-org": organization.scan,
     "hub": organization.hub,

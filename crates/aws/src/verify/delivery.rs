@@ -13,11 +13,6 @@ use super::resources::TestResources;
 const RETENTION_SECONDS: u32 = 14 * 24 * 3600;
 
 impl TestResources<'_> {
-    /// Only this command calls CloudWatch.
-    fn cloudwatch(&self) -> aws_sdk_cloudwatch::Client {
-        aws_sdk_cloudwatch::Client::new(&self.aws.config)
-    }
-
     /// `arn` is the one that the queue will have.
     pub async fn subscribe_queue(&self, topic: &str, arn: &str, is_filtered: bool) -> Result<(), AwsError> {
         let name = self.names.queue(is_filtered);
@@ -90,7 +85,7 @@ impl TestResources<'_> {
     pub async fn raise_alarm(&self, topic: &str) -> Result<(), AwsError> {
         const TEXT: &str = "A test by `remediator verify`. No action is needed.";
         let name = self.names.alarm();
-        let request = (self.cloudwatch().put_metric_alarm())
+        let request = (self.aws.cloudwatch().put_metric_alarm())
             .alarm_name(&name)
             .alarm_description(TEXT)
             .alarm_actions(topic)
@@ -103,13 +98,13 @@ impl TestResources<'_> {
             .threshold(0.0)
             .tags(Tag::builder().key(OWNER_TAG).value(&self.names.deployment).build());
         self.aws.call("cloudwatch:PutMetricAlarm", &name, || request.clone().send()).await?;
-        let request = self.cloudwatch().set_alarm_state().alarm_name(&name).state_value(StateValue::Alarm);
+        let request = self.aws.cloudwatch().set_alarm_state().alarm_name(&name).state_value(StateValue::Alarm);
         self.aws.call("cloudwatch:SetAlarmState", &name, || request.clone().state_reason(TEXT).send()).await.map(drop)
     }
 
     pub async fn delete_alarm(&self) -> Result<(), AwsError> {
         let name = self.names.alarm();
-        let send = || self.cloudwatch().delete_alarms().alarm_names(&name).send();
+        let send = || self.aws.cloudwatch().delete_alarms().alarm_names(&name).send();
         AwsError::ignore_not_found(self.aws.call("cloudwatch:DeleteAlarms", &name, send).await).map(drop)
     }
 }

@@ -16,6 +16,7 @@ use remediator_engine::{AwsError, Caller, Context, Error};
 
 use crate::account::{DeploymentArgs, Session};
 use crate::members::{self, MemberArgs};
+use crate::misplaced_tags;
 use crate::output::{self, Exit, Format};
 use crate::pauses::describe;
 
@@ -85,6 +86,10 @@ async fn explain(session: &Session, name: &str) -> anyhow::Result<Vec<Outcome>> 
 async fn take_outcomes<T>(ctx: &Context<'_, Aws>, name: &str, result: Result<T, Error>) -> Result<Vec<Outcome>, Error> {
     if let Err(error) = result {
         ctx.report_error(name, error).await;
+    }
+    match misplaced_tags::outcomes(ctx.aws, &ctx.take_tagged()).await {
+        Ok(misplaced) => misplaced.into_iter().for_each(|outcome| ctx.report(outcome)),
+        Err(error) => ctx.report_error(name, error.into()).await,
     }
     let mut outcomes = ctx.take_reply().outcomes;
     let is_coming = |outcome: &&Outcome| matches!(outcome.status, Status::Planned | Status::Waiting);

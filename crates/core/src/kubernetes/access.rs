@@ -126,7 +126,7 @@ impl ListError {
             }
             Self::NotEks if principal.is_function() => format!(
                 "The function can ask only EKS clusters. If {name} no longer exists, delete the instances and \
-                 Auto Scaling groups that have its tag."
+                 Auto Scaling groups that have its tag. `remediator scan` names them."
             )
             .into(),
             Self::NotEks | Self::Unreachable(_) | Self::Temporary(_) | Self::Other(_) => from_file,

@@ -4,6 +4,7 @@ crate::reason::reasons! {
     CLUSTER_LISTED = Done "cluster-listed" "`doctor`: the cluster's PersistentVolumes can be listed.";
     CLUSTER_NOT_LISTED = Skipped "cluster-not-listed" "`scan` and `doctor`: the cluster's PersistentVolumes cannot be listed, so no volume in the region is `unreferenced` or `cluster-gone`.";
     CLUSTER_NOT_FOUND = Skipped "cluster-not-found" "`scan`: `--persistent-volumes` names a cluster that is not in EKS or in the tags of any instance or Auto Scaling group.";
+    INSTANCES_LEFT = NeedsPerson "instances-left" "`scan`: a cluster that is no longer in EKS still has nodes. While they exist, no volume in the region is `unreferenced` or `cluster-gone`.";
     VOLUME_REFERENCED = Skipped "volume-referenced" "A PersistentVolume names the volume, so no cleanup tag deletes it.";
     CLUSTER_EXISTS = Skipped "cluster-exists" "The volume has `remediator:cleanup=cluster-gone`, and a cluster that its tags name still exists.";
     CLUSTER_GONE = NeedsPerson "cluster-gone" "`scan` and `explain`: every cluster that the volume's tags name is gone. The fix has the tag that deletes it.";

@@ -225,6 +225,9 @@ assumptions! {
         "ec2-modification-target", Function,
             "A modification shows the target type, IOPS and throughput as they were sent",
             "Its progress is reported late, or as `resize-failed`";
+        "volume-metrics", Minor,
+            "A volume on a running instance sends `VolumeIdleTime`, or with Multi-Attach `VolumeReadOps`",
+            "`scan` shows too early a last use, and `--unused-for` lists the volume";
         "check-ec2", Minor,
             "A volume from an image's mapping has a snapshot id, unless it is empty. A zone's name is its region's and a letter.",
             "`check` gives a wrong warning, or misses one";

@@ -10,6 +10,7 @@ use remediator_core::organization::hub::Hub;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::plan::{Env, Trigger};
 use remediator_core::record::{Lease, Pause};
+use remediator_core::scan::placement::TaggedResources;
 use remediator_core::scope::{Job, Scope};
 use remediator_core::settings::Settings;
 use remediator_core::tags::Tags;
@@ -64,6 +65,8 @@ pub struct Context<'a, P> {
     report: RefCell<OutcomeCollector>,
     /// Misspelt tag keys, by resource and key.
     pub(super) typos: RefCell<BTreeMap<(String, String), Outcome>>,
+    /// Collected in a dry run only.
+    tagged: RefCell<TaggedResources>,
     pub(crate) outbox: RefCell<Outbox>,
     pub(crate) sweeping: Cell<bool>,
     /// The first error that a retry of the invocation may fix.
@@ -95,6 +98,7 @@ impl<'a, P: Platform> Context<'a, P> {
             pause: RefCell::default(),
             quota_lock: Mutex::default(),
             typos: RefCell::default(),
+            tagged: RefCell::default(),
             outbox: RefCell::default(),
             sweeping: Cell::new(false),
             retryable_error: RefCell::default(),
@@ -164,6 +168,10 @@ impl<'a, P: Platform> Context<'a, P> {
 
     /// Reports each key that looks like a remediator tag and is none. A function notifies at the end of its work.
     pub(crate) fn lint_tag_keys(&self, resource: &str, tags: &Tags) {
+        // `launches` sees only groups, which `capacity` sees together with their clusters.
+        if self.caller == Caller::DryRun && self.job != Job::Launches {
+            self.tagged.borrow_mut().add(resource, tags);
+        }
         for (key, outcome) in tags.typos(self.job, resource) {
             let is_new = self.typos.borrow_mut().insert((resource.to_owned(), key), outcome.clone()).is_none();
             if is_new && self.caller == Caller::DryRun {
@@ -210,6 +218,11 @@ impl<'a, P: Platform> Context<'a, P> {
             self.report_error(&self.scope.account_arn(), error).await;
         }
         first.map_or(Ok(()), Err)
+    }
+
+    /// The resources of a dry run whose tags may be in the wrong place.
+    pub fn take_tagged(&self) -> TaggedResources {
+        self.tagged.take()
     }
 
     /// The outcomes so far.

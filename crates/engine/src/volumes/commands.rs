@@ -8,6 +8,7 @@ use remediator_core::kubernetes::classify::{Classification, classify};
 use remediator_core::kubernetes::inventory::{Cluster, Coverage, Inventory};
 use remediator_core::outcome::Outcome;
 use remediator_core::reason;
+use remediator_core::scan::gp2::Gp2Volume;
 use remediator_core::settings::Mode;
 use remediator_core::volumes::event::{EventTargets, ec2_id};
 use remediator_core::volumes::model::Volume;
@@ -26,6 +27,12 @@ use super::recycle_bin_api::or_refusal;
 use super::{events, sweep};
 use crate::kubernetes::ClusterReader;
 use crate::{Context, Error, RecordMap};
+
+#[derive(Default)]
+pub struct ScannedVolumes {
+    pub unattached: Vec<Unattached>,
+    pub gp2: Vec<Gp2Volume>,
+}
 
 /// A volume that nothing uses.
 #[derive(Clone, Debug)]
@@ -69,15 +76,16 @@ impl Unattached {
     }
 }
 
-/// Reports what the next sweep would do, and what a tag would allow. Every unused volume that was read is added to
-/// `unattached`, even if a later read fails.
+/// Reports what the next sweep would do, and what a tag would allow. The volumes that were read are added to
+/// `found`, even if a later read fails.
 pub async fn scan(
     ctx: &Context<'_, impl ModifyApi>,
     cluster_files: Vec<Rc<Cluster>>,
-    unattached: &mut Vec<Unattached>,
+    found: &mut ScannedVolumes,
 ) -> Result<(), Error> {
     let (orphans, mut unused) = (Orphans::with_clusters(ClusterReader::with_files(cluster_files)), Vec::new());
     let visit = |volume: &Volume, state: Option<&OrphanState>| {
+        found.gp2.extend(Gp2Volume::of(volume));
         if volume.is_unused() {
             unused.push((volume.clone(), state.cloned().unwrap_or_default()));
         }
@@ -88,7 +96,7 @@ pub async fn scan(
     if inventory.coverage == Coverage::AllClusters || inventory.unlisted().any(|(_, error)| error.is_temporary()) {
         inventory.outcomes(&ctx.scope).into_iter().for_each(|outcome| ctx.report(outcome));
     }
-    unattached.extend(unused.into_iter().map(|(volume, state)| Unattached::new(volume, &state, &inventory)));
+    found.unattached.extend(unused.into_iter().map(|(volume, state)| Unattached::new(volume, &state, &inventory)));
     swept
 }
 

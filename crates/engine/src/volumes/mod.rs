@@ -27,7 +27,7 @@ use remediator_core::volumes::event::EventTargets;
 
 pub use self::api::VolumesApi;
 pub use self::command_api::CommandApi;
-pub use self::commands::{Unattached, diagnose, explain, scan};
+pub use self::commands::{ScannedVolumes, Unattached, diagnose, explain, scan};
 pub use self::modify_api::ModifyApi;
 use self::orphans::tracking::Orphans;
 pub use self::recycle_bin_api::RecycleBinApi;

@@ -1,7 +1,7 @@
 //! The totals of each account, for the text and the HTML of `scan --org`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use remediator_core::organization::account::Account;
 use remediator_core::organization::reason::ACCOUNT_UNREACHABLE;
@@ -26,9 +26,11 @@ struct Totals {
 pub fn rows(report: &Report) -> Vec<[String; 6]> {
     let mut totals: BTreeMap<Option<&str>, Totals> = BTreeMap::new();
     for finding in &report.findings {
-        let account = totals.entry(finding.account.as_deref()).or_default();
-        account.statuses.push(finding.outcome.status);
-        account.is_unreachable |= finding.outcome.reason == ACCOUNT_UNREACHABLE;
+        for id in BTreeSet::from_iter(finding.all_places().iter().map(|place| place.account.as_deref())) {
+            let account = totals.entry(id).or_default();
+            account.statuses.push(finding.outcome.status);
+            account.is_unreachable |= finding.outcome.reason == ACCOUNT_UNREACHABLE;
+        }
     }
     for volume in &report.volumes {
         let account = totals.entry(volume.account.as_deref()).or_default();

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::ensure;
 use jiff::{SignedDuration, Timestamp};
 use remediator_core::reason::Status;
+use remediator_core::scan::usage::METRIC_DAYS;
 use remediator_core::scope::Job;
-use remediator_core::time::parse_duration;
+use remediator_core::time::{days, parse_duration};
 
 use super::report::{Report, Volume};
 
@@ -20,6 +21,9 @@ pub struct FilterArgs {
     /// Only the unattached volumes that were created at least this long ago, such as 90d
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     older_than: Option<SignedDuration>,
+    /// Only the unattached volumes that are known to be unused for this long, such as 30d
+    #[arg(long, value_name = "DURATION", value_parser = unused_duration)]
+    unused_for: Option<SignedDuration>,
     /// Only the unattached volumes of this owner, in any letter case; give it once for each
     #[arg(long, value_name = "NAME")]
     owner: Vec<String>,
@@ -29,14 +33,14 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
-    /// The jobs to scan. `needs_only_volumes` is true for a format that shows nothing else.
-    pub fn jobs(&self, needs_only_volumes: bool) -> anyhow::Result<Vec<Job>> {
+    /// The jobs to scan. `only_volumes` is true if the report shows nothing but unattached volumes.
+    pub fn jobs(&self, only_volumes: bool) -> anyhow::Result<Vec<Job>> {
         let mut jobs = Vec::from(Job::ALL);
         jobs.retain(|job| self.only.is_empty() || self.only.contains(job));
-        jobs.retain(|job| *job == Job::Volumes || !(needs_only_volumes || self.selects_volumes()));
+        jobs.retain(|job| *job == Job::Volumes || !only_volumes);
         ensure!(
             !jobs.is_empty(),
-            "--older-than, --owner, --tag and --format csv are about volumes, which --only excludes"
+            "--older-than, --unused-for, --owner, --tag and --format csv are about volumes, which --only excludes"
         );
         Ok(jobs)
     }
@@ -45,18 +49,21 @@ impl FilterArgs {
     pub fn apply(&self, report: &mut Report) {
         if self.selects_volumes() {
             let now = report.scanned_at;
-            report.volumes.retain(|volume| self.matches(volume, now));
+            let is_unused = |volume: &Volume, time| volume.usage.unused_since.is_some_and(|since| since + time <= now);
+            report.volumes.retain(|volume| self.matches_description(volume, now));
+            report.volumes.retain(|volume| self.unused_for.is_none_or(|time| is_unused(volume, time)));
             report.scheduled.clear();
             let arns: BTreeSet<_> = report.volumes.iter().map(|volume| &volume.arn).collect();
             report.findings.retain(|it| it.outcome.status == Status::Failed || arns.contains(&it.outcome.resource));
         }
     }
 
-    fn selects_volumes(&self) -> bool {
-        self.older_than.is_some() || !self.owner.is_empty() || !self.tag.is_empty()
+    pub fn selects_volumes(&self) -> bool {
+        self.older_than.or(self.unused_for).is_some() || !self.owner.is_empty() || !self.tag.is_empty()
     }
 
-    fn matches(&self, volume: &Volume, now: Timestamp) -> bool {
+    /// Every filter but the one on the last use, which is read only for the volumes that pass these.
+    pub fn matches_description(&self, volume: &Volume, now: Timestamp) -> bool {
         let is_owner = |owner: &String| owner.trim().to_lowercase() == volume.owner().to_lowercase();
         self.older_than.is_none_or(|age| volume.created_at.is_some_and(|created| created + age <= now))
             && (self.owner.is_empty() || self.owner.iter().any(is_owner))
@@ -66,6 +73,14 @@ impl FilterArgs {
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     parse_duration(text).ok_or("expected a whole number and a unit, such as 12h or 90d")
+}
+
+/// The oldest day of the metrics is at least one day less than their retention ago.
+fn unused_duration(text: &str) -> Result<SignedDuration, String> {
+    let longest = METRIC_DAYS - 1;
+    Some(duration(text)?)
+        .filter(|it| *it <= days(longest))
+        .ok_or(format!("CloudWatch's metrics go back only {longest}d"))
 }
 
 fn tag(text: &str) -> Result<(String, String), &'static str> {

@@ -11,12 +11,15 @@ use remediator_core::time::format_time;
 use remediator_core::volumes::reason::UNATTACHED_UNTAGGED;
 
 use super::by_account;
-use super::report::{Cleanup, ClusterRow, Finding, MAX_UNGROUPED, OPT_IN_ADVICE, Report, Volume};
+use super::report::{Cleanup, ClusterRow, Finding, MAX_UNGROUPED, OPT_IN_ADVICE, Place, Report, Volume};
 use super::scheduled;
+use super::waste::Section;
 use crate::page;
 
 /// Owners beyond these share one bar.
 const MAX_BARS: usize = 12;
+/// The rows of a table of snapshots or gp2 volumes. A browser is slow with 100,000.
+const MAX_WASTE_ROWS: usize = 1000;
 /// The Okabe-Ito palette, which colour-blind readers can distinguish. The most expensive region gets the first.
 const COLOURS: [&str; 8] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999"];
 
@@ -29,18 +32,16 @@ pub fn page(report: &Report) -> String {
         count => format!("remediator scan of {}", text::pluralize(count, "account")),
     };
     let body = html! {
-        p.note { (format_time(report.scanned_at)) " · " (report.regions.join(", ")) " · Nothing was changed." }
+        p.note { (format_time(report.scanned_at)) " · " (text::join_and_truncated(&report.regions)) " · Nothing was changed." }
         @if report.is_partial() {
             p.partial { "This scan is incomplete. Each read that failed is named under Findings." }
         }
         (totals(report))
-        @if !report.volumes.is_empty() {
-            .charts {
-                (chart(report, "Monthly cost by owner", Volume::owner, MAX_BARS))
-                (chart(report, "Monthly cost by region", |volume| &volume.region, usize::MAX))
-            }
-            p.note { (report.price_basis) }
+        .charts {
+            (chart(report, "Monthly cost by owner", Volume::owner, MAX_BARS))
+            (chart(report, "Monthly cost by region", |volume| &volume.region, usize::MAX))
         }
+        p.note { (report.price_basis) }
         (clusters(&report.clusters()))
         @if !report.accounts.is_empty() { (accounts(report)) }
         (scheduled::html(&report.scheduled))
@@ -48,6 +49,7 @@ pub fn page(report: &Report) -> String {
         @if report.findings.is_empty() { p { "None." } }
         @for findings in report.groups() { (group(&findings)) }
         @if !report.volumes.is_empty() { (volumes(report)) }
+        @for section in report.waste.sections() { (waste(section)) }
     };
     page::render(&title, &body)
 }
@@ -57,6 +59,9 @@ fn totals(report: &Report) -> Markup {
         .totals {
             div { b { (dollars(report.cents(|_| true))) } "a month, estimated, for " (text::pluralize(report.volumes.len(), "unattached volume")) " (" (text::format_gib(report.gib())) ")" }
             @for (cost, label) in report.sums() { div { b { (cost) } (label) } }
+        }
+        .totals {
+            @for Section { total: (cost, what), .. } in report.waste.sections() { div { b { (cost) } (what) } }
         }
         .totals {
             @for (status, count) in report.counts() {
@@ -102,10 +107,14 @@ fn bars(report: &Report, label: fn(&Volume) -> &str, max_bars: usize) -> Vec<Bar
     bars
 }
 
-/// A region has the same colour in both charts, so the second chart is the legend of the first.
+/// A region has the same colour in both charts, so the second chart is the legend of the first. One bar
+/// compares nothing, so such a chart is left out.
 fn chart(report: &Report, title: &str, label: fn(&Volume) -> &str, max_bars: usize) -> Markup {
     let regions = bars(report, |volume| &volume.region, usize::MAX);
     let bars = bars(report, label, max_bars);
+    if bars.len() < 2 {
+        return html! {};
+    }
     let longest = bars.iter().map(total).max().unwrap_or(0).max(1);
     let style = |region: &str, cents: u64| {
         let colour = COLOURS[regions.iter().position(|(name, _)| *name == region).unwrap_or(0) % COLOURS.len()];
@@ -135,7 +144,7 @@ fn group(findings: &[&Finding]) -> Markup {
             @for finding in findings { (card(finding)) }
         } @else {
             article class=(outcome.status) {
-                header { b { (outcome.status) } strong { (findings.len()) " findings" } span.note { (outcome.reason.code) } }
+                header { b { (outcome.status) } strong { (findings.len()) " findings" } span.note { (findings[0].kind()) } }
                 p.note { "For example:" }
                 (card(findings[0]))
                 @if outcome.reason == UNATTACHED_UNTAGGED {
@@ -151,13 +160,17 @@ fn group(findings: &[&Finding]) -> Markup {
     }
 }
 
-fn card(Finding { outcome, account, region }: &Finding) -> Markup {
+fn card(finding: &Finding) -> Markup {
+    let Finding { outcome, place: Place { account, region }, places, .. } = finding;
     html! {
         article class=(outcome.status) {
             header {
                 b { (outcome.status) }
                 code title=(text::escape_line(&outcome.resource)) { (text::escape_line(short_name(&outcome.resource))) }
-                span.note { @if let Some(account) = account { (account) " · " } (region) " · " (outcome.reason.code) }
+                span.note {
+                    @if places.is_empty() { @if let Some(account) = account { (account) " · " } (region) " · " }
+                    (finding.kind())
+                }
             }
             p { (outcome.message) }
             @if let Some(fix) = outcome.fix_text() { pre { (fix) } }
@@ -206,13 +219,16 @@ fn volumes(report: &Report) -> Markup {
                 @for volume in &report.volumes {
                     tr {
                         td { code { (volume.id) } }
-                        td.text { (text::escape_line(volume.name.as_deref().unwrap_or_default())) }
+                        td.text { (text::escape_line(&volume.label())) }
                         td { @if let Some(account) = &volume.account { (account) br; } (volume.zone) }
-                        td.text { (text::escape_line(volume.owner())) }
+                        td.text {
+                            (text::escape_line(volume.owner()))
+                            @if let Some(arn) = &volume.usage.creator { br; span.note title=(text::escape_line(arn)) { "created by " (text::escape_line(volume.creator())) } }
+                        }
                         td { (volume.volume_type) }
                         td.figure { (volume.gib) }
                         td.figure { (volume.age(report.scanned_at)) }
-                        td { (volume.last_used_on()) }
+                        td { (volume.last_use()) @if let Some(id) = &volume.usage.last_instance { br; code.note { (id) } } }
                         td.figure { (volume.cost()) }
                         td { (volume.cleanup.label()) }
                         td.text.note { (text::escape_line(&volume.other_tags())) }
@@ -220,5 +236,22 @@ fn volumes(report: &Report) -> Markup {
                 }
             }
         }
+    }
+}
+
+fn waste(Section { title, advice, header, count, rows, .. }: Section<'_>) -> Markup {
+    let [id, place, detail, gib, cost, name] = header;
+    html! {
+        h2 { (title) }
+        p { (advice) }
+        .long {
+            table {
+                tr { th { (id) } th { (name) } th { (place) } th { (detail) } th.figure { (gib) } th.figure { (cost) } }
+                @for [id, place, detail, gib, cost, name] in rows.take(MAX_WASTE_ROWS) {
+                    tr { td { code { (id) } } td.text { (name) } td { (place) } td { (detail) } td.figure { (gib) } td.figure { (cost) } }
+                }
+            }
+        }
+        @if count > MAX_WASTE_ROWS { p.note { "And " (count - MAX_WASTE_ROWS) " more. " code { "--format json" } " lists them all." } }
     }
 }

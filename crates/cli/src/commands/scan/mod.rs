@@ -1,8 +1,10 @@
 //! `remediator scan`
 
 mod by_account;
+mod failures;
 mod filter;
 mod html;
+mod leftovers;
 mod organization;
 mod persistent_volumes;
 mod region;
@@ -13,9 +15,12 @@ mod spreadsheet;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod usage;
+mod waste;
 
 use std::collections::BTreeSet;
 
+use anyhow::ensure;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
@@ -29,8 +34,10 @@ use remediator_engine::{Error, Platform};
 use self::filter::FilterArgs;
 use self::organization::OrganizationArgs;
 use self::persistent_volumes::{ClusterFile, ClusterFiles};
-use self::report::{Finding, Report};
+use self::region::Options;
+use self::report::{Finding, Place, Report};
 pub use self::skip::SkipArgs;
+use self::waste::Waste;
 use crate::account::{AwsArgs, Session};
 use crate::output::{self, Exit, Progress};
 
@@ -44,7 +51,7 @@ Examples:
   remediator scan
   remediator scan --profile prod --region us-east-1 --region eu-west-1
   remediator scan --all-regions --format html > scan.html
-  remediator scan --older-than 90d --owner data --format csv > volumes.csv
+  remediator scan --unused-for 30d --owner data --format csv > volumes.csv
   remediator scan --persistent-volumes k8s.example.com=pv.json
   remediator scan --org --role OrganizationAccountAccessRole --all-regions
   remediator scan --table remediator --format json | jq '.outcomes[] | select(.status == \"planned\")'
@@ -70,6 +77,9 @@ pub struct Args {
     /// Every region that the account has enabled
     #[arg(long, conflicts_with = "region", help_heading = "AWS")]
     all_regions: bool,
+    /// A region to leave out, such as one that a policy denies; give it once for each
+    #[arg(long, value_name = "REGION", value_delimiter = ',', value_parser = parse_region, help_heading = "AWS")]
+    exclude_region: Vec<String>,
     /// A deployment's DynamoDB table, to plan with its settings and records
     #[arg(long, value_name = "NAME", env = settings::TABLE, help_heading = "AWS")]
     table: Option<String>,
@@ -93,42 +103,51 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let jobs = args.filters.jobs(matches!(args.format, Format::Csv))?;
-    let targets = args.organization.targets(&jobs, &args.skip)?;
+    let only_volumes = matches!(args.format, Format::Csv) || args.filters.selects_volumes();
+    let options =
+        Options { jobs: args.filters.jobs(only_volumes)?, skip: &args.skip, filters: &args.filters, only_volumes };
+    let targets = args.organization.targets(&options, &args.exclude_region)?;
     let session = if targets.is_some() { connect_to_organization(&args).await? } else { connect(&args).await? };
     let mut report = Report {
         findings: Vec::new(),
         volumes: Vec::new(),
         scheduled: Vec::new(),
+        waste: Waste::default(),
         account: session.scope.account.clone(),
         accounts: Vec::new(),
         regions: Vec::new(),
         scanned_at: session.aws.now(),
         price_basis: String::new(),
     };
-    let mut regions = BTreeSet::from_iter(args.region);
+    let mut regions = BTreeSet::from_iter(args.region.iter().cloned());
     if args.all_regions && targets.is_none() {
         match session.aws.regions().await {
             Ok(enabled) => regions.extend(enabled),
             Err(error) => {
                 let outcome = Error::from(error).outcome(Job::Volumes, &session.scope.account_arn());
-                report.findings.push(Finding { outcome, account: None, region: session.scope.region.clone() });
+                report.findings.push(Finding::new(outcome, Place::of_region(&session.scope.region)));
             }
         }
     }
     if regions.is_empty() {
         regions.insert(session.scope.region.clone());
     }
+    regions.retain(|region| !args.exclude_region.contains(region));
+    let lists_regions_later = args.all_regions && targets.is_some();
+    ensure!(lists_regions_later || !regions.is_empty(), "--exclude-region leaves no region to scan");
     if let Some(targets) = targets {
         organization::survey(&session, &targets, (!args.all_regions).then_some(&regions), &mut report).await?;
     } else {
         report.regions.extend(regions);
         let files = persistent_volumes::read_all(&args.persistent_volumes, &report.regions)?;
-        scan_regions(&session, &jobs, &args.skip, &files, &mut report).await;
+        scan_regions(&session, &options, &files, &mut report).await;
     }
+    failures::merge(&mut report);
+    report.add_kubernetes_states();
     report.merge_owners();
     args.filters.apply(&mut report);
-    let regions: BTreeSet<_> = report.volumes.iter().map(|volume| volume.region.clone()).collect();
+    let with_waste = report.waste.0.iter().filter(|waste| waste.needs_prices()).map(|waste| &waste.region);
+    let regions: BTreeSet<_> = report.volumes.iter().map(|volume| &volume.region).chain(with_waste).cloned().collect();
     let prices = regions.into_iter().map(async |region| {
         let list = session.aws.in_region(&region).storage_prices().await;
         (region, list)
@@ -181,7 +200,7 @@ async fn connect(args: &Args) -> anyhow::Result<Session> {
 }
 
 /// Scans the report's regions concurrently.
-async fn scan_regions(session: &Session, jobs: &[Job], skip: &SkipArgs, files: &ClusterFiles, report: &mut Report) {
+async fn scan_regions(session: &Session, options: &Options<'_>, files: &ClusterFiles, report: &mut Report) {
     let mut left: BTreeSet<_> = report.regions.iter().cloned().collect();
     let total = left.len();
     let step = |left: &BTreeSet<String>| {
@@ -194,18 +213,18 @@ async fn scan_regions(session: &Session, jobs: &[Job], skip: &SkipArgs, files: &
         let scope = Scope { region: name.clone(), ..session.scope.clone() };
         region::scan(
             session.in_scope(session.aws.in_region(name), scope),
-            jobs,
-            skip,
+            options,
             files.get(name).cloned().unwrap_or_default(),
         )
     };
     let mut scans: FuturesUnordered<_> = left.iter().map(scan).collect();
     let mut missing_tables = Vec::new();
     while let Some(found) = scans.next().await {
-        let finding = |outcome| Finding { outcome, account: None, region: found.region.clone() };
+        let finding = |outcome| Finding::new(outcome, Place::of_region(&found.region));
         report.findings.extend(found.outcomes.into_iter().map(finding));
         report.volumes.extend(found.volumes);
         report.scheduled.extend(found.scheduled);
+        report.waste.0.push(found.waste);
         missing_tables.extend(found.no_table.map(finding));
         left.remove(&found.region);
         if !left.is_empty() {

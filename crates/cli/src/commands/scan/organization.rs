@@ -12,10 +12,10 @@ use remediator_core::outcome::Outcome;
 use remediator_core::scope::{Job, Scope};
 use remediator_engine::Error;
 
-use super::region::{self, RegionScan};
-use super::report::{Finding, Report};
+use super::region::{self, Options, RegionScan};
+use super::report::{Finding, Place, Report};
 use super::scheduled::Scheduled;
-use super::skip::SkipArgs;
+use super::waste::RegionWaste;
 use crate::account::Session;
 use crate::members::ExternalIdArg;
 use crate::output::Progress;
@@ -46,35 +46,33 @@ pub struct OrganizationArgs {
 }
 
 /// The accounts to scan, and the role to assume in them.
-pub struct Targets {
+pub struct Targets<'a> {
     selection: Selection,
     role: String,
     external_id: ExternalIdArg,
-    jobs: Vec<Job>,
-    skip: SkipArgs,
+    options: &'a Options<'a>,
+    excluded_regions: &'a [String],
 }
 
 impl OrganizationArgs {
     /// `None` for a scan of the caller's account alone.
-    pub fn targets(&self, jobs: &[Job], skip: &SkipArgs) -> anyhow::Result<Option<Targets>> {
+    pub fn targets<'a>(
+        &self,
+        options: &'a Options<'a>,
+        excluded_regions: &'a [String],
+    ) -> anyhow::Result<Option<Targets<'a>>> {
         let Some(role) = self.role.clone() else { return Ok(None) };
         let (accounts, units) = (self.account.iter().cloned().collect(), self.ou.iter().cloned().collect());
         let selection = Selection { accounts, units, ..Selection::default() };
         ensure!(self.org || !selection.is_whole_organization(), "--role needs --org, --account or --ou");
-        Ok(Some(Targets {
-            selection,
-            role,
-            external_id: self.external_id.clone(),
-            jobs: jobs.to_vec(),
-            skip: skip.clone(),
-        }))
+        Ok(Some(Targets { selection, role, external_id: self.external_id.clone(), options, excluded_regions }))
     }
 }
 
 /// Scans `regions` in each account, or with `None` the regions that each has enabled.
 pub async fn survey(
     session: &Session,
-    targets: &Targets,
+    targets: &Targets<'_>,
     regions: Option<&BTreeSet<String>>,
     report: &mut Report,
 ) -> anyhow::Result<()> {
@@ -99,6 +97,7 @@ pub async fn survey(
             report.volumes.extend(scan.volumes.into_iter().map(|volume| volume.in_account(&account.id)));
             let in_account = |row| Scheduled { account: Some(account.id.clone()), ..row };
             report.scheduled.extend(scan.scheduled.into_iter().map(in_account));
+            report.waste.0.push(RegionWaste { account: Some(account.id.clone()), ..scan.waste });
             scanned_regions.insert(scan.region);
         }
         report.accounts.push(account);
@@ -112,14 +111,16 @@ fn add(report: &mut Report, session: &Session, account: &str, region: &str, outc
     let member = scope_of(session, account, region);
     for outcome in outcomes {
         let outcome = outcome.for_member(&member, &session.scope);
-        report.findings.push(Finding { outcome, account: Some(account.to_owned()), region: region.to_owned() });
+        report
+            .findings
+            .push(Finding::new(outcome, Place { account: Some(account.to_owned()), region: region.to_owned() }));
     }
 }
 
 async fn scan_account(
     session: &Session,
     id: &str,
-    targets: &Targets,
+    targets: &Targets<'_>,
     regions: Option<&BTreeSet<String>>,
 ) -> Vec<RegionScan> {
     let role = &targets.role;
@@ -145,12 +146,12 @@ async fn scan_account(
     let scan = |region: &String| {
         scan_region(session, targets, scope_of(session, id, region), assumed.as_ref(), regions.is_none())
     };
-    join_all(listed.iter().map(scan)).await
+    join_all(listed.iter().filter(|region| !targets.excluded_regions.contains(region)).map(scan)).await
 }
 
 async fn scan_region(
     session: &Session,
-    targets: &Targets,
+    targets: &Targets<'_>,
     scope: Scope,
     assumed: Option<&RoleSession>,
     is_enabled: bool,
@@ -160,7 +161,7 @@ async fn scan_region(
     if !is_enabled && aws.is_region_enabled().await == Ok(false) {
         return RegionScan::of_outcome(&scope.region, messages::region_not_enabled(JOB, &scope));
     }
-    region::scan(session.in_scope(aws, scope), &targets.jobs, &targets.skip, Vec::new()).await
+    region::scan(session.in_scope(aws, scope), targets.options, Vec::new()).await
 }
 
 fn scope_of(session: &Session, account: &str, region: &str) -> Scope {

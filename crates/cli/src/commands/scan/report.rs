@@ -5,32 +5,73 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use remediator_core::kubernetes::classify::{Classification, State};
+use remediator_core::kubernetes::reason::VOLUME_REFERENCED;
+use remediator_core::kubernetes::tags::claim_path;
 use remediator_core::organization::account::Account;
 use remediator_core::outcome::Outcome;
 use remediator_core::prices::{self, PriceList};
 use remediator_core::reason::Status;
+use remediator_core::scan::dollars;
+use remediator_core::scan::usage::Usage;
 use remediator_core::tags::Tags;
 use remediator_core::text;
+use remediator_core::volumes::reason::OTHER_OWNER;
 use remediator_core::volumes::spec::VolumeSpec;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::scheduled::Scheduled;
+use super::waste::Waste;
 
 /// More findings of one kind than this are shown as a count and an example.
 pub const MAX_UNGROUPED: usize = 3;
 /// The rows of a table in the text, without `--all`.
 pub const MAX_ROWS: usize = 10;
-pub const OPT_IN_ADVICE: &str = "To opt in many volumes, run this scan with `--format csv > volumes.csv`, delete the rows \
-    of the volumes that you need, and run `remediator opt-in --from volumes.csv`.";
+pub const OPT_IN_ADVICE: &str = "To opt in many volumes, run this scan with `--format csv > volumes.csv`, write yes \
+    in the `delete` column of those that you do not need, and run `remediator opt-in --from volumes.csv`.";
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Place {
+    /// Only with `--org`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    pub region: String,
+}
+
+impl Place {
+    /// In the caller's account.
+    pub fn of_region(region: &str) -> Self {
+        Self { account: None, region: region.to_owned() }
+    }
+}
 
 #[derive(Serialize)]
 pub struct Finding {
     #[serde(flatten)]
     pub outcome: Outcome,
-    /// Only with `--org`.
+    #[serde(flatten)]
+    pub place: Place,
+    /// For a finding that stands for several failures: where they were.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<Place>,
+    /// For a volume that is kept for Kubernetes. The advice for one state is wrong for another.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub account: Option<String>,
-    pub region: String,
+    pub kubernetes_state: Option<State>,
+}
+
+impl Finding {
+    pub fn new(outcome: Outcome, place: Place) -> Self {
+        Self { outcome, place, places: Vec::new(), kubernetes_state: None }
+    }
+
+    pub fn all_places(&self) -> &[Place] {
+        if self.places.is_empty() { std::slice::from_ref(&self.place) } else { &self.places }
+    }
+
+    /// `other-owner`, or `other-owner, released`.
+    pub fn kind(&self) -> String {
+        let code = self.outcome.reason.code;
+        self.kubernetes_state.map_or_else(|| code.to_owned(), |state| format!("{code}, {state}"))
+    }
 }
 
 /// Whether the `volumes` function may delete a volume.
@@ -66,19 +107,22 @@ pub struct Volume {
     pub volume_type: String,
     pub gib: u32,
     /// Absent for a type that the price table lacks.
-    #[serde(rename = "estimated_monthly_usd", serialize_with = "as_dollars")]
+    #[serde(rename = "estimated_monthly_usd", with = "dollars")]
     pub cents: Option<u64>,
     pub cleanup: Cleanup,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubernetes: Option<Classification>,
     pub created_at: Option<Timestamp>,
-    /// Known only from a deployment's records.
-    pub last_used_at: Option<Timestamp>,
+    #[serde(flatten)]
+    pub usage: Usage,
     pub tags: Tags,
     #[serde(skip)]
     pub arn: String,
     #[serde(skip)]
     pub spec: VolumeSpec,
+    /// Whether an AWS service manages it. It may then send no metrics while it is in use.
+    #[serde(skip)]
+    pub has_operator: bool,
 }
 
 impl Volume {
@@ -99,8 +143,30 @@ impl Volume {
         self.age_in_days(now).map(|days| format!("{days}d")).unwrap_or_default()
     }
 
-    pub fn last_used_on(&self) -> String {
-        self.last_used_at.map(|at| at.strftime("%F").to_string()).unwrap_or_default()
+    /// Its Kubernetes claim, or else its Name.
+    pub fn label(&self) -> String {
+        let path =
+            |it: &Classification| claim_path(it.cluster.as_deref(), it.namespace.as_deref(), it.claim.as_deref());
+        self.kubernetes.as_ref().and_then(path).or_else(|| self.name.clone()).unwrap_or_default()
+    }
+
+    pub fn last_used_on(&self) -> Option<String> {
+        self.usage.last_used_at.map(|at| at.strftime("%F").to_string())
+    }
+
+    /// A date, `none seen` or `unknown`.
+    pub fn last_use(&self) -> String {
+        self.last_used_on().unwrap_or_else(|| self.usage.unused_since.map_or("unknown", |_| "none seen").to_owned())
+    }
+
+    pub fn unused_days(&self, now: Timestamp) -> Option<i64> {
+        Some(now.duration_since(self.usage.unused_since?).as_hours().max(0) / 24)
+    }
+
+    /// `admin/alice` for a role's session, or a user's name.
+    pub fn creator(&self) -> &str {
+        let arn = self.usage.creator.as_deref().unwrap_or_default();
+        arn.split_once('/').map_or(arn, |(_, name)| name)
     }
 
     /// `env=dev, Team=data`. The Name has its own column.
@@ -112,10 +178,6 @@ impl Volume {
     pub fn cost(&self) -> String {
         self.cents.map_or_else(|| "no price".to_owned(), prices::dollars)
     }
-}
-
-fn as_dollars<S: Serializer>(cents: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
-    cents.map(prices::to_dollars).serialize(serializer)
 }
 
 /// The unattached volumes of one cluster that are in one state.
@@ -137,6 +199,8 @@ pub struct Report {
     pub volumes: Vec<Volume>,
     #[serde(rename = "scheduled_groups")]
     pub scheduled: Vec<Scheduled>,
+    #[serde(flatten)]
+    pub waste: Waste,
     /// The caller's.
     pub account: String,
     /// With `--org`, every account that was to be scanned.
@@ -148,10 +212,13 @@ pub struct Report {
 }
 
 impl Report {
-    /// Takes the prices of each region that has a volume.
+    /// Takes the prices of each region that has something to price.
     pub fn set_prices(&mut self, lists: &BTreeMap<String, PriceList>) {
         for volume in &mut self.volumes {
             volume.cents = lists.get(&volume.region).and_then(|list| list.monthly_cents(&volume.spec));
+        }
+        for waste in &mut self.waste.0 {
+            lists.get(&waste.region).into_iter().for_each(|list| waste.set_prices(list));
         }
         self.price_basis = prices::basis(lists);
     }
@@ -169,13 +236,21 @@ impl Report {
         }
     }
 
-    /// The findings of each kind, the most urgent kind first. Each different failure is its own kind.
+    pub fn add_kubernetes_states(&mut self) {
+        let states =
+            BTreeMap::from_iter(self.volumes.iter().filter_map(|it| Some((&it.arn, it.kubernetes.as_ref()?.state))));
+        for finding in
+            self.findings.iter_mut().filter(|it| [OTHER_OWNER, VOLUME_REFERENCED].contains(&it.outcome.reason))
+        {
+            finding.kubernetes_state = states.get(&finding.outcome.resource).copied();
+        }
+    }
+
+    /// The findings of each kind, the most urgent kind first.
     pub fn groups(&self) -> Vec<Vec<&Finding>> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for finding in &self.findings {
-            let Outcome { status, reason, message, .. } = &finding.outcome;
-            let failure = (*status == Status::Failed).then_some(message);
-            groups.entry((Reverse(*status), reason.code, failure)).or_default().push(finding);
+            groups.entry((Reverse(finding.outcome.status), finding.kind())).or_default().push(finding);
         }
         groups.into_values().collect()
     }
@@ -193,11 +268,10 @@ impl Report {
 
     /// The most urgent finding and the most expensive volume come first.
     pub fn sort(&mut self) {
-        let order = |Finding { outcome, account, region }: &Finding| {
+        let order = |Finding { outcome, place, .. }: &Finding| {
             (
                 Reverse(outcome.status),
-                account.clone(),
-                region.clone(),
+                place.clone(),
                 outcome.resource.clone(),
                 outcome.reason.code,
                 outcome.message.clone(),

@@ -6,7 +6,7 @@ use super::report::{Report, Volume};
 use crate::tables;
 
 /// A spreadsheet rounds `account` as a number. `arn` keeps the digits. A reviewer fills in `delete`.
-const HEADER: [&str; 17] = [
+const HEADER: [&str; 23] = [
     "id",
     "name",
     "account",
@@ -23,11 +23,18 @@ const HEADER: [&str; 17] = [
     "kubernetes_state",
     "tags",
     "arn",
+    "unused_days",
+    "last_instance",
+    "creator",
+    "cluster",
+    "namespace",
+    "claim",
     "delete",
 ];
 
 pub fn page(report: &Report) -> anyhow::Result<String> {
     let row = |volume: &Volume| {
+        let kubernetes = volume.kubernetes.as_ref();
         [
             volume.id.clone(),
             volume.name.clone().unwrap_or_default(),
@@ -40,11 +47,17 @@ pub fn page(report: &Report) -> anyhow::Result<String> {
             volume.cents.map(|cents| format!("{:.2}", to_dollars(cents))).unwrap_or_default(),
             volume.created_at.map(|at| at.strftime("%F").to_string()).unwrap_or_default(),
             volume.age_in_days(report.scanned_at).map(|days| days.to_string()).unwrap_or_default(),
-            volume.last_used_on(),
+            volume.last_used_on().unwrap_or_default(),
             volume.cleanup.label().to_owned(),
-            volume.kubernetes.as_ref().map(|it| it.state.to_string()).unwrap_or_default(),
+            kubernetes.map(|it| it.state.to_string()).unwrap_or_default(),
             volume.other_tags(),
             volume.arn.clone(),
+            volume.unused_days(report.scanned_at).map(|days| days.to_string()).unwrap_or_default(),
+            volume.usage.last_instance.clone().unwrap_or_default(),
+            volume.usage.creator.clone().unwrap_or_default(),
+            kubernetes.and_then(|it| it.cluster.clone()).unwrap_or_default(),
+            kubernetes.and_then(|it| it.namespace.clone()).unwrap_or_default(),
+            kubernetes.and_then(|it| it.claim.clone()).unwrap_or_default(),
             String::new(),
         ]
     };

@@ -8,14 +8,16 @@ use remediator_core::scope::short_name;
 use remediator_core::text;
 
 use super::by_account;
-use super::report::{Cleanup, ClusterRow, Finding, MAX_ROWS, MAX_UNGROUPED, OPT_IN_ADVICE, Report, Volume};
+use super::report::{Cleanup, ClusterRow, Finding, MAX_ROWS, MAX_UNGROUPED, OPT_IN_ADVICE, Place, Report, Volume};
 use super::scheduled;
+use super::waste::Section;
 use crate::output::{self, BOLD, DIM, ERROR};
 use crate::tables::{number, table};
 
 /// The limits of the text without `--all`.
 const MAX_LINES: usize = 95;
 const MAX_CELL_BYTES: usize = 36;
+const MAX_NAME_BYTES: usize = 60;
 
 pub fn page(report: &Report, shows_all: bool) -> String {
     let mut tables = Vec::new();
@@ -29,10 +31,11 @@ pub fn page(report: &Report, shows_all: bool) -> String {
             tables.push(format!("{BOLD}{title}{BOLD:#}\n{}\n{more}", table.trim_fmt()));
         }
     };
-    let mut header =
-        vec!["Volume", "Name", "Zone", "Owner", "Type", "GiB", "Age", "Last use", "Per month", "Cleanup", "Tags"];
+    let mut header = vec!["Volume", "Name", "Zone", "Owner", "Type", "GiB", "Age", "Last use", "Per month", "Cleanup"];
     let account_column = (!report.accounts.is_empty()).then_some("Account");
     header.splice(2..2, account_column);
+    // These make the table too wide for a terminal.
+    header.extend(["Last instance", "Creator"].into_iter().filter(|_| shows_all).chain(["Tags"]));
     add("Unattached volumes", &header, report.volumes.iter().map(|it| volume_row(report, it, shows_all)).collect());
     let header: Vec<_> =
         account_column.into_iter().chain(["Region", "Cluster", "State", "Volumes", "Per month"]).collect();
@@ -50,7 +53,18 @@ pub fn page(report: &Report, shows_all: bool) -> String {
         true => report.groups().iter().flatten().map(|finding| render(report, finding)).collect(),
         false => grouped(report, MAX_LINES.saturating_sub(used)),
     };
-    [vec![summary], findings, tables].concat().join("\n")
+    let waste = report.waste.sections().filter(|_| shows_all).map(waste_list);
+    Vec::from_iter([summary].into_iter().chain(findings).chain(tables).chain(waste)).join("\n")
+}
+
+/// Plain lines, because a table of 100,000 snapshots would need many times their memory.
+fn waste_list(Section { title, header, rows, .. }: Section<'_>) -> String {
+    let line = |[id, place, detail, gib, cost, name]: [String; 6]| {
+        format!(" {id:<22}  {place:<27}  {detail:<30}  {gib:>5}  {cost:>17}  {name}").trim_end().to_owned()
+    };
+    let mut list = format!("{BOLD}{title}{BOLD:#}\n{DIM}{}{DIM:#}\n", line(header.map(str::to_owned)));
+    list.extend(rows.map(|row| line(row) + "\n"));
+    list
 }
 
 /// The lines that a part takes, with the empty line after it.
@@ -77,6 +91,15 @@ fn summary(report: &Report) -> String {
         let (size, cost) = (text::format_gib(report.gib()), dollars(report.cents(|_| true)));
         let sums = report.sums().map(|(cost, label)| format!("{cost} {label}")).join(", ");
         summary += &format!("{count}, {size}, about {BOLD}{cost}{BOLD:#} a month: {sums}.\n");
+    }
+    let mut has_costs = !report.volumes.is_empty();
+    for Section { total: (cost, what), advice, count, rows, .. } in report.waste.sections() {
+        let ids = Vec::from_iter(rows.take(MAX_UNGROUPED).map(|[id, ..]| id)).join(", ");
+        let more = if count > MAX_UNGROUPED { ", … (see --all)" } else { "" };
+        summary += &format!("{BOLD}{cost}{BOLD:#} {what}: {ids}{more}\n  {DIM}{advice}{DIM:#}\n");
+        has_costs = true;
+    }
+    if has_costs {
         summary += &format!("{DIM}{}{DIM:#}\n", report.price_basis);
     }
     if report.volumes.iter().filter(|volume| volume.cleanup == Cleanup::NeedsTag).count() > MAX_UNGROUPED {
@@ -110,7 +133,7 @@ fn grouped(report: &Report, mut lines_left: usize) -> Vec<String> {
 }
 
 fn group_line(group: &[&Finding]) -> String {
-    let (status, reason) = (group[0].outcome.status, group[0].outcome.reason.code);
+    let (status, reason) = (group[0].outcome.status, group[0].kind());
     let names =
         group.iter().take(MAX_UNGROUPED).map(|finding| text::escape_line(short_name(&finding.outcome.resource)));
     let more = if group.len() > MAX_UNGROUPED { ", …" } else { "" };
@@ -124,27 +147,36 @@ fn group_line(group: &[&Finding]) -> String {
 /// An outcome with its place, if the scan has more than one.
 fn render(report: &Report, finding: &Finding) -> String {
     let rendered = output::render(&finding.outcome);
-    let place = match report.accounts.iter().find(|account| Some(&account.id) == finding.account.as_ref()) {
-        Some(account) => format!("account {account}, {}", finding.region),
-        None if report.regions.len() > 1 => finding.region.clone(),
+    let Place { account, region } = &finding.place;
+    let place = match report.accounts.iter().find(|it| Some(&it.id) == account.as_ref()) {
+        // The message names the places.
+        _ if !finding.places.is_empty() => return rendered,
+        Some(account) => format!("account {account}, {region}"),
+        None if report.regions.len() > 1 => region.clone(),
         None => return rendered,
     };
     rendered.replacen('\n', &format!(" {DIM}in {}{DIM:#}\n", text::escape_line(&place)), 1)
 }
 
 fn volume_row(report: &Report, volume: &Volume, shows_all: bool) -> Vec<Cell> {
-    let limit = if shows_all { usize::MAX } else { MAX_CELL_BYTES };
-    let cell = |value: &str| Cell::new(text::truncate(&text::escape_line(value), limit));
+    let cut = |value: &str, limit| {
+        Cell::new(text::truncate(&text::escape_line(value), if shows_all { usize::MAX } else { limit }))
+    };
+    let cell = |value: &str| cut(value, MAX_CELL_BYTES);
     let colour = match volume.cleanup {
         Cleanup::Allowed => Color::DarkGreen,
         Cleanup::NeedsTag => Color::DarkYellow,
         Cleanup::Never => Color::Reset,
     };
-    let mut row = vec![cell(&volume.id), cell(volume.name.as_deref().unwrap_or_default())];
+    let mut row = vec![cell(&volume.id), cut(&volume.label(), MAX_NAME_BYTES)];
     row.extend(volume.account.as_deref().map(cell));
     row.extend([cell(&volume.zone), cell(volume.owner()), cell(&volume.volume_type), number(volume.gib)]);
-    row.extend([number(volume.age(report.scanned_at)), cell(&volume.last_used_on()), number(volume.cost())]);
-    row.extend([Cell::new(volume.cleanup.label()).fg(colour), cell(&volume.other_tags())]);
+    row.extend([number(volume.age(report.scanned_at)), cell(&volume.last_use()), number(volume.cost())]);
+    row.push(Cell::new(volume.cleanup.label()).fg(colour));
+    if shows_all {
+        row.extend([cell(volume.usage.last_instance.as_deref().unwrap_or_default()), cell(volume.creator())]);
+    }
+    row.push(cell(&volume.other_tags()));
     row
 }
 
@@ -166,9 +198,14 @@ fn account_row([id, name, volumes, gib, cost, findings]: [String; 6]) -> Vec<Cel
 
 fn region_rows(report: &Report) -> Vec<Vec<Cell>> {
     let row = |region: &String| {
-        let statuses: Vec<_> =
-            report.findings.iter().filter(|it| it.region == *region).map(|it| it.outcome.status).collect();
+        let here = report.findings.iter().filter(|it| it.all_places().iter().any(|place| place.region == *region));
+        let statuses: Vec<_> = here.map(|it| it.outcome.status).collect();
         (!statuses.is_empty()).then(|| vec![Cell::new(text::escape_line(region)), Cell::new(Status::tally(statuses))])
     };
-    report.regions.iter().filter_map(row).collect()
+    let mut regions = Vec::from_iter(&report.regions);
+    // A table that is cut short must show the regions that could be read.
+    regions.sort_by_cached_key(|region| {
+        report.findings.iter().all(|it| it.place.region != **region || it.outcome.status == Status::Failed)
+    });
+    regions.into_iter().filter_map(row).collect()
 }
