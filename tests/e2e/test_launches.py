@@ -7,6 +7,8 @@ import pytest
 
 from e2e.helpers.launches import (
     EPHEMERAL,
+    KOPS,
+    REPAIRED,
     UPDATE,
     ZONE,
     group,
@@ -15,7 +17,7 @@ from e2e.helpers.launches import (
     running,
     weighted,
 )
-from sandbox import Json, Sandbox
+from sandbox import Json, Sandbox, kops
 from sandbox.programs import ROOT
 
 
@@ -23,24 +25,41 @@ def test_a_kops_master_is_repaired_in_its_own_zone_and_comes_into_service(sandbo
     asg = master(sandbox)
     assert running(asg) == []
     run = on_failure(sandbox)
-    assert run.verdicts == [("done", "type-replaced")]
+    assert run.verdicts == REPAIRED
     assert run.calls.writes.names == [UPDATE]
     assert set(run.calls.writes[0].params) == {"AutoScalingGroupName", "MixedInstancesPolicy"}
     assert running(asg) == [("c4.large", ZONE)]
-    assert "c4.large has no instance store" in run.outcome()["message"]
-    assert "kops edit ig master-us-east-1d" in run.outcome()["fix"]
-    assert "machineType: c4.large" in run.outcome()["fix"]
+    repair, edit = run.outcomes
+    assert "c4.large has no instance store" in repair["message"]
+    assert "kops edit ig master-us-east-1d" in edit["fix"]
+    assert "machineType: c4.large" in edit["fix"]
 
     function = sandbox.function("launches")
     assert function.sweep().verdicts == [("done", "launch-confirmed")]
     assert function.sweep().outcomes == []
-    assert len(sandbox.notices()) == 1
+    (notice,) = sandbox.notices()
+    rejected = "the image has no ENA"
+    shown = [sandbox.cli(*args.split()).stdout for args in ("scan", "scan --all", "explain web")]
+    assert [rejected in text for text in (notice.email, *shown)] == [False, False, True, True]
+
+
+def test_the_edit_in_an_untagged_groups_notice_is_all_that_it_needs(sandbox: Sandbox) -> None:
+    template = sandbox.make.template("m3.medium", image=sandbox.make.image(ena=False))
+    asg = group(sandbox, template, tags=KOPS, sizes=(2, 2, 2))
+    run = on_failure(sandbox)
+    assert (run.verdicts, run.calls.writes) == ([("needs-person", "launch-tag-missing")], [])
+    assert sandbox.function("capacity").sweep().outcomes == []
+    (notice,) = sandbox.notices()
+    assert "m3.medium is not offered in us-east-1d" in notice.email
+    kops.update(sandbox, "web", template, kops.printed_spec(run.outcome()["fix"]))
+    assert running(asg) == [("c4.large", ZONE)]
+    assert sandbox.function("launches").sweep().outcomes == []
 
 
 def test_the_sample_event_repairs_the_group_that_it_names(sandbox: Sandbox) -> None:
     event = json.loads((ROOT / "events/launches/launch-unsuccessful.json").read_text())
     master(sandbox, event["detail"]["AutoScalingGroupName"])
-    assert sandbox.function("launches").invoke(event).verdicts == [("done", "type-replaced")]
+    assert sandbox.function("launches").invoke(event).verdicts == REPAIRED
 
 
 @pytest.mark.parametrize(
@@ -63,7 +82,7 @@ def test_the_substitute_comes_from_ec2s_own_data(
     asg = group(
         sandbox, sandbox.make.template(original, image=sandbox.make.image(architecture), **data)
     )
-    assert on_failure(sandbox).verdicts == [("done", "type-replaced")]
+    assert on_failure(sandbox).verdicts == REPAIRED
     assert running(asg) == [(substitute, ZONE)]
 
 
@@ -74,7 +93,7 @@ def test_running_instances_the_template_and_its_other_group_are_untouched(sandbo
     before = copy.deepcopy((other, asg["Instances"], asg["VPCZoneIdentifier"]))
     sandbox.home.page_size = 90
     run = sandbox.function("launches").sweep()
-    assert run.verdicts == [("done", "type-replaced")]
+    assert run.verdicts == REPAIRED
     assert run.calls.writes.names == [UPDATE]
     assert (other, asg["Instances"], asg["VPCZoneIdentifier"]) == before
     distribution = asg["MixedInstancesPolicy"]["InstancesDistribution"]
@@ -147,8 +166,8 @@ def test_an_image_is_found_through_its_ssm_reference_even_if_deprecated(sandbox:
     assert running(asg) == [("c4.large", ZONE)]
 
 
-def test_an_event_about_a_group_that_is_not_opted_in_costs_two_calls(sandbox: Sandbox) -> None:
-    group(sandbox, sandbox.make.template("m3.medium"), tags={})
+def test_an_event_about_a_group_that_refuses_repairs_costs_two_calls(sandbox: Sandbox) -> None:
+    group(sandbox, sandbox.make.template("m3.medium"), tags={"remediator:launch": "false"})
     run = on_failure(sandbox)
     assert (run.verdicts, len(run.calls)) == ([("skipped", "not-opted-in")], 2)
 

@@ -5,7 +5,9 @@ from typing import Any
 import pytest
 
 from e2e.helpers.launches import (
+    EDIT_NEEDED,
     FAILED,
+    REPAIRED,
     UPDATE,
     ZONE,
     group,
@@ -25,7 +27,7 @@ def test_a_shortage_gets_fallbacks_after_fifteen_minutes(sandbox: Sandbox) -> No
     assert on_failure(sandbox).verdicts == [("waiting", "capacity-short")]
     sandbox.clock.advance(minutes=16)
     sandbox.launcher.retry("web")
-    assert on_failure(sandbox).verdicts == [("done", "fallbacks-added")]
+    assert on_failure(sandbox).verdicts == [("done", "fallbacks-added"), EDIT_NEEDED]
     assert (overrides(asg)[0], len(overrides(asg))) == ("m5.large", 4)
     assert running(asg) == [(overrides(asg)[1], ZONE)]
 
@@ -33,7 +35,7 @@ def test_a_shortage_gets_fallbacks_after_fifteen_minutes(sandbox: Sandbox) -> No
 def test_a_substitute_that_fails_is_replaced_by_the_next(sandbox: Sandbox) -> None:
     sandbox.launcher.block("c4.large")
     asg = master(sandbox)
-    assert [on_failure(sandbox).verdicts for _ in range(2)] == [[("done", "type-replaced")]] * 2
+    assert [on_failure(sandbox).verdicts for _ in range(2)] == [REPAIRED] * 2
     assert running(asg) == [("m4.large", ZONE)]
 
 
@@ -76,7 +78,7 @@ def test_a_repair_waits_for_an_instance_refresh(sandbox: Sandbox) -> None:
     assert on_failure(sandbox).verdicts == [("waiting", "asg-changing")]
     assert sandbox.notices() == []
     sandbox.launcher.refreshing.clear()
-    assert sandbox.function("launches").sweep().verdicts == [("done", "type-replaced")]
+    assert sandbox.function("launches").sweep().verdicts == REPAIRED
     assert running(asg) == [("c4.large", ZONE)]
 
 
@@ -103,7 +105,8 @@ def test_many_events_at_once_make_one_repair_and_one_notice(sandbox: Sandbox) ->
     for _ in range(3):
         sandbox.launcher.retry("web")
     runs = sandbox.function("launches").together(*sandbox.events.take(FAILED))
-    assert {status for run in runs for status, _ in run.verdicts} <= {"done", "waiting", "skipped"}
+    statuses = {each[0] for run in runs for each in run.verdicts if each != EDIT_NEEDED}
+    assert statuses <= {"done", "waiting", "skipped"}
     assert sandbox.calls.by("launches").writes.names == [UPDATE]
     assert len(sandbox.notices()) == 1
 
@@ -112,7 +115,7 @@ def test_many_events_at_once_make_one_repair_and_one_notice(sandbox: Sandbox) ->
 def test_undo_restores_the_group_and_replaces_no_instance(sandbox: Sandbox, make: Any) -> None:
     asg = make(sandbox)
     before = launch_settings(asg)
-    change = on_failure(sandbox).outcome()["change_id"]
+    change = on_failure(sandbox).outcomes[0]["change_id"]
     repaired = running(asg)
     undo = sandbox.cli("undo", change, "--yes", "--format", "json")
     assert (undo.code, undo.outcome()["reason"]) == (0, "types-restored")

@@ -34,7 +34,7 @@ def test_the_type_stays_first_and_the_substitute_launches_where_it_is_missing(
     asg = three_zones(sandbox)
     run = on_failure(sandbox)
     assert overrides(asg) == ["m5.large", "m7i.large"]
-    assert f"remove the subnets in {ZONE}" in run.outcome()["fix"]
+    assert f"remove the subnets in {ZONE}" in run.outcomes[1]["fix"]
     end_two_instances(sandbox, asg)
     assert {kind for kind, zone in running(asg) if zone == ZONE} == {"m7i.large"}
     assert {kind for kind, zone in running(asg) if zone != ZONE} == {"m5.large"}
@@ -53,7 +53,7 @@ def test_if_no_substitute_works_the_group_still_recovers_and_is_restored(
         reasons += run.reasons
         end_two_instances(sandbox, asg)
         assert len(running(asg)) == 4
-    assert reasons == ["type-replaced"] * 3 + ["substitutes-failed"]
+    assert reasons == ["type-replaced", "launch-edit-needed"] * 3 + ["substitutes-failed"]
     assert "remediator undo launches-" in run.outcome()["message"]
     assert launch_settings(asg) == before
     assert on_failure(sandbox).calls.writes == []
@@ -72,7 +72,8 @@ def test_a_cpu_credit_setting_rules_out_types_that_are_not_burstable(sandbox: Sa
     group(sandbox, sandbox.make.template("t3.small", CreditSpecification=credit), zones=["e"])
     run = on_failure(sandbox)
     assert (run.reasons, run.calls.writes) == (["no-substitute"], [])
-    assert "CPU credit setting" in run.outcome()["fix"]
+    command = shlex.split(run.outcome()["fix"].splitlines()[-1].split(": ", 1)[1])
+    assert "CPU credit setting" in sandbox.cli(*command[1:]).stdout
 
 
 def test_a_shortage_gets_fallbacks_although_an_autoscaler_withdraws_each_scale_up(
@@ -89,14 +90,14 @@ def test_a_shortage_gets_fallbacks_although_an_autoscaler_withdraws_each_scale_u
             )
         reasons += on_failure(sandbox).reasons
         sandbox.clock.advance(minutes=10)
-    assert reasons == ["capacity-short", "capacity-short", "fallbacks-added"]
+    assert reasons == ["capacity-short", "capacity-short", "fallbacks-added", "launch-edit-needed"]
     assert (overrides(asg)[0], len(overrides(asg))) == ("m5.large", 4)
 
 
 def test_the_printed_undo_works_when_pasted(sandbox: Sandbox) -> None:
     asg = three_zones(sandbox)
     before = launch_settings(asg)
-    lines = on_failure(sandbox).outcome()["fix"].splitlines()
+    lines = on_failure(sandbox).outcomes[0]["fix"].splitlines()
     command = next(line for line in lines if "remediator undo" in line).split(": ", 1)[1]
     words = shlex.split(command)
     assert {"--table", "--region"} <= set(words)
@@ -106,7 +107,7 @@ def test_the_printed_undo_works_when_pasted(sandbox: Sandbox) -> None:
 
 def test_the_printed_policy_is_terraform_for_the_same_types(sandbox: Sandbox) -> None:
     asg = three_zones(sandbox)
-    lines = on_failure(sandbox).outcome()["fix"].splitlines()
+    lines = on_failure(sandbox).outcomes[1]["fix"].splitlines()
     block = "\n".join(lines[1 : lines.index("  }") + 1])
     sizes = f"min_size = 0\nmax_size = 9\navailability_zones = {json.dumps([ZONE])}"
     source = f'resource "aws_autoscaling_group" "web" {{\n{sizes}\n{block}\n}}'

@@ -73,7 +73,7 @@ def test_a_failed_read_is_not_cached_and_a_repair_uses_no_cached_read(sandbox: S
         denial.remove()
         assert process.invoke(managed).verdicts == REPLACE
         repair = process.invoke(sandbox.events.one(launches.FAILED))
-    assert repair.reasons == ["type-replaced"]
+    assert repair.verdicts == launches.REPAIRED
     assert len(set(repair.calls.named(TYPES).names)) == 2
 
 

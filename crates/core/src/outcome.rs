@@ -31,6 +31,9 @@ pub struct Outcome {
     /// What follows the resource's name in a notice's subject, in place of the headline of the reason.
     #[serde(skip)]
     pub headline: Option<Box<str>>,
+    /// Lines that only `explain` and `scan --all` show.
+    #[serde(skip)]
+    pub details: Option<Box<str>>,
     /// What a notice shows if it lists many volumes in a table.
     #[serde(skip)]
     pub volume_row: Option<Box<VolumeRow>>,
@@ -47,6 +50,7 @@ impl Outcome {
             fix: None,
             change_id: None,
             headline: None,
+            details: None,
             volume_row: None,
         }
     }
@@ -55,6 +59,19 @@ impl Outcome {
     pub fn with_fix(mut self, fix: impl Into<Fix>) -> Self {
         self.fix = Some(fix.into());
         self
+    }
+
+    #[must_use]
+    pub fn with_details(mut self, details: &str) -> Self {
+        self.details = (!details.is_empty()).then(|| details.into());
+        self
+    }
+
+    /// Moves the details to the end of the fix.
+    pub fn show_details(&mut self) {
+        if let Some(details) = self.details.take() {
+            self.fix = Some(Fix::lines(self.fix.take().into_iter().chain([details.into()])));
+        }
     }
 
     /// The fix as it is printed. A hub has by then rendered it for its member.

@@ -11,6 +11,8 @@ REPAIR = {"remediator:launch": "repair"}
 KOPS = {"KubernetesCluster": "dev.example.com", "kops.k8s.io/instancegroup": "master-us-east-1d"}
 EPHEMERAL = [{"DeviceName": "/dev/sdc", "VirtualName": "ephemeral0"}]
 ZONE = "us-east-1d"
+EDIT_NEEDED = ("needs-person", "launch-edit-needed")
+REPAIRED = [("done", "type-replaced"), EDIT_NEEDED]
 
 
 def group(sandbox: Sandbox, template: str | None = None, name: str = "web", **extra: Any) -> Json:

@@ -46,6 +46,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     for member in &members {
         outcomes.extend(explain(member, name).await?);
     }
+    outcomes.iter_mut().for_each(Outcome::show_details);
     // A volume's id is unknown in every region but one.
     if members.len() > 1 && outcomes.iter().any(|outcome| outcome.reason != reason::GONE) {
         outcomes.retain(|outcome| outcome.reason != reason::GONE);

@@ -6,8 +6,6 @@ use super::policy::tag_error_outcome;
 use super::reason;
 use super::request::untagged_rejection;
 use super::scheduled_actions::{self, ScheduledAction};
-use super::sizes::Sizes;
-use crate::iac::{self, Tool};
 use crate::outcome::Outcome;
 use crate::plan::Report;
 use crate::tags::{AWAKE_UNTIL, CAPACITY, CLOSED, DESIRED, SCHEDULE};
@@ -28,8 +26,8 @@ pub(super) fn plan_findings(
         };
     }
 
-    let mut checked = vec![reason::CONTROL_PLANE_SIZE];
-    let mut findings: Vec<_> = [control_plane_size(input), warm_pool_growth(input)].into_iter().flatten().collect();
+    let mut checked = Vec::new();
+    let mut findings = Vec::from_iter(warm_pool_growth(input));
     checked.extend(input.group.asg.as_ref().map(|_| reason::WARM_POOL_GROWS));
     if let Some(actions) = actions {
         checked.extend([reason::SCHEDULE_CONFLICT, reason::STOP_WITHOUT_START, reason::ACTION_BREAKS_APPLY]);
@@ -44,23 +42,6 @@ pub(super) fn plan_findings(
     let untagged =
         rejection.filter(|_| input.env.is_dry_run).and_then(|rejection| untagged_rejection(input, rejection));
     untagged.into_iter().fold(plan, GroupPlan::report)
-}
-
-fn control_plane_size(input: &PlanInput<'_>) -> Option<Outcome> {
-    let (group, required) = (input.group, Sizes::around(1, 1, 1));
-    let Tool::Kops { cluster, instance_group } = Tool::of(&group.tags) else { return None };
-    let is_wrong = group.is_control_plane() && group.sizes != required;
-    (is_wrong && !group.is_kept() && !input.policy.opted_out).then(|| {
-        let message =
-            format!("The group runs a kops control plane and is at {}. kops requires {required}.", group.sizes);
-        let edit = iac::kops_edit(cluster, instance_group, &["minSize: 1".to_owned(), "maxSize: 1".to_owned()]);
-        let caution = if group.sizes.desired() > 1 {
-            " That terminates instances, so first check which instance has the etcd volumes."
-        } else {
-            ""
-        };
-        input.outcome(reason::CONTROL_PLANE_SIZE, message).with_fix(format!("Set its size to 1.{caution}\n{edit}"))
-    })
 }
 
 /// Auto Scaling refills a warm pool when the desired size falls.

@@ -50,7 +50,6 @@ crate::reason::reasons! {
     KARPENTER_NOT_TERMINATED = NeedsPerson "karpenter-not-terminated" "The Karpenter nodes stay up, because the controller may still run or the deployment does not allow termination.";
     TERMINATION_IS_FINAL = NeedsPerson "termination-is-final" "`undo` cannot restore terminated nodes. Karpenter launches new ones after a wake.";
     CANNOT_BE_SCHEDULED = NeedsPerson "cannot-be-scheduled" "The Auto Scaling group belongs to a managed node group or a kops control plane.";
-    CONTROL_PLANE_SIZE = NeedsPerson "control-plane-size" "A kops control plane group does not have the size of 1 that kops requires.";
     STOP_WITHOUT_START = NeedsPerson "stop-without-start" "An Auto Scaling scheduled action stops the group, or has stopped it, and none starts it.";
     ACTION_BREAKS_APPLY = NeedsPerson "action-breaks-apply" "An Auto Scaling scheduled action moves the desired size out of the bounds that Terraform will ask for.";
     SCHEDULE_CONFLICT = NeedsPerson "schedule-conflict" "The group has both `remediator:schedule` and Auto Scaling scheduled actions.";

@@ -5,13 +5,12 @@ use jiff::SignedDuration;
 use super::input::{PlanInput, RECENT};
 use super::model::activity::{FailureKind, ScalingActivity};
 use super::model::catalog::{TypeName, Zone};
-use super::report::{outcome, size};
+use super::report::{list_launches, outcome, size};
 use super::select::rank::MissingOffering;
 use super::{fix, reason};
-use crate::command;
 use crate::fix::Fix;
 use crate::outcome::Outcome;
-use crate::text::{join_and, shell_quote};
+use crate::text::join_and;
 use crate::time::format_time;
 
 /// Most shortages end sooner than this.
@@ -105,8 +104,12 @@ fn shortage(input: &PlanInput<'_>, last: &ScalingActivity, activities: &[&Scalin
     // A successful launch or an hour without a launch ends a series of failures. A change of the desired size does not.
     let series = activities.windows(2).take_while(|pair| pair[1].has_failed() && pair[1].at + RECENT > pair[0].at);
     let since = series.last().map_or(last.at, |pair| pair[1].at);
-    let description =
-        format!("EC2 has been short of capacity since {}: {}. {}", format_time(since), last.error_text(), size(group));
+    let description = format!(
+        "EC2 is short of capacity for the group. Launches have failed since {}: {}. {}",
+        format_time(since),
+        last.error_text(),
+        size(group)
+    );
     let due = since + SHORTAGE_WAIT;
     // Cluster Autoscaler lowers the desired size after each failure, so the group is rarely below it.
     let has_recurred = last.at >= due && !last.is_rebalancing();
@@ -125,7 +128,7 @@ pub(super) fn blocked(input: &PlanInput<'_>, failure: &ScalingActivity, missing:
     let (summary, advice) = match failure.kind() {
         FailureKind::Blocked(advice) => ("Launches fail, and another type will not help", advice.to_owned()),
         FailureKind::TypeRefused(advice) => {
-            ("Launches fail because of the instance type, and another type may work", advice.to_owned())
+            ("EC2 refuses the instance type, and another type may work", advice.to_owned())
         }
         FailureKind::NotOffered | FailureKind::MaybeNotOffered if missing.is_empty() => (
             "Launches fail",
@@ -135,13 +138,10 @@ pub(super) fn blocked(input: &PlanInput<'_>, failure: &ScalingActivity, missing:
         FailureKind::NotOffered if let Some(zone) = &failure.zone => {
             ("Launches fail", fix::remove_zones(std::slice::from_ref(zone)))
         }
-        _ => ("Launches fail with this message", "Correct what AWS names in the group's launch settings.".to_owned()),
+        _ => ("Launches fail", "Correct what AWS names in the group's launch settings.".to_owned()),
     };
     let also: String = missing.iter().map(|gap| format!(" Also, {gap}.")).collect();
-    let message = format!("{summary}: {}.{also}", failure.error_text());
-    let name = shell_quote(input.group.name.as_str());
-    let list = format_args!("autoscaling describe-scaling-activities --auto-scaling-group-name={name}");
-    let fix =
-        Fix::from(format!("{advice}\nTo list the group's launches: ")) + command::aws(&input.env.scope.region, list);
+    let message = format!("{summary}. AWS says: {}.{also}", failure.error_text());
+    let fix = Fix::from(format!("{advice}\n")) + list_launches(input);
     Diagnosis::Report(outcome(input.group, reason::LAUNCH_BLOCKED, message).with_fix(fix))
 }

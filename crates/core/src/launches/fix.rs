@@ -10,13 +10,52 @@ use crate::iac::{self, Taggable, Tool};
 use crate::text::{escape_line, hcl_quote, join_and, json_quote, shell_quote};
 use crate::{command, tags};
 
+/// A tag that is set in the same edit as the types.
+pub(super) struct ExtraTag {
+    key: &'static str,
+    value: String,
+    /// The start of a sentence.
+    purpose: &'static str,
+}
+
+impl ExtraTag {
+    pub fn opt_in() -> Self {
+        Self { key: tags::LAUNCH.key, value: "repair".to_owned(), purpose: "To let remediator repair the group" }
+    }
+
+    pub fn permanent_types(types: &[TypeName]) -> Self {
+        let value = types.iter().map(TypeName::as_str).collect::<Vec<_>>().join(" ");
+        Self { key: tags::PERMANENT_TYPES.key, value, purpose: "To show remediator that this edit is made" }
+    }
+
+    /// The edit that sets only this tag.
+    pub fn edit(&self, region: &str, group: &LaunchGroup) -> Fix {
+        let edit = iac::set_tag(region, Taggable::Asg(group.name.as_str()), &group.tags, self.key, &self.value);
+        Fix::from(format!("{}, tag it. ", self.purpose)) + edit
+    }
+}
+
 /// The edit of a kops instance group. With more than one type, or with `mixed`, it also sets the mixed policy.
-pub fn kops(instance_group: &str, cluster: Option<&str>, types: &[TypeName], mixed: bool) -> String {
+/// `control_plane` is the min and the max of a control plane group. The edit corrects them if they are wrong.
+pub fn kops(
+    instance_group: &str,
+    cluster: Option<&str>,
+    types: &[TypeName],
+    mixed: bool,
+    control_plane: Option<(u32, u32)>,
+) -> String {
+    iac::kops_edit(cluster, instance_group, &kops_spec(types, mixed, control_plane))
+}
+
+fn kops_spec(types: &[TypeName], mixed: bool, control_plane: Option<(u32, u32)>) -> Vec<String> {
     let mut spec = Vec::from_iter(types.first().map(|first| format!("machineType: {}", escape_line(first.as_str()))));
     if mixed || types.len() > 1 {
         spec.extend(["mixedInstancesPolicy:".to_owned(), format!("  instances: {}", quoted_list(types, json_quote))]);
     }
-    iac::kops_edit(cluster, instance_group, &spec)
+    if control_plane.is_some_and(|bounds| bounds != (1, 1)) {
+        spec.extend(["minSize: 1", "maxSize: 1"].map(str::to_owned));
+    }
+    spec
 }
 
 /// The attribute of an `aws_launch_template`, an `aws_launch_configuration` or an override.
@@ -60,18 +99,25 @@ pub fn control_plane_size(min: u32, max: u32) -> Option<String> {
     })
 }
 
-/// How to allow repairs of the group.
-pub fn opt_in(region: &str, group: &LaunchGroup) -> Fix {
-    let edit = iac::set_tag(region, Taggable::Asg(group.name.as_str()), &group.tags, tags::LAUNCH.key, "repair");
-    Fix::from("To let remediator repair the group, tag it. ") + edit
-}
-
 /// The edit that gives the group these overrides in place of `original`, which is what the user wrote.
-pub(super) fn permanent(region: &str, group: &LaunchGroup, original: &LaunchSource, overrides: &[Override]) -> Fix {
+pub(super) fn permanent(
+    region: &str,
+    group: &LaunchGroup,
+    original: &LaunchSource,
+    overrides: &[Override],
+    tag: Option<ExtraTag>,
+) -> Fix {
     let (types, is_mixed) = (types_of(overrides), !original.overrides().is_empty());
-    match Tool::of(&group.tags) {
+    let edit = match Tool::of(&group.tags) {
         Tool::Terraform => terraform(group, original, overrides).into(),
-        Tool::Kops { cluster, instance_group } => kops(instance_group, cluster, &types, is_mixed).into(),
+        Tool::Kops { cluster, instance_group } => {
+            let mut spec = kops_spec(&types, is_mixed, group.control_plane_bounds());
+            if let Some(ExtraTag { key, value, purpose }) = tag {
+                let label = format!("  {}: {}  # {purpose}", json_quote(key), json_quote(&value));
+                spec.extend(["cloudLabels:".to_owned(), label]);
+            }
+            return iac::kops_edit(cluster, instance_group, &spec).into();
+        }
         Tool::CloudFormation { stack, logical_id } => cloudformation(stack, logical_id, original, overrides).into(),
         Tool::Beanstalk { environment } => beanstalk(region, environment, &types),
         Tool::Eksctl { nodegroup, .. } => {
@@ -81,7 +127,8 @@ pub(super) fn permanent(region: &str, group: &LaunchGroup, original: &LaunchSour
             };
             eksctl(nodegroup.unwrap_or(group.name.as_str()), &setting).into()
         }
-    }
+    };
+    Fix::lines([edit].into_iter().chain(tag.map(|tag| tag.edit(region, group))))
 }
 
 /// The edit from [`permanent`] that a repair's record holds as text. Only that of Elastic Beanstalk has a command.

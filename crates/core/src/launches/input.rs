@@ -23,6 +23,7 @@ pub enum Lookup {
     Offerings,
     Activities,
     Substitutes,
+    TemplateType,
     Prices(Vec<TypeName>),
     /// CloudTrail's calls of this name since this time.
     Calls(&'static str, Timestamp),
@@ -39,6 +40,8 @@ pub struct Observation {
     /// Newest first.
     pub activities: Option<Vec<ScalingActivity>>,
     pub substitution: Option<SubstitutionInput>,
+    /// The type that the launch template itself names, whatever the overrides are.
+    pub template_type: Option<Option<TypeName>>,
     /// The hourly price of each type that was asked for, if it is known.
     pub prices: BTreeMap<TypeName, Option<f64>>,
     /// The calls that removed tags, if the group has lost its `remediator:keep`.
@@ -56,6 +59,7 @@ impl Observation {
             offerings: None,
             activities: None,
             substitution: None,
+            template_type: None,
             prices: BTreeMap::new(),
             tag_removals: None,
         }

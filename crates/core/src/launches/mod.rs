@@ -4,6 +4,7 @@
 //! needs few reads, so every group gets one. Only a group that needs a substitute needs the region's type catalog.
 
 mod diagnose;
+mod edit;
 mod event;
 pub mod fix;
 mod in_flight;
@@ -35,7 +36,7 @@ pub use nodegroup::{NodegroupSettings, Taint};
 pub use plan::plan;
 pub use policy::{OptIn, allowed_types, tag_errors};
 pub use rejection::Rejection;
-pub use report::skip_outcome;
+pub use report::{skip_outcome, untagged_outcome};
 pub use restore::{UndoRequest, plan_undo};
 pub use select::compatibility::{Incompatibility, Requirements};
 pub use select::rank::{MissingOffering, RejectedCandidate, Selection, select};

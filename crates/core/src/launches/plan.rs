@@ -2,18 +2,17 @@
 
 use super::diagnose::{Diagnosis, Problem, diagnose};
 use super::in_flight::{plan_deleted, plan_in_flight};
-use super::input::{Lookup, Observation, PlanInput};
+use super::input::{Lookup, Observation, PlanInput, RECENT};
 use super::model::activity::ScalingActivity;
-use super::model::asg::LaunchGroup;
 use super::policy::OptIn;
 use super::progress::check_repair;
-use super::reason;
 use super::repair::plan_repair;
-use super::report::{SUBJECT, control_plane_note, deliver, outcome};
+use super::report::{SUBJECT, deliver, outcome};
 use super::restore::rollback_hold;
 use super::select::rank::MissingOffering;
 use super::state::{AppliedRepair, CONSISTENCY_WINDOW, LaunchState};
 use super::write::{LaunchWrite, ResumeGroup, ResumeProcesses};
+use super::{edit, reason};
 use crate::outcome::Outcome;
 use crate::plan::{Env, Next, Plan, Report, Trigger, Verbosity};
 use crate::removed_keep::KeepHolder;
@@ -57,7 +56,7 @@ fn track_keep(observed: &Observation, state: &mut LaunchState, env: Env<'_>) -> 
 fn plan_group(observed: &Observation, mut state: LaunchState, env: Env<'_>) -> Result<LaunchPlan, Lookup> {
     let group = &observed.group;
     if let OptIn::Invalid(error) = group.opt_in() {
-        return Ok(report(group, state, error.outcome(Job::Launches, &group.arn), env));
+        return Ok(report(state, error.outcome(Job::Launches, &group.arn), env));
     }
     if let Some(repair) = state.applied.as_ref().filter(|repair| !group.launches_from(&repair.source)) {
         return plan_edited(observed, repair, state.clone(), env);
@@ -88,23 +87,25 @@ fn plan_group(observed: &Observation, mut state: LaunchState, env: Env<'_>) -> R
         None => diagnose(&PlanInput { activities: relevant, ..input }, &relevant.iter().collect::<Vec<_>>()),
     };
     if let Some(hold) = rollback_hold(&input, &diagnosis) {
-        return Ok(report(group, state, hold, env));
+        return Ok(report(state, hold, env));
     }
-    Ok(match diagnosis {
+    let mut plan = match diagnosis {
         Diagnosis::NeedsSubstitute(problem) => return plan_problem(observed, &input, &problem),
-        Diagnosis::Report(outcome) => report(group, state, outcome, env),
+        Diagnosis::Report(outcome) => report(state.clone(), outcome, env),
         Diagnosis::Healthy(outcome) => {
-            let report = Report::with_verbosity(with_note(group, outcome), Verbosity::TargetedOnly);
-            Plan::new(Some(without_failures(state))).report(report).resolve(SUBJECT)
+            let report = Report::with_verbosity(outcome, Verbosity::TargetedOnly);
+            Plan::new(Some(without_failures(state.clone()))).report(report).resolve(SUBJECT)
         }
         // The repair has already sent a notice, so this outcome sends none.
         Diagnosis::Confirmed(outcome) => {
-            let applied = state.applied.take().map(|repair| AppliedRepair { confirmed: true, ..repair });
+            let applied = state.applied.clone().map(|repair| AppliedRepair { confirmed: true, ..repair });
             let verbosity = if env.is_dry_run { Verbosity::TargetedOnly } else { Verbosity::Always };
-            let state = LaunchState { applied, rollback: None, ..without_failures(state) };
+            let state = LaunchState { applied, rollback: None, ..without_failures(state.clone()) };
             Plan::new(Some(state)).report(Report::with_verbosity(outcome, verbosity).after_save())
         }
-    })
+    };
+    plan.reports.extend(edit::remaining(observed, &input)?);
+    Ok(plan)
 }
 
 /// Forgets a repair whose settings the group no longer has. The current settings are then the user's own.
@@ -123,7 +124,7 @@ fn plan_edited(
     };
     if may_be_stale {
         let message = "Auto Scaling does not show the last change of the instance types yet.";
-        return Ok(report(group, state, outcome(group, reason::ASG_CHANGING, message), env));
+        return Ok(report(state, outcome(group, reason::ASG_CHANGING, message), env));
     }
     if group.source.as_ref().is_none_or(|live| live.override_types() != repair.source.override_types()) {
         state.record_revert(env.now);
@@ -144,7 +145,7 @@ fn plan_problem(observed: &Observation, input: &PlanInput<'_>, problem: &Problem
     }
     let Some(source) = &group.source else {
         let message = format!("{} The group has no launch template or configuration.", problem.description);
-        return Ok(report(group, state, outcome(group, reason::LAUNCH_BLOCKED, message), env));
+        return Ok(report(state, outcome(group, reason::LAUNCH_BLOCKED, message), env));
     };
     Ok(match plan_repair(input, problem, source, observed.substitution.as_ref().ok_or(Lookup::Substitutes)?) {
         Ok(mut write) => {
@@ -159,12 +160,18 @@ fn plan_problem(observed: &Observation, input: &PlanInput<'_>, problem: &Problem
             state.updated_at = env.now;
             Plan::new(Some(state)).execute(LaunchWrite::SetTypes(Box::new(write)))
         }
-        Err(outcome) => report(group, state, *outcome, env),
+        Err(outcome) => {
+            // See `LaunchGroup::needs_sweep`.
+            if group.is_untagged() && problem.is_urgent && state.updated_at + RECENT <= env.now {
+                state.updated_at = env.now;
+            }
+            report(state, *outcome, env)
+        }
     })
 }
 
 /// A plan that reports the outcome and writes nothing to AWS.
-fn report(group: &LaunchGroup, mut state: LaunchState, outcome: Outcome, env: Env<'_>) -> LaunchPlan {
+fn report(mut state: LaunchState, outcome: Outcome, env: Env<'_>) -> LaunchPlan {
     // The write makes later sweeps read the activities of a group that is at its desired size. It also fails if
     // another invocation has repaired the group meanwhile, in which case this diagnosis is wrong.
     let must_save = [reason::LAUNCH_BLOCKED, reason::CAPACITY_SHORT].contains(&outcome.reason);
@@ -172,12 +179,8 @@ fn report(group: &LaunchGroup, mut state: LaunchState, outcome: Outcome, env: En
         state.updated_at = env.now;
     }
     state.pending = None;
-    let report = deliver(with_note(group, outcome), &mut state, env.now);
+    let report = deliver(outcome, &mut state, env.now);
     Plan::new(Some(state)).report(if must_save { report.after_save() } else { report })
-}
-
-fn with_note(group: &LaunchGroup, outcome: Outcome) -> Outcome {
-    Outcome { message: outcome.message + &control_plane_note(group), ..outcome }
 }
 
 fn without_failures(state: LaunchState) -> LaunchState {

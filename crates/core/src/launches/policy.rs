@@ -36,13 +36,29 @@ impl LaunchGroup {
         !matches!(allows_repair(&self.tags), Ok(None | Some(false)))
     }
 
-    /// Whether the function diagnoses the group. A managed node group needs no tag, because it is never changed.
-    pub fn is_opted_in(&self) -> bool {
-        match self.opt_in() {
-            OptIn::Repair(_) | OptIn::Invalid(_) => true,
-            OptIn::Absent => self.nodegroup().is_some(),
-            OptIn::Refused | OptIn::Kept => false,
+    /// Whether the function reports why the group cannot launch. That needs no tag, but a refusal stops it.
+    pub fn is_diagnosed(&self) -> bool {
+        !matches!(self.opt_in(), OptIn::Refused | OptIn::Kept)
+    }
+
+    /// Whether the group has no opt-in, and could be repaired if it had one.
+    pub fn is_untagged(&self) -> bool {
+        self.opt_in() == OptIn::Absent && self.nodegroup().is_none()
+    }
+
+    /// Whether a function's sweep reads more about the group than its listing. An untagged group has a record for a
+    /// day after a failed launch, so that a sweep sees it recover.
+    pub fn needs_sweep(&self, has_record: bool) -> bool {
+        match self.is_untagged() {
+            true => has_record || self.is_below_desired() || self.has_wrong_control_plane_size(),
+            false => self.is_diagnosed() || self.has_kept_opt_in(),
         }
+    }
+
+    /// Whether `remediator:permanent-types` says that the group's own settings have these types.
+    pub(super) fn confirms_types(&self, types: &[TypeName]) -> bool {
+        let confirmed = self.tags.read(tags::PERMANENT_TYPES, parse_types).ok().flatten();
+        confirmed.is_some_and(|confirmed| types.iter().all(|name| confirmed.contains(name)))
     }
 }
 
@@ -61,17 +77,19 @@ fn allows_repair(tags: &Tags) -> Result<Option<bool>, TagError> {
 
 /// The types of `remediator:types`, best first.
 pub fn allowed_types(tags: &Tags) -> Result<Option<Vec<TypeName>>, TagError> {
-    tags.read(tags::TYPES, |value| {
-        let mut types = Vec::new();
-        for word in tags::normal(value).split([' ', ',']).filter(|word| !word.is_empty()) {
-            let is_part = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-            if !word.split_once('.').is_some_and(|(family, size)| is_part(family) && is_part(size)) {
-                return Err(format!("{word:?} is not the name of an instance type"));
-            }
-            if !types.contains(&word.into()) {
-                types.push(TypeName::from(word));
-            }
+    tags.read(tags::TYPES, parse_types)
+}
+
+fn parse_types(value: &str) -> Result<Vec<TypeName>, String> {
+    let mut types = Vec::new();
+    for word in tags::normal(value).split([' ', ',']).filter(|word| !word.is_empty()) {
+        let is_part = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if !word.split_once('.').is_some_and(|(family, size)| is_part(family) && is_part(size)) {
+            return Err(format!("{word:?} is not the name of an instance type"));
         }
-        if types.is_empty() { Err("it names no instance type".to_owned()) } else { Ok(types) }
-    })
+        if !types.contains(&word.into()) {
+            types.push(TypeName::from(word));
+        }
+    }
+    if types.is_empty() { Err("it names no instance type".to_owned()) } else { Ok(types) }
 }

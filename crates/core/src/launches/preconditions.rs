@@ -97,8 +97,7 @@ pub(super) fn no_substitute(
                 "To allow a larger type, or one with no instance store, name it in the group's remediator:types tag.",
             ),
         };
-        let rejected: String = built.rejected.iter().map(|candidate| format!(" {candidate}.")).collect();
-        (reason::NO_SUBSTITUTE, format!("No other type {limit} fits.{rejected}"), fix)
+        (reason::NO_SUBSTITUTE, format!("No other type {limit} fits."), fix)
     };
     (reason, message, fix.to_owned())
 }

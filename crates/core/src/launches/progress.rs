@@ -1,12 +1,11 @@
 //! Diagnoses a group that has a repair in effect, from its launches since the repair.
 
 use super::diagnose::{Diagnosis, Problem, ProblemKind, blocked, diagnose};
-use super::fix;
 use super::input::{PlanInput, RECENT};
 use super::model::activity::{ActivityStatus, FailureKind, ScalingActivity};
 use super::model::catalog::TypeName;
 use super::reason;
-use super::report::{outcome, size, with_undo};
+use super::report::{list_launches, outcome, size, with_undo};
 use super::select::overrides::MAX_SUBSTITUTES;
 use super::state::{AppliedRepair, CONSISTENCY_WINDOW};
 use crate::outcome::Outcome;
@@ -21,11 +20,7 @@ pub(super) fn check_repair(input: &PlanInput<'_>, repair: &AppliedRepair) -> Dia
     } else {
         check_unconfirmed(input, repair, &since)
     };
-    let about_repair = |outcome: Outcome| {
-        let outcome =
-            if outcome.fix.is_some() { outcome } else { outcome.with_fix(fix::recorded(input.group, &repair.fix)) };
-        with_undo(outcome, repair, input.env)
-    };
+    let about_repair = |outcome: Outcome| with_undo(outcome, repair, input.env);
     match diagnosis {
         Diagnosis::Healthy(outcome) => Diagnosis::Healthy(about_repair(outcome)),
         Diagnosis::Report(outcome) => Diagnosis::Report(about_repair(outcome)),
@@ -89,7 +84,7 @@ fn check_unconfirmed(input: &PlanInput<'_>, repair: &AppliedRepair, since: &[&Sc
     let message = format!("No substitute has been launched since the repair at {at}. {}{suspended}", size(group));
     match is_below {
         true if since.is_empty() && repair.at + RECENT <= input.env.now => {
-            Diagnosis::Report(outcome(group, reason::NO_LAUNCH_SEEN, message))
+            Diagnosis::Report(outcome(group, reason::NO_LAUNCH_SEEN, message).with_fix(list_launches(input)))
         }
         true => Diagnosis::Report(outcome(group, reason::AWAITING_LAUNCH, message)),
         false => Diagnosis::Healthy(outcome(group, reason::AWAITING_LAUNCH, message)),
@@ -113,8 +108,7 @@ fn proof(input: &PlanInput<'_>, repair: &AppliedRepair, activity: &ScalingActivi
 }
 
 fn needs_substitute(kind: ProblemKind, repair: &AppliedRepair, failure: &ScalingActivity) -> Diagnosis {
-    let change = repair.changes.last().map(|id| format!(" in the change {id}")).unwrap_or_default();
     let substitutes = join_and(repair.own_substitutes());
-    let description = format!("Launches still fail after adding {substitutes}{change}: {}.", failure.error_text());
+    let description = format!("Launches still fail after adding {substitutes}. AWS says: {}.", failure.error_text());
     Diagnosis::NeedsSubstitute(Problem { kind, is_urgent: true, description })
 }

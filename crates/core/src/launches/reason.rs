@@ -13,9 +13,11 @@ crate::reason::reasons! {
     ASG_CHANGING = Waiting "asg-changing" "An instance refresh or another change of the group is in progress. The next event or sweep tries again.";
     REPAIR_HELD = Waiting "launch-repair-held" "A repair was undone, so the group is not repaired for a day.";
     TYPE_NOT_OFFERED = NeedsPerson "type-not-offered" "A zone of the group lacks its type. No launch has failed in the last hour, so nothing is changed.";
-    LAUNCH_TAG_MISSING = NeedsPerson "launch-tag-missing" "In `scan`: the group would be repaired if it had `remediator:launch`.";
+    LAUNCH_TAG_MISSING = NeedsPerson "launch-tag-missing" "A zone lacks the group's type, or EC2 is short of it. The group would be repaired if it had `remediator:launch`. The fix has the edit.";
+    EDIT_NEEDED = NeedsPerson "launch-edit-needed" "The tool that owns the group would revert a repair. The fix has the edit that makes the repair permanent.";
+    CONTROL_PLANE_SIZE = NeedsPerson "control-plane-size" "A kops control plane group does not have the size of 1 that kops requires.";
     LAUNCH_BLOCKED = NeedsPerson "launch-blocked" "Launches fail, and the function has no repair for the cause. The outcome quotes AWS's message.";
-    NO_SUBSTITUTE = NeedsPerson "no-substitute" "No type passes every check. The closest types are listed, each with the check that it fails.";
+    NO_SUBSTITUTE = NeedsPerson "no-substitute" "No type passes every check. `explain` lists the closest types, each with the check that it fails.";
     IMAGE_UNKNOWN = NeedsPerson "image-unknown" "The group's image cannot be read, so no substitute can be checked against it.";
     NO_SAFE_CHANGE = NeedsPerson "no-safe-change" "The group cannot take overrides, for example because it has a launch configuration. The fix has the substitute and the edit.";
     REPLACE_NODEGROUP = NeedsPerson "replace-nodegroup" "A managed node group's types cannot be changed. The fix has its replacement.";

@@ -96,6 +96,7 @@ impl Rejection {
         let edit = edit
             .map(|edit| Fix::from("\nOr make the change yourself:\n") + fix::recorded(group, edit))
             .unwrap_or_default();
-        outcome(group, reason, message).with_fix(Fix::from(advice) + edit)
+        outcome(group, reason, format!("The instance types could not be changed. {message}"))
+            .with_fix(Fix::from(advice) + edit)
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::diagnose::{Problem, ProblemKind};
+use super::fix::ExtraTag;
 use super::input::{PlanInput, SubstitutionInput};
 use super::model::source::{Distribution, LaunchSource, LaunchTemplateRef, MixedInstancesPolicy, types_of};
 use super::preconditions::{check_preconditions, no_substitute};
@@ -12,12 +13,14 @@ use super::select::overrides::OverridesBuilder;
 use super::select::rank::RejectedCandidate;
 use super::state::{AppliedRepair, PendingRepair, REPAIR_ACTION};
 use super::write::{SetInstanceTypes, Update};
-use super::{fix, nodegroup, reason};
+use super::{edit, fix, nodegroup, reason};
 use crate::change::Change;
+use crate::command;
 use crate::fix::{Fix, Reader};
 use crate::outcome::Outcome;
+use crate::plan::Trigger;
 use crate::scope::Job;
-use crate::text::join_and;
+use crate::text::{join_and, shell_quote};
 
 /// The write to make, or the outcome that says why none is made.
 pub(super) fn plan_repair(
@@ -27,19 +30,27 @@ pub(super) fn plan_repair(
     details: &SubstitutionInput,
 ) -> Result<SetInstanceTypes, Box<Outcome>> {
     let PlanInput { group, state, env, .. } = *input;
+    let built = OverridesBuilder::build(input, &problem.kind, source, details);
+    let rejected = candidate_list(&built.rejected);
     let report = |reason, message: String, fix: Fix| {
-        let outcome = outcome(group, reason, format!("{} {message}", problem.description)).with_fix(fix);
+        let message = format!("{} {message}{}", problem.description, control_plane_note(group));
+        let outcome = outcome(group, reason, message).with_fix(fix).with_details(&rejected);
         Err(Box::new(state.applied.iter().fold(outcome, |outcome, repair| with_undo(outcome, repair, env))))
     };
-    let built = OverridesBuilder::build(input, &problem.kind, source, details);
     let remove_zones = remove_zones_advice(input);
     if built.added.is_empty() {
-        let rest = format!("{remove_zones}{}", candidate_list("Types that do not fit", &built.rejected));
         if let Some(repair) = state.unconfirmed() {
-            return plan_rollback(input, problem, repair, &rest);
+            return plan_rollback(input, problem, repair, &remove_zones);
         }
         let (reason, message, fix) = no_substitute(input, source, details, &built);
-        return report(reason, message, Fix::from(fix) + rest);
+        let mut fix = Fix::from(fix) + remove_zones;
+        let is_explain = env.is_dry_run && env.trigger == Trigger::Event;
+        if !rejected.is_empty() && !is_explain {
+            let explain = format_args!("explain {}", shell_quote(&group.arn));
+            fix += Fix::from("\nTo see why the closest types do not fit: ")
+                + command::remediator(&env.scope.region, env.settings.table.as_deref(), explain);
+        }
+        return report(reason, message, fix);
     }
 
     let substitutes = join_and(built.added.iter().map(|each| &each.to));
@@ -50,22 +61,16 @@ pub(super) fn plan_repair(
         let fix = nodegroup::replacement(cluster, name, details.nodegroup.as_ref(), &types_of(&built.overrides));
         return report(reason::REPLACE_NODEGROUP, message, fix.into());
     }
-    let users_source =
-        state.applied.iter().flat_map(AppliedRepair::with_earlier).last().map_or(source, |it| &it.original);
-    let edit = fix::permanent(&env.scope.region, group, users_source, &built.overrides);
-    let not_chosen = candidate_list("Other types that were not chosen", &built.rejected);
+    let users_source = state.applied.as_ref().map_or(source, AppliedRepair::users_source);
     let template = match check_preconditions(input, problem, source, details) {
         Ok(template) => template.clone(),
         Err((reason, because)) => {
-            let advice = match reason {
-                reason::LAUNCH_TAG_MISSING => Fix::from("\n") + fix::opt_in(&env.scope.region, group),
-                reason::NO_SAFE_CHANGE if built.overrides.len() > 1 => {
-                    "\nChange the setting that the message names before you add overrides.".into()
-                }
-                _ => Fix::default(),
-            };
-            let message = format!("{substitutes} would fit. {because}{notes}");
-            return report(reason, message, edit + advice + format!("{remove_zones}{not_chosen}"));
+            let tag = (reason == reason::LAUNCH_TAG_MISSING).then(ExtraTag::opt_in);
+            let mut edit = fix::permanent(&env.scope.region, group, users_source, &built.overrides, tag);
+            if reason == reason::NO_SAFE_CHANGE && built.overrides.len() > 1 {
+                edit += "\nChange the setting that the message names before you add overrides.";
+            }
+            return report(reason, format!("{substitutes} would fit. {because}{notes}"), edit + remove_zones);
         }
     };
 
@@ -75,35 +80,28 @@ pub(super) fn plan_repair(
         (false, processes) if processes.is_empty() => String::new(),
         (false, processes) => format!(" The repair also resumes {}, which AWS suspended.", join_and(processes)),
     };
-    let (why, notes) = (&problem.description, format!("{notes}{suspension}{}", control_plane_note(group)));
-    let fix = edit + format!("\n{}{remove_zones}", fix::revert_warning(group));
-    let mut repair = next_repair(input, problem, source, built, template, fix.render(Reader::Single));
+    let (why, notes) = (&problem.description, format!("{notes}{suspension}"));
+    let mut repair = next_repair(input, problem, source, built, template);
+    let fix = edit::permanent_fix(input, users_source, &repair.source);
+    (repair.fix, repair.not_chosen) = (fix.render(Reader::Single), rejected.clone());
     let change = history_entry(input, problem, &repair);
     repair.changes.push(change.id.clone());
 
-    let message = format!("{why} Repair: {action}, in this group only.{notes}");
-    let intent_fix = fix + &not_chosen;
+    let message = format!("Changed the group to {action}. {why}{notes}");
     let update = Update::Repair(Box::new(PendingRepair { lease: None, change, repair, message }));
     let success = update.outcome(group, env);
-    let intent = outcome(group, success.reason, format!("Would {action}, in this group only. {why}{notes}"));
-    let success_fix = success.fix.clone().unwrap_or_default() + not_chosen;
-    Ok(SetInstanceTypes {
-        update,
-        intent: intent.with_fix(intent_fix),
-        success: success.with_fix(success_fix),
-        group: group.clone(),
-        roles: Vec::new(),
-    })
+    let intent = format!("Would {action}. {why}{notes}{}", control_plane_note(group));
+    let intent = outcome(group, success.reason, intent).with_fix(fix).with_details(&rejected);
+    Ok(SetInstanceTypes { update, intent, success, group: group.clone(), roles: Vec::new() })
 }
 
-/// The repair as it is stored. It continues an unconfirmed repair, and otherwise follows the confirmed one.
+/// The repair as it is stored, without its texts. It continues an unconfirmed repair, and otherwise follows the confirmed one.
 fn next_repair(
     input: &PlanInput<'_>,
     problem: &Problem,
     source: &LaunchSource,
     built: OverridesBuilder,
     template: LaunchTemplateRef,
-    fix: String,
 ) -> AppliedRepair {
     let PlanInput { state, env, .. } = *input;
     let distribution = source.distribution().cloned().unwrap_or_else(Distribution::on_demand);
@@ -119,7 +117,8 @@ fn next_repair(
         earlier_activities: AppliedRepair::latest_activity_ids(env.now, input.activities),
         confirmed: false,
         changes: Vec::new(),
-        fix,
+        fix: String::new(),
+        not_chosen: String::new(),
         previous: state.applied.clone().map(Box::new),
     };
     let Some(earlier) = state.unconfirmed().cloned() else { return first_try };
@@ -147,7 +146,7 @@ fn history_entry(input: &PlanInput<'_>, problem: &Problem, repair: &AppliedRepai
     }
 }
 
-fn candidate_list(title: &str, candidates: &[RejectedCandidate]) -> String {
+fn candidate_list(candidates: &[RejectedCandidate]) -> String {
     let lines: String = candidates.iter().map(|candidate| format!("\n  {candidate}")).collect();
-    if candidates.is_empty() { lines } else { format!("\n{title}:{lines}") }
+    if candidates.is_empty() { lines } else { format!("Types that do not fit:{lines}") }
 }

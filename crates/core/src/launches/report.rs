@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::fix;
+use super::fix::{self, ExtraTag};
 use super::input::PlanInput;
 use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
@@ -14,6 +14,7 @@ use crate::outcome::Outcome;
 use crate::plan::{Env, Report};
 use crate::reason::{KEPT, NOT_OPTED_IN, Reason, Status};
 use crate::scope::Job;
+use crate::text::shell_quote;
 use crate::{command, iac};
 
 /// All notices about a group have one subject, so a notice is sent only if it differs from the last one.
@@ -31,10 +32,20 @@ pub(super) fn size(group: &LaunchGroup) -> String {
     format!("The group has {} of its desired {}.", group.capacity(), group.desired)
 }
 
-/// A sentence with a leading space, or nothing.
+/// Sentences with a leading space, or nothing.
 pub(super) fn control_plane_note(group: &LaunchGroup) -> String {
-    let note = fix::control_plane_size(group.min, group.max).filter(|_| iac::is_kops_control_plane(&group.tags));
-    note.map(|note| format!(" {note}")).unwrap_or_default()
+    let note = group.control_plane_bounds().and_then(|(min, max)| fix::control_plane_size(min, max));
+    let caution = match group.instances.len() {
+        0 | 1 => "",
+        _ => " A size of 1 terminates instances, so first check which instance has the etcd volumes.",
+    };
+    note.map(|note| format!(" {note}{caution}")).unwrap_or_default()
+}
+
+pub(super) fn list_launches(input: &PlanInput<'_>) -> Fix {
+    let name = shell_quote(input.group.name.as_str());
+    let list = format_args!("autoscaling describe-scaling-activities --auto-scaling-group-name={name}");
+    Fix::from("To list the group's launches: ") + command::aws(&input.env.scope.region, list)
 }
 
 /// A line with a leading line feed, or nothing. A kops control plane cannot change its zone, as etcd's volumes are zonal.
@@ -76,12 +87,16 @@ pub(super) fn deliver(outcome: Outcome, state: &mut LaunchState, now: Timestamp)
 }
 
 /// Why the function ignores the group, if it does.
-pub fn skip_outcome(group: &LaunchGroup, region: &str) -> Option<Outcome> {
-    (!group.is_opted_in()).then(|| match group.opt_in() {
-        OptIn::Kept => outcome(group, KEPT, format!("{HAS_KEEP} Its types are never changed.")),
-        OptIn::Refused => outcome(group, NOT_OPTED_IN, "The tag remediator:launch refuses a repair."),
-        _ => {
-            outcome(group, NOT_OPTED_IN, "The group has no remediator:launch tag.").with_fix(fix::opt_in(region, group))
-        }
-    })
+pub fn skip_outcome(group: &LaunchGroup) -> Option<Outcome> {
+    match group.opt_in() {
+        OptIn::Kept => Some(outcome(group, KEPT, format!("{HAS_KEEP} Its types are never changed."))),
+        OptIn::Refused => Some(outcome(group, NOT_OPTED_IN, "The tag remediator:launch refuses a repair.")),
+        _ => None,
+    }
+}
+
+/// How to allow repairs of a group that has no tag.
+pub fn untagged_outcome(group: &LaunchGroup, region: &str) -> Option<Outcome> {
+    let message = "The group has no remediator:launch tag, so a failed launch is reported and not repaired.";
+    group.is_untagged().then(|| outcome(group, NOT_OPTED_IN, message).with_fix(ExtraTag::opt_in().edit(region, group)))
 }

@@ -113,18 +113,18 @@ fn plan_already_restored(change: &Change, mut state: LaunchState, env: Env<'_>) 
     Plan { history, ..Plan::new(Some(state)) }
 }
 
-/// Rolls back a repair for which no other substitute is left. `details` are more lines for the fix.
+/// Rolls back a repair for which no other substitute is left. `advice` is more lines for the fix.
 pub(super) fn plan_rollback(
     input: &PlanInput<'_>,
     problem: &Problem,
     repair: &AppliedRepair,
-    details: &str,
+    advice: &str,
 ) -> Result<SetInstanceTypes, Box<Outcome>> {
     let PlanInput { group, state, env, .. } = *input;
     let tried: Vec<TypeName> =
         repair.failed.iter().chain(repair.own_substitutes()).chain(&state.refused).cloned().collect();
     let failed = format!("{} No other substitute is tried after {}.", problem.description, join_and(&tried));
-    let fix = format!("{CHOOSE_YOURSELF}{details}");
+    let fix = format!("{CHOOSE_YOURSELF}{advice}");
     let is_allowed = repair.can_roll_back() && matches!(group.opt_in(), OptIn::Repair(_));
     let Some(target) = restored_source(group, repair).filter(|_| is_allowed) else {
         return Err(Box::new(with_undo(outcome(group, reason::SUBSTITUTES_FAILED, failed).with_fix(fix), repair, env)));

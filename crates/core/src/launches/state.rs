@@ -60,6 +60,9 @@ pub struct AppliedRepair {
     pub changes: Vec<ChangeId>,
     /// The edit that makes the repair permanent.
     pub fix: String,
+    /// The closest types that failed a check, as lines for `explain`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub not_chosen: String,
     /// The confirmed repair that was in effect before this one.
     #[serde(default)]
     pub previous: Option<Box<AppliedRepair>>,
@@ -86,8 +89,13 @@ impl AppliedRepair {
     }
 
     /// This repair and the earlier ones that are still in effect, newest first.
-    pub fn with_earlier(&self) -> impl Iterator<Item = &Self> {
+    fn with_earlier(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |repair| repair.previous.as_deref())
+    }
+
+    /// The settings that the user wrote, from before the first repair that is in effect.
+    pub fn users_source(&self) -> &LaunchSource {
+        &self.with_earlier().last().unwrap_or(self).original
     }
 
     /// False for a record without `previous` whose changes include a confirmed repair. Its `original` is older than

@@ -2,15 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::fix;
 use super::model::asg::LaunchGroup;
 use super::model::catalog::TypeName;
 use super::model::source::LaunchSource;
 use super::policy::OptIn;
-use super::reason;
 use super::rejection::Rejection;
 use super::report::{SUBJECT, deliver, outcome, with_undo};
 use super::state::{LaunchState, PendingRepair, PendingRestore, PendingResume, Substitution};
+use super::{edit, fix, reason};
 use crate::attempt::Attempt;
 use crate::call::{AwsError, CallResult};
 use crate::change::{Change, ChangeEvent, ChangeState};
@@ -49,7 +48,7 @@ impl Update {
             Self::Repair(pending) => {
                 let PendingRepair { repair, message, .. } = &**pending;
                 let reason = if repair.is_for_shortage { reason::FALLBACKS_ADDED } else { reason::TYPE_REPLACED };
-                with_undo(outcome(group, reason, message).with_fix(fix::recorded(group, &repair.fix)), repair, env)
+                with_undo(outcome(group, reason, message), repair, env)
             }
             Self::Restore(restore) => {
                 let reason =
@@ -99,7 +98,10 @@ impl Update {
                 state.resume = ResumeProcesses::of(group).map(|_| PendingResume::default());
                 (state.applied, state.undone_at) = (Some(pending.repair.clone()), None);
                 let next = if state.resume.is_some() { Next::Replan } else { Next::Stop };
-                Plan::new(Some(state)).report(Report::notice(success, SUBJECT, pending.change.id.as_str())).then(next)
+                Plan::new(Some(state))
+                    .report(Report::notice(success, SUBJECT, pending.change.id.as_str()))
+                    .report(edit::request(group, &pending.repair, fix::recorded(group, &pending.repair.fix)))
+                    .then(next)
             }
             Self::Restore(restore) => {
                 state.applied = state.applied.and_then(|repair| repair.previous).map(|previous| *previous);

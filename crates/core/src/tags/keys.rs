@@ -63,9 +63,10 @@ pub const LAUNCH: Tag = Tag {
     values: &[("false", "make no repairs"), ("repair", "add instance types when the group cannot launch")],
 };
 pub const TYPES: Tag = free_text("remediator:types", "m4.large m5.large");
+pub const PERMANENT_TYPES: Tag = free_text("remediator:permanent-types", "m5.large m6i.large");
 pub const KEEP: Tag = free_text("remediator:keep", "true");
 
-pub const ALL: [Tag; 16] = [
+pub const ALL: [Tag; 17] = [
     CAPACITY,
     DESIRED,
     SCHEDULE,
@@ -81,6 +82,7 @@ pub const ALL: [Tag; 16] = [
     FILESYSTEM,
     LAUNCH,
     TYPES,
+    PERMANENT_TYPES,
     KEEP,
 ];
 

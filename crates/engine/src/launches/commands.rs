@@ -1,8 +1,9 @@
 //! `scan`, `explain` and `undo`.
 
 use remediator_core::change::Change;
-use remediator_core::launches::{Observation, UndoRequest, is_asg_name, skip_outcome};
+use remediator_core::launches::{Observation, UndoRequest, is_asg_name, skip_outcome, untagged_outcome};
 use remediator_core::plan::Trigger;
+use remediator_core::reason::Status;
 use remediator_core::scope::short_name;
 
 use super::api::LaunchesApi;
@@ -13,7 +14,7 @@ use crate::{Context, Error, Resource, Target, reconcile};
 
 /// Reports every group that cannot launch or whose type a zone lacks, whether or not it is tagged.
 pub async fn scan(ctx: &Context<'_, impl LaunchesApi>) -> Result<(), Error> {
-    sweep(ctx, |_| true).await
+    sweep(ctx, |_, _| true).await
 }
 
 /// Reports what will happen to the group with this name or ARN. False if there is no such group.
@@ -26,10 +27,17 @@ pub async fn explain(ctx: &Context<'_, impl LaunchesApi>, name: &str) -> Result<
     let stored = ctx.store.get(name).await;
     let Some(group) = ctx.aws.launch_group(&name.into()).await? else { return Ok(false) };
     ctx.lint_tag_keys(&group.arn, &group.tags);
-    if let Some(outcome) = skip_outcome(&group, &ctx.scope.region) {
+    if let Some(outcome) = skip_outcome(&group) {
         ctx.report(outcome);
     }
-    reconcile(ctx, &Groups::new(ctx.aws), &mut target(Observation::new(group, None), Trigger::Event, stored?)).await?;
+    let untagged = untagged_outcome(&group, &ctx.scope.region);
+    let mut target = target(Observation::new(group, None), Trigger::Event, stored?);
+    reconcile(ctx, &Groups::new(ctx.aws), &mut target).await?;
+    // An edit for the tag alone would be a second `kops update`, without the edit that the group needs.
+    let needs_nothing = target.resource.outcomes.iter().all(|outcome| outcome.status != Status::NeedsPerson);
+    if let Some(outcome) = untagged.filter(|_| needs_nothing) {
+        ctx.report(outcome);
+    }
     Ok(true)
 }
 

@@ -13,7 +13,7 @@ mod sweep;
 mod warm;
 
 use remediator_core::event::Input;
-use remediator_core::launches::{LaunchFailure, LaunchState, Observation, skip_outcome};
+use remediator_core::launches::{LaunchFailure, LaunchGroup, LaunchState, Observation, skip_outcome};
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::Trigger;
 use remediator_core::reason::GONE;
@@ -36,7 +36,7 @@ pub async fn handle(ctx: &Context<'_, impl LaunchesApi>, input: Input) -> Result
 /// As [`handle`], for a process that serves many invocations.
 pub async fn handle_warm(ctx: &Context<'_, impl LaunchesApi>, input: Input, cache: &WarmCache) -> Result<(), Error> {
     match input {
-        Input::Sweep => sweep::sweep(ctx, |group| group.is_opted_in() || group.has_kept_opt_in()).await,
+        Input::Sweep => sweep::sweep(ctx, LaunchGroup::needs_sweep).await,
         Input::Action { name, .. } => Err(ctx.unknown_action(&name)),
         Input::Event(event) => match LaunchFailure::parse(&event, ctx.now())? {
             Some(failure) => handle_launch_failure(ctx, failure, cache).await,
@@ -72,21 +72,21 @@ async fn handle_launch_failure(
         return Ok(());
     };
     ctx.lint_tag_keys(&group.arn, &group.tags);
-    if let Some(outcome) = skip_outcome(&group, &ctx.scope.region) {
+    if let Some(outcome) = skip_outcome(&group) {
         ctx.report(outcome);
         if !group.has_kept_opt_in() {
             return Ok(());
         }
     }
-    // A managed node group is diagnosed, and never changed.
-    let (arn, is_managed, mut groups) = (group.arn.clone(), group.nodegroup().is_some(), Groups::new(ctx.aws));
-    if is_managed {
+    let is_never_changed = group.nodegroup().is_some() || group.is_untagged();
+    let (arn, mut groups) = (group.arn.clone(), Groups::new(ctx.aws));
+    if is_never_changed {
         groups.cache.reads = cache.reads(&ctx.scope, ctx.now());
     }
     let observed = Observation::new(group, Some(failure.activity));
     // Unboxed, this future would be a part of the handler's future several times.
     let work = Box::pin(async { reconcile(ctx, &groups, &mut target(observed, Trigger::Event, stored?)).await });
-    match if is_managed { ctx.unless_throttled(THROTTLED_ATTEMPTS, work).await } else { work.await.map(Some) } {
+    match if is_never_changed { ctx.unless_throttled(THROTTLED_ATTEMPTS, work).await } else { work.await.map(Some) } {
         Ok(Some(_)) => {}
         Ok(None) => ctx.report_left_to_sweep(&arn),
         Err(error) => ctx.report_error(&arn, error).await,

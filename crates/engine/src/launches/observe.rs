@@ -107,14 +107,17 @@ impl<'a, A: LaunchesApi> Ec2Cache<'a, A> {
     }
 
     /// The types that a group names. This needs no read if its overrides name them.
-    pub(super) async fn types(&self, group: &LaunchGroup) -> Result<Vec<TypeName>, AwsError> {
+    pub async fn types(&self, group: &LaunchGroup) -> Result<Vec<TypeName>, AwsError> {
         match &group.source {
-            Some(source) if source.overrides().is_empty() => {
-                let data = self.template_data(source, source.template()).await?;
-                Ok(Vec::from_iter(data.and_then(|data| data.instance_type)))
-            }
+            Some(source) if source.overrides().is_empty() => self.template_type(group).await.map(Vec::from_iter),
             source => Ok(source.iter().flat_map(LaunchSource::override_types).collect()),
         }
+    }
+
+    /// The type that the group's template or launch configuration names.
+    pub(super) async fn template_type(&self, group: &LaunchGroup) -> Result<Option<TypeName>, AwsError> {
+        let Some(source) = &group.source else { return Ok(None) };
+        Ok(self.template_data(source, source.template()).await?.and_then(|data| data.instance_type))
     }
 
     pub(super) async fn substitution_input(&self, group: &LaunchGroup) -> Result<SubstitutionInput, AwsError> {

@@ -67,6 +67,7 @@ impl<A: LaunchesApi> Reconciler<A> for Groups<'_, A> {
                 let price = async |name: TypeName| (name.clone(), ctx.aws.hourly_price(name.as_str()).await);
                 observed.prices.extend(join_all(types.into_iter().map(price)).await);
             }
+            Lookup::TemplateType => observed.template_type = Some(self.cache.template_type(group).await?),
             Lookup::Substitutes => observed.substitution = Some(self.cache.substitution_input(group).await?),
         }
         Ok(())

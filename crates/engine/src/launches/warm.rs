@@ -1,6 +1,6 @@
 //! Reads of EC2 that a Lambda process keeps between events.
 //!
-//! A managed node group needs no tag, and Auto Scaling reports each of its failed launches. The instance types and
+//! A diagnosis needs no tag, and Auto Scaling reports every failed launch of every group. The instance types and
 //! their offerings take many pages to read, and rarely change. Only a diagnosis uses these reads: a repair makes its own.
 
 use std::cell::RefCell;

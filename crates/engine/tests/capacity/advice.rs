@@ -66,13 +66,12 @@ fn a_fix_edits_the_tool_that_owns_the_group() {
 }
 
 #[test]
-fn a_kops_control_plane_gets_no_schedule_advice_and_must_be_at_size_1() {
+fn a_kops_control_plane_gets_no_schedule_advice_and_no_edit_that_could_revert_a_launch_repair() {
     let mut fixture = Fixture::asg("1/1/1", &KOPS);
     assert_eq!(explain(&mut fixture, GROUP), "skipped not-opted-in");
     assert!(!fixture.output().contains("schedule"));
     fixture.resize("0/0/0");
-    assert_eq!(fixture.sweep(), "needs-person control-plane-size");
-    fixture.assert_output("kops edit ig control-plane-a --name k.example");
+    assert_eq!(fixture.sweep(), "");
 }
 
 #[test]

@@ -164,13 +164,16 @@ fn explain_finds_a_group_by_name_or_arn_and_always_has_an_outcome() {
     fixture.launch();
     fixture.sweep();
     for name in ["web", &group("web").arn] {
-        expect(&only(explain(&fixture, name).1), "skipped no-launch-fault", &["since the repair", "instance_type = "]);
+        let outcomes = explain(&fixture, name).1;
+        expect(&outcomes[0], "skipped no-launch-fault", &["since the repair", "remediator undo"]);
+        expect(&outcomes[1], "needs-person launch-edit-needed", &["instance_type = ", "c3.large: not offered in d"]);
     }
     for name in ["nothing", "", "arn:aws:ec2:us-east-1:123456789012:volume/web"] {
         assert_eq!(explain(&fixture, name), (false, vec![]));
     }
-    fixture.untag();
-    expect(&explain(&fixture, "web").1[0], "skipped not-opted-in", &[]);
+    let healthy = Fixture::offering("m5.large");
+    healthy.untag();
+    expect(&explain(&healthy, "web").1[1], "skipped not-opted-in", &["remediator:launch"]);
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn a_recurring_shortage_gets_fallbacks_although_the_desired_size_is_lowered_afte
 #[test]
 fn only_a_known_message_says_whether_another_type_can_help() {
     let message = |cause| Fixture::offering("m5.large").fail(cause).message;
-    assert_eq!(message("Something new."), "Launches fail with this message: Something new.");
+    assert_eq!(message("Something new."), "Launches fail. AWS says: Something new.");
     for cause in [
         MARKETPLACE,
         "The m5.large instance type does not support T2 Unlimited",
@@ -166,7 +166,7 @@ fn a_misspelt_key_is_reported_once_and_a_misspelling_of_keep_stops_the_repair() 
     let fixture = Fixture::lacking("m3.medium");
     fixture.untag();
     fixture.tag("remediator:lanch", "repair");
-    expect(&only(fixture.sweep()), "needs-person misspelt-tag", &["\"remediator:launch\""]);
+    expect(&fixture.sweep()[1], "needs-person misspelt-tag", &["\"remediator:launch\""]);
 }
 
 #[test]
@@ -235,10 +235,9 @@ fn a_failure_of_a_type_that_the_user_has_since_replaced_does_not_count() {
 }
 
 #[test]
-fn without_opt_in_nothing_changes_and_an_event_costs_two_calls() {
+fn after_a_refusal_nothing_changes_and_an_event_costs_two_calls() {
     for (tags, verdict) in [
-        (&[][..], "skipped not-opted-in"),
-        (&[("remediator:launch", "off")], "skipped not-opted-in"),
+        (&[("remediator:launch", "off")][..], "skipped not-opted-in"),
         (&[("remediator:launch", "repair"), ("Remediator:Keep", "")], "skipped kept"),
     ] {
         let fixture = Fixture::lacking("m3.medium");

@@ -88,7 +88,7 @@ fn an_interrupted_repair_is_dropped_if_the_tag_or_the_group_is_gone() {
         fixture.minutes(6);
         fixture.sweep();
         assert_eq!((fixture.updates(), fixture.states()), (1, vec!["failed".into()]));
-        assert_eq!(fixture.sweep(), []);
+        assert!(fixture.sweep().iter().all(|outcome| outcome.reason.code == "launch-tag-missing"));
     }
 }
 
@@ -111,7 +111,7 @@ fn an_unreadable_record_stops_only_its_own_group() {
     fixture.cloud().groups.push(group("other"));
     let mut reasons: Vec<_> = fixture.sweep().iter().map(|outcome| outcome.reason.code).collect();
     reasons.sort_unstable();
-    assert_eq!(reasons, ["type-replaced", "unreadable-record"]);
+    assert_eq!(reasons, ["launch-edit-needed", "type-replaced", "unreadable-record"]);
     assert!(fixture.types().is_empty());
 }
 

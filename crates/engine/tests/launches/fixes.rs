@@ -37,7 +37,7 @@ fn explain_as_member(fixture: &Fixture) -> String {
     let scope = Scope { account: "999999999999".into(), region: "eu-west-1".into(), ..scope() };
     ctx.hub = Some(Hub { scope, max_deletes_per_day: None, member_role: None, membership: Membership::Served });
     block_on(launches::explain(&ctx, "web")).expect("an explanation");
-    json!(only(ctx.take_reply().outcomes))["fix"].as_str().expect("a fix").to_owned()
+    json!(ctx.take_reply().outcomes.last())["fix"].as_str().expect("a fix").to_owned()
 }
 
 #[test]
@@ -48,14 +48,13 @@ fn a_tag_value_that_looks_like_a_command_stays_unchanged_for_a_member() {
 }
 
 #[test]
-fn the_recorded_edit_of_a_repair_asks_for_a_members_credentials_only_if_it_has_a_command() {
+fn the_edit_of_a_repair_asks_for_a_members_credentials_only_if_it_has_a_command() {
     let credentials = format!("# Use credentials for account {}.\n", scope().account);
-    let undo = format!("--table state --region eu-west-1 --account {}", scope().account);
     for (tags, edit) in [(BEANSTALK, "aws elasticbeanstalk update-environment"), (KOPS, "kops edit ig")] {
         let fixture = tagged(tags, &["d"]);
         expect(&fixture.fail(NOT_OFFERED), "done type-replaced", &[]);
         let fix = explain_as_member(&fixture);
-        assert!(fix.contains(edit) && fix.ends_with(&undo), "{fix}");
+        assert!(fix.contains(edit), "{fix}");
         assert_eq!(fix.starts_with(&credentials), tags == BEANSTALK, "{fix}");
     }
 }
@@ -90,7 +89,7 @@ fn the_edit_of_the_opt_in_tag_is_for_the_owning_tool() {
     for (tags, edit) in [(KOPS, "cloudLabels"), (STACK, "PropagateAtLaunch"), (BEANSTALK, "update-tags-for-resource")] {
         let fixture = tagged(&[], &["d"]);
         fixture.group().tags = tags.iter().copied().collect();
-        expect(&fixture.fail(NOT_OFFERED), "skipped not-opted-in", &[edit]);
+        expect(&fixture.fail(NOT_OFFERED), "needs-person launch-tag-missing", &[edit]);
     }
 }
 
@@ -116,7 +115,7 @@ fn a_kops_control_plane_is_told_its_required_size_and_never_to_leave_its_zone() 
     assert!(!outcome.fix_text().expect("a fix").contains("subnet"));
 
     let fixture = tagged(CONTROL_PLANE, &["a"]);
-    expect(&only(explain(&fixture)), "skipped no-launch-fault", &["kops requires"]);
+    expect(&explain(&fixture)[1], "needs-person control-plane-size", &["kops requires", "maxSize: 1"]);
     fixture.group().min = 1;
     fixture.group().max = 1;
     assert!(!only(explain(&fixture)).message.contains("kops requires"));

@@ -5,11 +5,14 @@ use std::cell::RefMut;
 use futures_executor::block_on;
 use jiff::{SignedDuration, Timestamp};
 use remediator_core::change::Change;
+use remediator_core::fix::Fix;
+use remediator_core::launches::reason::{FALLBACKS_ADDED, TYPE_REPLACED};
 use remediator_core::launches::{
     ActivityStatus, AsgInstance, Distribution, LaunchGroup, LaunchSource, LaunchTemplateData, MixedInstancesPolicy,
     Override, ScalingActivity, Suspension,
 };
 use remediator_core::outcome::Outcome;
+use remediator_core::reason::Status;
 use remediator_core::scope::Job;
 use remediator_core::settings::Settings;
 use remediator_engine::{Caller, Context, Error, InvocationResult, launches};
@@ -68,16 +71,27 @@ pub fn record_keep_removal(aws: &FakeAws<Cloud>, group: &str, agent: &str) {
     aws.trail.borrow_mut().push((aws.clock.get(), serde_json::from_value(call).expect("a CloudTrail record")));
 }
 
+/// The one outcome. A repair must be followed by the request for its edit, which is joined to it as in a notice.
 #[track_caller]
 pub fn only(mut outcomes: Vec<Outcome>) -> Outcome {
+    let is_repair = |it: &Outcome| it.status == Status::Done && [TYPE_REPLACED, FALLBACKS_ADDED].contains(&it.reason);
+    if outcomes.first().is_some_and(is_repair) {
+        let (edit, repair) = (outcomes.remove(1), &mut outcomes[0]);
+        expect(&edit, "needs-person launch-edit-needed", &[]);
+        repair.message += &format!(" {}", edit.message);
+        repair.fix = Some(Fix::lines(edit.fix.into_iter().chain(repair.fix.take())));
+        repair.details = edit.details;
+    }
     assert_eq!(outcomes.len(), 1, "{outcomes:#?}");
     outcomes.remove(0)
 }
 
-/// Checks the status and reason, as in `done type-replaced`, and that the message or the fix contains each text.
+/// Checks the status and reason, as in `done type-replaced`, and that what `explain` prints contains each text.
 #[track_caller]
 pub fn expect(outcome: &Outcome, verdict: &str, texts: &[&str]) {
     assert_eq!(format!("{} {}", outcome.status, outcome.reason.code), verdict, "{outcome:#?}");
+    let mut outcome = outcome.clone();
+    outcome.show_details();
     let said = format!("{}\n{}", outcome.message, outcome.fix_text().unwrap_or_default());
     for text in texts {
         assert!(said.contains(text), "{text:?} is not in:\n{said}");

@@ -3,6 +3,7 @@
 mod cloud;
 mod commands;
 mod diagnosis;
+mod edits;
 mod faults;
 mod fixes;
 mod fixture;

@@ -69,8 +69,8 @@ fn whatever_the_substitutes_fail_for_the_group_recovers_and_the_repair_is_rolled
             "needs-person substitutes-failed",
             &["was rolled back", "remove the subnets in d"],
         );
-        // The second and third repair follow the first within a sweep's interval, so their notices wait for a digest.
-        assert_eq!((fixture.updates(), fixture.notices()), (4, 2), "{message}");
+        // Each substitute changes the edit that a person must make.
+        assert_eq!((fixture.updates(), fixture.notices()), (4, 4), "{message}");
     }
 }
 

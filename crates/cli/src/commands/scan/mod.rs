@@ -154,6 +154,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     });
     report.set_prices(&join_all(prices).await.into_iter().collect());
     report.sort();
+    if args.all {
+        report.findings.iter_mut().for_each(|finding| finding.outcome.show_details());
+    }
 
     match args.format {
         Format::Text => output::print(&terminal::page(&report, args.all))?,

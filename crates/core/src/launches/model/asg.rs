@@ -2,6 +2,7 @@
 
 use super::catalog::{TypeName, Zone};
 use super::source::LaunchSource;
+use crate::iac;
 use crate::ids::{AsgName, InstanceId};
 use crate::tags::Tags;
 
@@ -81,6 +82,22 @@ impl LaunchGroup {
             each.is_by_aws() && RESUMABLE.contains(&each.process.as_str()) && !self.is_launch_suspended_by_person()
         };
         self.suspensions.iter().filter(is_resumable).map(|each| each.process.clone()).collect()
+    }
+
+    /// The min and the max, if the group runs a kops control plane.
+    pub(crate) fn control_plane_bounds(&self) -> Option<(u32, u32)> {
+        iac::is_kops_control_plane(&self.tags).then_some((self.min, self.max))
+    }
+
+    pub(crate) fn has_wrong_control_plane_size(&self) -> bool {
+        self.control_plane_bounds().is_some_and(|bounds| bounds != (1, 1))
+    }
+
+    /// Whether the group has one of Cluster Autoscaler's discovery tags. kops sets the `node-template/` tags on every
+    /// group, so those show nothing.
+    pub(crate) fn is_autoscaled(&self) -> bool {
+        let mut names = self.tags.iter().filter_map(|(key, _)| key.strip_prefix("k8s.io/cluster-autoscaler/"));
+        names.any(|name| !name.contains('/'))
     }
 
     /// The cluster and the name of the managed node group that owns this group.

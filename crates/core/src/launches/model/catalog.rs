@@ -83,6 +83,13 @@ pub struct InstanceType {
     pub cpu_manufacturer: Option<String>,
 }
 
+impl InstanceType {
+    /// Whether the same pods fit on both types.
+    pub(crate) fn has_size_of(&self, other: &Self) -> bool {
+        (self.vcpus, self.memory_mib, &self.accelerators) == (other.vcpus, other.memory_mib, &other.accelerators)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Image {
     pub architecture: String,

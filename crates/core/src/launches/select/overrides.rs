@@ -80,12 +80,28 @@ impl OverridesBuilder {
         for (_, spec, name) in specs().filter(|(_, _, name)| needs_fallback(name)) {
             let room = MAX_OVERRIDES.saturating_sub(built.overrides.len());
             let count = wanted.saturating_sub(built.added.len()).min(room);
-            if count > 0 {
+            // More fallbacks for the next type would have another size.
+            if count > 0 && (!group.is_autoscaled() || built.added.is_empty()) {
                 let entries = built.substitutes(input, source, details, spec, name, count);
                 built.overrides.extend(entries);
             }
         }
+        built.notes.extend(built.size_warning(details).filter(|_| group.is_autoscaled()));
         built
+    }
+
+    /// Cluster Autoscaler plans with the group's first type, whichever type is then launched.
+    fn size_warning(&self, details: &SubstitutionInput) -> Option<String> {
+        let first = self.overrides.first()?.instance_type.as_ref()?;
+        let added = self.added.iter().map(|each| &each.to);
+        let others: Vec<_> = added.filter(|name| !have_one_size(details, name, first)).collect();
+        (!others.is_empty()).then(|| {
+            format!(
+                "Cluster Autoscaler assumes that a group's types are the same size, and no substitute has the size of \
+                 {first}. With {}, it can start the wrong number of nodes.",
+                join_and(others)
+            )
+        })
     }
 
     /// The change, as a verb phrase.
@@ -130,10 +146,13 @@ impl OverridesBuilder {
         let failed = state.applied.as_ref().map_or(&[][..], |repair| &repair.failed);
         let is_added = |name: &TypeName| self.added.iter().any(|each| each.to == *name);
         let is_used = |name: &TypeName| [input.types, failed, &state.refused].iter().any(|types| types.contains(name));
-        let unused = selection.substitutes.into_iter().filter(|name| !is_used(name) && !is_added(name));
+        let mut unused: Vec<_> = selection.substitutes.into_iter().filter(|it| !is_used(it) && !is_added(it)).collect();
+        if group.is_autoscaled() && unused.iter().any(|to| have_one_size(details, to, from)) {
+            unused.retain(|to| have_one_size(details, to, from));
+        }
 
         let mut entries = Vec::new();
-        for to in unused.take(count).collect::<Vec<_>>() {
+        for to in unused.into_iter().take(count) {
             if let (Some(original), Some(substitute)) = (details.catalog.get(from), details.catalog.get(&to)) {
                 self.notes.extend(differences((from, original), (&to, substitute), &template));
             }
@@ -142,6 +161,10 @@ impl OverridesBuilder {
         }
         entries
     }
+}
+
+fn have_one_size(details: &SubstitutionInput, a: &TypeName, b: &TypeName) -> bool {
+    details.catalog.get(a).zip(details.catalog.get(b)).is_some_and(|(a, b)| a.has_size_of(b))
 }
 
 fn differences(
