@@ -1,11 +1,13 @@
-//! Finds volumes by their Name tag, for `history`.
+//! Finds volumes by their Name tag for `history`, and by their snapshot for `savings`.
 
 use std::collections::BTreeSet;
 
-use aws_sdk_ec2::types::Filter;
+use aws_sdk_ec2::types::{Filter, VolumeState};
+use remediator_core::ids::SnapshotId;
 use remediator_engine::AwsError;
 
 use crate::Aws;
+use crate::convert::filters;
 
 impl Aws {
     /// The ids of the volumes whose Name is exactly this.
@@ -22,5 +24,23 @@ impl Aws {
         })
         .await?;
         Ok(ids)
+    }
+
+    /// Those of the snapshots from which an existing volume was created.
+    pub async fn snapshots_with_volumes(&self, snapshots: &[SnapshotId]) -> Result<BTreeSet<SnapshotId>, AwsError> {
+        let mut found = BTreeSet::new();
+        for filter in filters("snapshot-id", snapshots) {
+            let request = self.ec2().describe_volumes().filters(filter).max_results(500);
+            let send = |token| request.clone().set_next_token(token).send();
+            self.paginate("ec2:DescribeVolumes", "the restored volumes", send, |page| {
+                let volumes = page.volumes.into_iter().flatten();
+                let existing =
+                    volumes.filter(|it| !matches!(it.state, Some(VolumeState::Deleting | VolumeState::Deleted)));
+                found.extend(existing.filter_map(|volume| volume.snapshot_id).map(SnapshotId::from));
+                Ok(page.next_token)
+            })
+            .await?;
+        }
+        Ok(found)
     }
 }

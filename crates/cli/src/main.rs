@@ -7,6 +7,7 @@ mod input;
 mod member_records;
 mod members;
 mod misplaced_tags;
+mod names;
 mod output;
 mod page;
 mod pauses;

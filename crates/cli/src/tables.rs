@@ -15,9 +15,15 @@ pub fn number(number: impl ToString) -> Cell {
     Cell::new(number).set_alignment(CellAlignment::Right)
 }
 
-/// Each row is one line. An apostrophe is put before text that a spreadsheet would run as a formula.
+/// Each row is one line. An apostrophe is put before text that a spreadsheet would run as a formula. A negative
+/// number stays a number.
 pub fn csv<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> anyhow::Result<String> {
     let as_text = |cell: String| {
+        if cell.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+            && cell.parse::<f64>().is_ok()
+        {
+            return cell;
+        }
         let prefix =
             if cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) { "'" } else { "" };
         // A spreadsheet that splits at semicolons would start a new cell there, even inside quotes.

@@ -10,7 +10,7 @@ use crate::ids::{ChangeId, InstanceId};
 use crate::kubernetes::tags::display_name;
 use crate::record::Record;
 use crate::scope::{Job, short_name};
-use crate::stopped::StoppedInstances;
+use crate::stopped::{StoppedGroup, StoppedInstances};
 use crate::tags::Tags;
 use crate::{text, time};
 
@@ -66,6 +66,9 @@ pub struct Change {
     /// All that an undo needs. Its shape belongs to the action.
     pub before: Value,
     pub after: Value,
+    /// For a sleep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Box<StoppedGroup>>,
     /// None while something still depends on the record.
     pub expires_at: Option<Timestamp>,
 }
@@ -144,8 +147,27 @@ impl Change {
             cause: String::new(),
             before: Value::Null,
             after: Value::Null,
+            stopped: None,
             expires_at: Some(at + HISTORY_RETENTION),
         }
+    }
+
+    /// The entry with the ARN of the person whose command made it, if there is one.
+    #[must_use]
+    pub fn made_by(self, operator: Option<&str>) -> Self {
+        match operator.filter(|_| !self.cause.contains(", by ")) {
+            Some(operator) => Self { cause: format!("{}, by {operator}", self.cause.trim_end_matches('.')), ..self },
+            None => self,
+        }
+    }
+
+    /// Whether `undo RESOURCE` may choose the entry: it was not cancelled, and is neither itself a reversal, nor about
+    /// a whole cluster or the table.
+    pub fn is_undo_target(&self) -> bool {
+        let is_reversal = self.cause.starts_with("remediator undo")
+            || ["undo-", "restore-", "unset-"].iter().any(|prefix| self.action.starts_with(prefix));
+        let is_general = [":cluster/", ":table/"].iter().any(|kind| self.resource.contains(kind));
+        self.state != ChangeState::Failed && self.action != "hold" && !is_reversal && !is_general
     }
 
     /// The entry after an event, or `None` if the event changes nothing. These are the only allowed transitions.

@@ -1,11 +1,21 @@
 //! The instances that a change has stopped, as its history entry holds them for `savings`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::InstanceId;
+use crate::tags::Tags;
+
+/// A group as it was when it was put to sleep.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoppedGroup {
+    /// How many instances of each type the sleep stops.
+    pub instances: BTreeMap<String, u32>,
+    pub tags: Tags,
+    pub cluster_tags: Tags,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoppedInstances {

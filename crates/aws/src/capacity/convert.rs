@@ -81,6 +81,7 @@ pub(super) fn asg(group: scaling::AutoScalingGroup) -> Option<Asg> {
             protected: instance.protected_from_scale_in == Some(true),
             in_service: instance.lifecycle_state == Some(scaling::LifecycleState::InService),
             weight: instance.weighted_capacity.and_then(|weight| weight.parse().ok()).unwrap_or(1),
+            instance_type: instance.instance_type.unwrap_or_default(),
         })
     };
     let tags = group.tags.into_iter().flatten().filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default())));

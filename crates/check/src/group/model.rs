@@ -134,7 +134,9 @@ impl Group {
     pub fn edit(&self, types: &[TypeName]) -> String {
         let source = self.type_source.as_deref().map(text::escape_line);
         match (&self.kind, Tool::of(&self.tags), source, types) {
-            (Kind::Kops { name, cluster, mixed }, ..) => fix::kops(name, cluster.as_deref(), types, *mixed, self.control_plane),
+            (Kind::Kops { name, cluster, mixed }, ..) => {
+                fix::kops(name, cluster.as_deref(), types, *mixed, self.control_plane)
+            }
             // kops generated this Terraform code, and would overwrite an edit.
             (_, Tool::Kops { cluster, instance_group }, source, _) => {
                 fix::kops(instance_group, cluster, types, source.is_none(), self.control_plane)

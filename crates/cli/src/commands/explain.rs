@@ -16,7 +16,7 @@ use remediator_engine::{AwsError, Caller, Context, Error};
 
 use crate::account::{DeploymentArgs, Session};
 use crate::members::{self, MemberArgs};
-use crate::misplaced_tags;
+use crate::{misplaced_tags, names};
 use crate::output::{self, Exit, Format};
 use crate::pauses::describe;
 
@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let (name, mut outcomes) = (args.resource.trim(), Vec::new());
     let members = args.member.connect_for(&session, name).await?;
     for member in &members {
-        outcomes.extend(explain(member, name).await?);
+        outcomes.extend(explain(member, &names::complete(member, name).await?).await?);
     }
     outcomes.iter_mut().for_each(Outcome::show_details);
     // A volume's id is unknown in every region but one.

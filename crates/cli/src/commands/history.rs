@@ -16,6 +16,7 @@ use serde_json::json;
 use crate::account::{DeploymentArgs, Session};
 use crate::changes::Changes;
 use crate::members::{AccountArg, may_hold};
+use crate::names;
 use crate::output::{self, BOLD, DIM, Exit, Format};
 
 /// The longest value that a tag can have.
@@ -54,7 +55,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let jobs: Vec<_> = Job::ALL.into_iter().filter(|job| args.job.is_none_or(|wanted| wanted == *job)).collect();
     let scopes = args.member.scopes(&session).await?;
     let of_resources = match &args.resource {
-        Some(wanted) => of_resource(&session, &scopes, &jobs, wanted.trim()).await?,
+        Some(wanted) => of_name(&session, &scopes, &jobs, wanted.trim()).await?,
         None => read_all(&session, &scopes, async |member| Changes::load(member, &jobs).await).await?,
     };
     let Changes { entries: mut changes, unreadable } =
@@ -112,6 +113,24 @@ async fn read_all(
     read: impl AsyncFn(&Session) -> Result<Changes, Error>,
 ) -> Result<Changes, Error> {
     Ok(Changes::merge(session.read_each(scopes, read).await.into_iter().collect::<Result<Vec<_>, _>>()?))
+}
+
+/// The entries of a resource. If it has none, those of the one node group whose name starts with `wanted`.
+pub(super) async fn of_name(
+    session: &Session,
+    scopes: &[Scope],
+    jobs: &[Job],
+    wanted: &str,
+) -> anyhow::Result<Changes> {
+    let found = of_resource(session, scopes, jobs, wanted).await?;
+    let Some(cluster) = names::cluster(wanted).filter(|_| found.entries.is_empty()) else { return Ok(found) };
+    let mut history = read_all(session, scopes, async |member| Changes::search(member, jobs, cluster).await).await?;
+    let groups = history.entries.iter().filter(|entry| entry.resource.contains(":nodegroup/"));
+    let Some(full) = names::unique(wanted, groups.map(|entry| short_name(&entry.resource).to_owned()))? else {
+        return Ok(found);
+    };
+    history.retain_resource(&full, BTreeSet::new());
+    Ok(history)
 }
 
 async fn of_resource(session: &Session, scopes: &[Scope], jobs: &[Job], wanted: &str) -> Result<Changes, Error> {

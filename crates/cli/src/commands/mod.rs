@@ -17,6 +17,7 @@ mod scan;
 mod schedule;
 mod tag;
 mod undo;
+mod undo_target;
 mod verify;
 mod wake;
 

@@ -68,7 +68,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         }
         _ => Caller::DryRun,
     };
-    let ctx = session.run(job, caller).await?;
+    let mut ctx = session.run(job, caller).await?;
+    ctx.operator = Some(session.caller.clone());
     // Only the hub's function applies the member's mode, the account's pause and the organization's limit.
     let is_hub = matches!(session.deployment_kind().await?, DeploymentKind::Hub { .. });
     ensure!(!(args.yes && is_hub), "this table is a hub's; to apply the event, invoke its function with it");

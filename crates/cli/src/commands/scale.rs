@@ -13,6 +13,7 @@ use remediator_engine::capacity::{self, Scale};
 use remediator_engine::{Caller, Context};
 
 use crate::account::{AwsArgs, Session};
+use crate::names;
 use crate::output::{self, Exit, Format, Progress};
 
 /// The first polls are quick, because most updates of sizes end within seconds.
@@ -76,7 +77,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let session = args.aws.connect(args.table).await?;
     let request = PartialSizes { min: args.min, desired: args.desired, max: args.max };
     let cause = format!("remediator scale, by {}", session.caller);
-    let scale = Scale { group: args.group, request, may_shrink: true, cause };
+    let name = names::complete(&session, &args.group.to_string()).await?;
+    let scale = Scale { group: GroupId::parse(&name).unwrap_or(args.group), request, may_shrink: true, cause };
     let caller = if args.dry_run { Caller::DryRun } else { Caller::Operator };
     let step = |waiting: &Outcome| format!("{}: {}", scale.group, waiting.message);
     let ctx = context(&session, session.table.clone(), caller);

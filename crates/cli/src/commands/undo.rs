@@ -1,24 +1,23 @@
 //! `remediator undo`
 
-use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use anyhow::{Context as _, anyhow, bail, ensure};
+use anyhow::ensure;
 use remediator_aws::Aws;
-use remediator_core::change::{Change, ChangeState, PauseChange};
-use remediator_core::ids::{ChangeId, VolumeId};
+use remediator_core::change::Change;
 use remediator_core::outcome::Reply;
 use remediator_core::reason::Status;
-use remediator_core::scope::{Job, Scope, short_name};
+use remediator_core::scope::{Job, short_name};
 use remediator_core::volumes::delete_on_termination::SET_ACTION;
 use remediator_core::volumes::event::ec2_id;
-use remediator_core::volumes::retention::state::DELETE_VOLUME;
+use remediator_core::volumes::reason::VOLUME_RESTORED;
 use remediator_core::{settings, text};
 use remediator_engine::jobs::{Command, dispatch};
-use remediator_engine::{Caller, Context, Error, History, volumes};
+use remediator_engine::{Caller, Context, Error, ErrorKind, volumes};
 use tokio::time::{Instant, sleep};
 
+use super::undo_target;
 use crate::account::{AwsArgs, DEFAULT_TABLE, Session};
 use crate::members::MemberArgs;
 use crate::output::{self, Exit, Format, Progress};
@@ -35,10 +34,12 @@ It acts with your rights, even while the functions are paused, and is safe to ru
 Examples:
   remediator undo volumes-20270120-030000-1a2b3c4d5e
   remediator undo vol-0123456789abcdef0
+  remediator undo prod/workers                    # its newest change
   remediator undo snap-0123456789abcdef0 --yes    # needs no table")]
 pub struct Args {
-    /// A change id from a notice or `remediator history`, or a deleted volume's id. If the table is lost, the id of remediator's snapshot
-    change_id: String,
+    /// A change id from a notice or `remediator history`, or any name that `history` takes. If the table is lost, the id of remediator's snapshot
+    #[arg(value_name = "CHANGE|RESOURCE")]
+    name: String,
     /// Do it without asking
     #[arg(long, short)]
     yes: bool,
@@ -54,11 +55,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let id = args.change_id.trim();
-    let (session, mut change) = match (ec2_id(id, "snap-"), ec2_id(id, "vol-")) {
-        (Some(snapshot), _) => from_snapshot(&args, snapshot).await?,
-        (_, Some(volume)) => from_volume(&args, volume).await?,
-        (None, None) => from_history(&args, id.into()).await?,
+    let name = args.name.trim();
+    let (session, mut change) = match ec2_id(name, "snap-") {
+        Some(snapshot) => undo_target::from_snapshot(&args.aws.connect(None).await?, &args.member, snapshot).await?,
+        None => undo_target::find(&args.aws.connect(Some(args.table()?)).await?, &args.member, name).await?,
     };
     // If EC2 has deleted the volume with its instance, what is left to undo is that deletion.
     if change.action == SET_ACTION {
@@ -84,12 +84,15 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 
     let (progress, began) = (Progress::start("Undoing"), Instant::now());
     // With no table, only this context knows which volume the command has created.
-    let ctx = session.run(change.job, Caller::Operator).await?;
+    let ctx = as_operator(&session, change.job).await?;
     loop {
         let reply = step(&ctx, &change).await;
         let waiting = reply.outcomes.iter().find(|outcome| outcome.status == Status::Waiting);
         let Some(waiting) = waiting.filter(|_| began.elapsed() < WAIT_TIMEOUT) else {
             drop(progress);
+            if session.table.is_none() {
+                record_restore(&args, &session, &change, &reply).await;
+            }
             return output::finish(&reply, args.format);
         };
         progress.step(&waiting.message);
@@ -97,78 +100,36 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     }
 }
 
-async fn connect(args: &Args) -> anyhow::Result<Session> {
-    let table = args.table.as_deref().unwrap_or(DEFAULT_TABLE);
-    ensure!(!table.is_empty(), "the table's name is empty: pass --table or set {}", settings::TABLE);
-    args.aws.connect(Some(table.to_owned())).await
-}
-
-async fn from_history(args: &Args, id: ChangeId) -> anyhow::Result<(Session, Change)> {
-    let job =
-        id.job().with_context(|| format!("{:?} is not a change id; `remediator history` lists them", id.as_str()))?;
-    let session = connect(args).await?;
-    let read = async |member: &Session| Ok(History(&member.store(job)).get(&id).await?.map(|it| it.value));
-    if let Some(found) = find(args, &session, read).await? {
-        return Ok(found);
+impl Args {
+    fn table(&self) -> anyhow::Result<String> {
+        let table = self.table.as_deref().unwrap_or(DEFAULT_TABLE);
+        ensure!(!table.is_empty(), "the table's name is empty: pass --table or set {}", settings::TABLE);
+        Ok(table.to_owned())
     }
-    let is_pause = session.store(job).get::<PauseChange>(id.as_str()).await?.is_some();
-    ensure!(!is_pause, "{id} is a pause or a resume; run `remediator resume` or `remediator pause` to reverse it");
-    bail!("no change {id} is recorded in {}; `remediator history` lists them", session.scope.region)
 }
 
-/// The latest deletion of the volume that was not cancelled. EC2 deletes a `with-instance` volume, so no entry
-/// records that, and Recycle Bin is asked.
-async fn from_volume(args: &Args, volume: &str) -> anyhow::Result<(Session, Change)> {
-    let (session, volume) = (connect(args).await?, VolumeId::from(volume));
-    let may_delete =
-        |change: &Change| [DELETE_VOLUME, SET_ACTION].contains(&&*change.action) && change.state != ChangeState::Failed;
-    let read = async |member: &Session| {
-        let history = History(&member.store(Job::Volumes)).of_resource(&volume.arn(&member.scope)).await?;
-        Ok(history.into_iter().find(may_delete))
+async fn as_operator(session: &Session, job: Job) -> anyhow::Result<Context<'_, Aws>> {
+    let mut ctx = session.run(job, Caller::Operator).await?;
+    ctx.operator = Some(session.caller.clone());
+    Ok(ctx)
+}
+
+/// `undo SNAPSHOT` must work without the table. If there is one, its history and `savings` learn of the restore.
+async fn record_restore(args: &Args, member: &Session, deletion: &Change, reply: &Reply) {
+    let Some(restored) = reply.outcomes.iter().find(|outcome| outcome.reason == VOLUME_RESTORED) else { return };
+    let record = async {
+        let with_table = args.aws.connect(Some(args.table()?)).await?.member(member.scope.clone(), None);
+        let ctx = as_operator(&with_table, Job::Volumes).await?;
+        anyhow::Ok(volumes::record_restore(&ctx, deletion, &short_name(&restored.resource).into()).await?)
     };
-    let member = match find(args, &session, read).await? {
-        Some((member, change)) if change.action == DELETE_VOLUME => return Ok((member, change)),
-        Some((member, _)) => member,
-        None => named_account(args, &session).await?,
-    };
-    let change = volumes::change_from_recycle_bin(&member.run(Job::Volumes, Caller::DryRun).await?, &volume).await?;
-    let region = &member.scope.region;
-    let change = change.with_context(|| {
-        format!("no deletion of {volume} is recorded in {region}, and Recycle Bin does not show it")
-    })?;
-    Ok((member, change))
-}
-
-/// The account that `--account` names, or the caller's own, in the caller's region.
-async fn named_account(args: &Args, session: &Session) -> anyhow::Result<Session> {
-    let account = args.member.filter.account.as_ref().unwrap_or(&session.scope.account).clone();
-    args.member.connect(session, Scope { account, ..session.scope.clone() }).await
-}
-
-/// Searches every account and region that the table has, and connects to the one with the change.
-async fn find(
-    args: &Args,
-    session: &Session,
-    read: impl AsyncFn(&Session) -> Result<Option<Change>, Error>,
-) -> anyhow::Result<Option<(Session, Change)>> {
-    let scopes = args.member.filter.scopes(session).await?;
-    let mut found = Vec::new();
-    for (change, scope) in session.read_each(&scopes, read).await.into_iter().zip(scopes) {
-        found.extend(change?.map(|change| (scope, change)));
+    let is_missing =
+        |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Error::Aws(it)) if it.kind == ErrorKind::NotFound);
+    if let Some(error) = record.await.err().filter(|error| !is_missing(error)) {
+        anstream::eprintln!(
+            "warning: the history does not show this restore: {}",
+            text::escape_line(&error.to_string())
+        );
     }
-    // A team can write an entry with the id of another account's.
-    let accounts: BTreeSet<_> = found.iter().map(|(scope, _)| &scope.account).collect();
-    ensure!(accounts.len() <= 1, "accounts {} each have such an entry: pass --account", text::join_and(&accounts));
-    let Some((scope, change)) = found.into_iter().next() else { return Ok(None) };
-    Ok(Some((args.member.connect(session, scope).await?, change)))
-}
-
-/// No table is used, so with `--account` the region is the snapshot's.
-async fn from_snapshot(args: &Args, snapshot: &str) -> anyhow::Result<(Session, Change)> {
-    let member = named_account(args, &args.aws.connect(None).await?).await?;
-    let change =
-        volumes::change_from_snapshot(&member.run(Job::Volumes, Caller::DryRun).await?, &snapshot.into()).await?;
-    Ok((member, change.map_err(|why| anyhow!("{snapshot} is not a remediator snapshot that can be restored: {why}"))?))
 }
 
 pub(super) async fn step(ctx: &Context<'_, Aws>, change: &Change) -> Reply {

@@ -18,6 +18,7 @@ use super::scale::{Poller, duration};
 use super::undo::confirm;
 use crate::account::{DeploymentArgs, Session};
 use crate::members::{self, MemberArgs};
+use crate::names;
 use crate::output::{self, Exit, Format};
 
 /// Wake a sleeping cluster or group now, and keep it awake
@@ -119,7 +120,8 @@ impl CommonArgs {
         let account = members.first().unwrap_or(&session).scope.account.clone();
         let (searched, mut places, mut found) = (members::regions(&members), Vec::new(), Vec::new());
         for member in members {
-            let matched = capacity::find_target(&member.run(Job::Capacity, Caller::DryRun).await?, target).await?;
+            let name = names::complete(&member, target).await?;
+            let matched = capacity::find_target(&member.run(Job::Capacity, Caller::DryRun).await?, &name).await?;
             match matched {
                 TargetMatch::Groups(groups) if groups.is_empty() => {}
                 TargetMatch::Groups(groups) => {

@@ -57,7 +57,8 @@ impl Write for ResizeGroup {
     }
 
     fn change(&self, first_at: Timestamp, _: Env<'_>) -> Option<Change> {
-        Some(self.retry_of(first_at).change(&self.group.arn))
+        let stopped = self.group.stopped().filter(|_| self.resize.kind == ResizeKind::Sleep).map(Box::new);
+        Some(Change { stopped, ..self.retry_of(first_at).change(&self.group.arn) })
     }
 
     fn attempt(&self, state: &GroupState) -> Option<Attempt> {

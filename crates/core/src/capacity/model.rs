@@ -1,6 +1,6 @@
 //! What is read from EKS and Auto Scaling.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ use crate::iac;
 use crate::ids::{AsgName, InstanceId};
 use crate::kubernetes::tags::cluster_names;
 use crate::scope::short_name;
+use crate::stopped::StoppedGroup;
 use crate::tags::{KEEP, Tag, Tags};
 
 /// The limit for a cluster's name. A node group's limit is lower, and EKS checks that.
@@ -104,6 +105,7 @@ pub struct Instance {
     pub in_service: bool,
     /// How many units of the desired size it provides.
     pub weight: u32,
+    pub instance_type: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -239,6 +241,17 @@ impl Group {
             GroupId::Nodegroup { cluster, .. } => Some(cluster),
             GroupId::Asg(_) => Some(cluster_names(&self.tags)).filter(|names| names.len() == 1)?.pop_first(),
         }
+    }
+
+    /// What a sleep stops. `None` if the instances were not read.
+    pub(super) fn stopped(&self) -> Option<StoppedGroup> {
+        let (asg, mut instances) = (self.asg.as_ref()?, BTreeMap::new());
+        if !asg.suspended_processes.iter().any(|name| name == "Terminate") {
+            for instance in asg.instances.iter().filter(|instance| instance.in_service) {
+                *instances.entry(instance.instance_type.clone()).or_default() += 1;
+            }
+        }
+        Some(StoppedGroup { instances, tags: self.own_tags.clone(), cluster_tags: self.cluster_tags.clone() })
     }
 
     pub(super) fn is_kept(&self) -> bool {

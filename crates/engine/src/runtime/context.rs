@@ -47,6 +47,8 @@ pub struct Context<'a, P> {
     pub scope: Scope,
     pub settings: Settings,
     pub caller: Caller,
+    /// The ARN of the person who runs the command. It is added to the cause of each change.
+    pub operator: Option<String>,
     pub store: Store<'a, P>,
     /// Set if the scope is a member account, and the table is a hub's.
     pub hub: Option<Hub>,
@@ -90,6 +92,7 @@ impl<'a, P: Platform> Context<'a, P> {
             store: if caller == Caller::DryRun { store.read_only() } else { store },
             report: RefCell::new(OutcomeCollector::new(matches!(caller, Caller::Lambda { .. }))),
             caller,
+            operator: None,
             hub: None,
             member_topic: None,
             account_name: None,

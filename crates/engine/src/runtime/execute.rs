@@ -193,7 +193,7 @@ impl<C: Platform, A: Action<C, W>, W: Write> Call<'_, '_, C, A, W> {
             return Ok(CallResult::OverQuota(limit));
         }
         if let Some(change) = self.change.clone() {
-            self.entry = Some(ctx.history().begin(change).await?);
+            self.entry = Some(ctx.history().begin(change.made_by(ctx.operator.as_deref())).await?);
         }
         self.action.prepare(ctx, self.write).await?;
 

@@ -32,7 +32,7 @@ pub use self::modify_api::ModifyApi;
 use self::orphans::tracking::Orphans;
 pub use self::recycle_bin_api::RecycleBinApi;
 pub use self::tagging::{TagApi, TagPlan};
-pub use self::undo::{change_from_recycle_bin, change_from_snapshot, undo};
+pub use self::undo::{change_from_recycle_bin, change_from_snapshot, record_restore, undo};
 use crate::{Context, Error};
 
 pub async fn handle(ctx: &Context<'_, impl ModifyApi>, input: Input) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use remediator_core::change::Change;
 use remediator_core::ids::VolumeId;
-use remediator_core::plan::{Env, Trigger};
+use remediator_core::plan::{Env, Plan, Trigger};
 use remediator_core::volumes::model::Volume;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::restore::{
@@ -24,9 +24,10 @@ pub(super) async fn restore(ctx: &Context<'_, impl ModifyApi>, deletion: &Change
     let (key, entry) = ctx.history().open(&entry_id(deletion), &deletion.resource).await?;
     let resource = Resource::new(&deletion.resource, key, Trigger::Event, entry);
     let mut observed = Observed::new(deletion.clone(), decode_payload(deletion, &deletion.before)?);
-    Restores.refresh(ctx, &mut observed, None).await?;
+    let restores = Restores { operator: ctx.operator.as_deref() };
+    restores.refresh(ctx, &mut observed, None).await?;
     let (earlier, mut target) = (resource.state().and_then(restored_volume), Target { resource, observed });
-    reconcile(ctx, &Restores, &mut target).await?;
+    reconcile(ctx, &restores, &mut target).await?;
     let Some(id) = target.resource.state().and_then(restored_volume).filter(|id| Some(id) != earlier.as_ref()) else {
         return Ok(());
     };
@@ -70,16 +71,20 @@ async fn refuse_deletion(ctx: &Context<'_, impl Platform>, volume: &str, at: Tim
     ctx.store.update(volume, refuse).await.map(drop)
 }
 
-struct Restores;
+struct Restores<'a> {
+    operator: Option<&'a str>,
+}
 
-impl<C: ModifyApi> Reconciler<C> for Restores {
+impl<C: ModifyApi> Reconciler<C> for Restores<'_> {
     type Observed = Observed;
     type State = Change;
     type Lookup = ReadSources;
     type Write = Restore;
 
     fn plan(&self, observed: &Observed, entry: Option<&Change>, env: Env<'_>) -> Planned<C, Self> {
-        plan(observed, entry, env)
+        let plan = plan(observed, entry, env)?;
+        let made_by = |new: Change| if Some(&new) == entry { new } else { new.made_by(self.operator) };
+        Ok(Plan { state: plan.state.map(made_by), ..plan })
     }
 
     async fn lookup(&self, ctx: &Context<'_, C>, observed: &mut Observed, _: ReadSources) -> Result<(), Error> {
@@ -108,12 +113,13 @@ impl<C: ModifyApi> Reconciler<C> for Restores {
         Ok(())
     }
 
-    fn action(&self, write: Restore) -> Execution<'_, C, Change> {
+    fn action(&self, mut write: Restore) -> Execution<'_, C, Change> {
+        write.entry = write.entry.made_by(self.operator);
         Execution::new(self, write)
     }
 }
 
-impl<C: ModifyApi> Action<C, Restore> for Restores {
+impl<C: ModifyApi> Action<C, Restore> for Restores<'_> {
     /// The restore may fail, so the snapshot's retention starts again first. A team may not write the snapshot's
     /// record, and the function finds its attempt in CloudTrail.
     async fn prepare(&self, ctx: &Context<'_, C>, write: &Restore) -> Result<(), Error> {

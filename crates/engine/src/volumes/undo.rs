@@ -1,6 +1,6 @@
 //! `remediator undo` for the changes of the `volumes` job.
 
-use remediator_core::change::Change;
+use remediator_core::change::{Change, ChangeEvent, ChangeState};
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::Trigger;
@@ -8,7 +8,7 @@ use remediator_core::scope::short_name;
 use remediator_core::volumes::delete_on_termination::{SET_ACTION, UNSET_ACTION, plan_undo};
 use remediator_core::volumes::reason;
 use remediator_core::volumes::resize::{GROW_VOLUME, MODIFY_VOLUME};
-use remediator_core::volumes::restore::{deletion_from_recycle_bin, deletion_from_snapshot};
+use remediator_core::volumes::restore::{completed_entry, deletion_from_recycle_bin, deletion_from_snapshot};
 use remediator_core::volumes::retention::state::DELETE_VOLUME;
 
 use super::api::VolumesApi;
@@ -37,6 +37,22 @@ pub async fn change_from_recycle_bin(
     let listed = or_refusal(ctx.aws.recycled_volumes(Some(id)).await)?.into_iter().flatten();
     let recycled = listed.into_iter().find(|volume| volume.is_restorable(ctx.now()));
     Ok(recycled.map(|volume| deletion_from_recycle_bin(volume, ctx.env(Trigger::Event))))
+}
+
+/// Records a restore that was made without the table. `deletion` is from [`change_from_snapshot`].
+pub async fn record_restore(
+    ctx: &Context<'_, impl VolumesApi>,
+    deletion: &Change,
+    restored: &VolumeId,
+) -> Result<(), Error> {
+    let is_same =
+        |entry: &Change| entry.action == DELETE_VOLUME && entry.before["snapshot"] == deletion.before["snapshot"];
+    let recorded = ctx.history().of_resource(&deletion.resource).await?.into_iter().find(is_same);
+    let Some(recorded) = recorded.filter(|entry| entry.state == ChangeState::Done) else { return Ok(()) };
+    let deleted = decode_payload(&recorded, &recorded.before)?;
+    let entry = completed_entry(&recorded, &deleted, None, restored, ctx.env(Trigger::Event));
+    ctx.history().add(entry.made_by(ctx.operator.as_deref())).await?;
+    ctx.history().update(&recorded.id, &ChangeEvent::Undone).await
 }
 
 pub async fn undo(ctx: &Context<'_, impl ModifyApi>, change: &Change) -> Result<(), Error> {

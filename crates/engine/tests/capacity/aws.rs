@@ -323,5 +323,5 @@ pub fn nodegroup_id(name: &str) -> GroupId {
 }
 
 pub fn instance(id: &str, protected: bool) -> Instance {
-    Instance { id: id.into(), protected, in_service: true, weight: 1 }
+    Instance { id: id.into(), protected, in_service: true, weight: 1, instance_type: "m5.large".into() }
 }

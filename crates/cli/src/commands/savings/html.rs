@@ -1,59 +1,69 @@
 //! The savings as an HTML page.
 
 use maud::{Markup, html};
-use remediator_core::savings::Totals;
+use remediator_core::savings::Amounts;
 
-use super::report::{HEADER, Report, row, usd};
+use super::figures::{Breakdown, Figure};
+use super::report::Report;
 use crate::page;
 
-/// A chart's title, its CSS class, and its amount in a month.
-type Series = (&'static str, &'static str, fn(&Totals) -> f64);
-
-const CHARTS: [Series; 3] = [
-    ("Monthly cost of the volumes deleted", "volumes", |totals| totals.volumes.monthly_usd),
-    ("On-Demand price of the node-hours asleep", "nodes", |totals| totals.nodes.on_demand_usd),
-    ("Cost of the snapshots, at most", "snapshots", |totals| totals.snapshots.max_usd),
-];
+/// The table below a chart has the rest.
+const MAX_CHART_ROWS: usize = 12;
 
 pub fn page(report: &Report) -> String {
-    // The charts have one scale, so that their bars can be compared.
-    let longest = CHARTS.iter().flat_map(|(.., amount)| report.months.iter().map(amount)).fold(0.01, f64::max);
+    let groups = report.groups.iter().map(|part| (part.label(), part.totals.total));
+    let months = report.months.iter().map(|totals| (totals.month.to_string(), totals.total));
     let body = html! {
-        .totals { @for (amount, rest) in report.headlines() { div { b { (amount) } (rest) } } }
-        @for note in &report.notes { p { (note) } }
-        p.note { (report.price_basis) }
-        .charts {
-            @for (title, class, amount) in CHARTS {
-                figure {
-                    figcaption { (title) }
-                    @for totals in &report.months {
-                        span.label { (totals.month) }
-                        span.bar {
-                            @if amount(totals) > 0.0 {
-                                i class=(class) style=(format!("width:{:.2}%", amount(totals) * 100.0 / longest)) {}
-                            }
-                        }
-                        span.figure { (usd(amount(totals))) }
-                    }
-                }
+        .totals {
+            @for (Figure { text, is_cost }, rest) in report.headlines() { div { b.cost[is_cost] { (text) } (rest) } }
+        }
+        table.parts {
+            @for (Figure { text, is_cost }, rest) in report.parts() {
+                tr { td.figure.cost[is_cost] { (text) } td { (rest) } }
             }
         }
-        (breakdown("Month", report.months.iter().map(|totals| (totals.month.to_string(), totals))))
-        @if report.accounts.len() > 1 {
-            (breakdown("Account", report.accounts.iter().map(|it| (it.account.clone(), &it.totals))))
-        }
+        @for note in &report.notes { p { (note) } }
+        @if let Some(table) = report.by_group() { (section(table, groups.take(MAX_CHART_ROWS).collect())) }
+        @if let Some(table) = report.by_month() { (section(table, months.collect())) }
+        p.note { (report.price_basis) }
     };
     page::render(&format!("Estimated savings in {}", report.totals.month), &body)
 }
 
-fn breakdown<'r>(title: &str, rows: impl Iterator<Item = (String, &'r Totals)>) -> Markup {
+fn section(Breakdown { title, header, rows }: Breakdown, amounts: Vec<(String, Amounts)>) -> Markup {
     html! {
-        h2 { "By " (title.to_lowercase()) }
+        h2 { "By " (if ["Month", "Account"].contains(&title.as_str()) { title.to_lowercase() } else { title.clone() }) }
+        (chart(&amounts))
         .scroll {
             table {
-                tr { th { (title) } @for name in HEADER { th.figure { (name) } } }
-                @for (label, totals) in rows {
-                    tr { td { (label) } @for cell in row(totals) { td.figure { (cell) } } }
+                tr { th { (title) } @for name in header { th.figure { (name) } } }
+                @for (label, figures) in rows {
+                    tr { td.owner { (label) } @for it in figures { td.figure.cost[it.is_cost] { (it.text) } } }
+                }
+            }
+        }
+    }
+}
+
+/// A bar for the saving and one for the cost of each row. One row has nothing to be compared with, so it gets no chart.
+fn chart(rows: &[(String, Amounts)]) -> Markup {
+    let sizes = || rows.iter().map(|(_, it)| it.saved_usd.max(it.cost_usd));
+    let longest = sizes().fold(0.0, f64::max);
+    html! {
+        @if sizes().filter(|size| *size > 0.0).count() > 1 {
+            figure.savings {
+                figcaption { span.key.saved {} "Saved" span.key.paid {} "Paid" }
+                @for (label, amounts) in rows {
+                    @let net = Figure::of(amounts.net_usd);
+                    span.label title=(label) { (label) }
+                    span {
+                        @for (class, usd) in [("saved", amounts.saved_usd), ("paid", amounts.cost_usd)] {
+                            span.bar {
+                                @if usd > 0.0 { i class=(class) style=(format!("width:{:.2}%", usd * 100.0 / longest)) {} }
+                            }
+                        }
+                    }
+                    span.figure.cost[net.is_cost] { (net.text) " net" }
                 }
             }
         }

@@ -3,103 +3,156 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::anyhow;
-use futures_util::{StreamExt, stream};
-use remediator_aws::Aws;
-use remediator_core::capacity::GroupId;
-use remediator_core::launches::{LaunchSource, TypeName};
+use futures_util::try_join;
+use remediator_core::capacity::GroupState;
+use remediator_core::organization::account::Selection;
+use remediator_core::organization::member::{MemberId, MemberState};
 use remediator_core::outcome::Outcome;
 use remediator_core::prices::PriceList;
-use remediator_core::savings::{self, Deletion, Sleep};
-use remediator_core::scope::{Job, Scope, short_name};
-use remediator_core::text;
-use remediator_engine::capacity::{self, CapacityApi};
-use remediator_engine::launches::LaunchesApi;
-use remediator_engine::{AwsError, CONCURRENCY, Error, Platform};
+use remediator_core::record::Heartbeat;
+use remediator_core::savings::{self, HourlyPrices, Item, LiveGroups, LiveVolumes, VolumeHistory};
+use remediator_core::scope::{Job, Scope};
+use remediator_core::settings::{Mode, Settings};
+use remediator_core::volumes::retention::state::SnapshotRecord;
+use remediator_engine::{Error, Platform};
 
+use super::live;
 use crate::account::Session;
 use crate::changes::Changes;
 use crate::members::MemberArgs;
 
+const JOBS: [Job; 2] = [Job::Volumes, Job::Capacity];
+
 #[derive(Default)]
 pub struct History {
-    pub by_account: BTreeMap<String, (Vec<Deletion>, Vec<Sleep>)>,
+    pub by_account: BTreeMap<String, Vec<Item>>,
     pub prices: BTreeMap<String, PriceList>,
+    pub hourly_prices: HourlyPrices,
+    /// The instance types for which the Price List API gave no price.
+    pub unpriced_types: BTreeSet<String>,
+    /// Whether a function is in observe mode.
+    pub has_forecast: bool,
     pub unreadable: Vec<Outcome>,
-    /// Why the first group that has no price has none.
-    pub unpriced_cause: Option<String>,
+    /// Why an account's volumes or groups could not be read, by account.
+    pub unreachable: BTreeMap<String, String>,
+}
+
+/// What the table holds about one account and region.
+struct Records {
+    changes: Changes,
+    snapshots: Vec<SnapshotRecord>,
+    /// The ARNs of the groups that slept at the last sweep.
+    asleep: BTreeSet<String>,
+    volumes_sweep: Option<Heartbeat>,
+    capacity_sweep: Option<Heartbeat>,
+}
+
+impl Records {
+    async fn read(member: &Session) -> Result<Self, Error> {
+        let [volumes, capacity] = JOBS.map(|job| member.store(job));
+        let (changes, snapshots, groups, volumes_sweep, capacity_sweep) = try_join!(
+            Changes::load(member, &JOBS),
+            volumes.list::<SnapshotRecord>(),
+            capacity.list::<GroupState>(),
+            member.heartbeat(Job::Volumes),
+            member.heartbeat(Job::Capacity),
+        )?;
+        let asleep = groups.into_iter().filter_map(|(arn, stored)| {
+            stored.ok()?.value.asleep().filter(|saved| !saved.woken_externally).map(|_| arn)
+        });
+        let snapshots = snapshots.into_values().flatten().map(|stored| stored.value).collect();
+        Ok(Self { changes, snapshots, asleep: asleep.collect(), volumes_sweep, capacity_sweep })
+    }
 }
 
 pub async fn history(session: &Session, members: &MemberArgs) -> anyhow::Result<History> {
-    let (scopes, now) = (members.filter.scopes(session).await?, session.aws.now());
-    let read = async |member: &Session| {
-        let changes = Changes::load(member, &[Job::Volumes, Job::Capacity]).await?;
-        let asleep = capacity::asleep(&member.store(Job::Capacity)).await?;
-        Ok::<_, Error>((changes, asleep.into_iter().flatten().map(|group| group.arn).collect::<BTreeSet<_>>()))
-    };
+    let scopes = members.filter.scopes(session).await?;
     let mut history = History::default();
-    for (scope, found) in scopes.iter().zip(session.read_each(&scopes, read).await) {
-        let (Changes { entries, unreadable }, asleep) = found?;
-        history.unreadable.extend(unreadable);
-        if entries.is_empty() {
-            continue;
+    for (scope, records) in scopes.iter().zip(session.read_each(&scopes, Records::read).await) {
+        history.add(session, members, scope, records?).await?;
+    }
+    let products: BTreeSet<_> = history.by_account.values().flatten().flat_map(Item::products).cloned().collect();
+    for (region, name) in products {
+        match session.aws.in_region(&region).hourly_price(&name).await {
+            Some(price) => drop(history.hourly_prices.insert((region, name), price)),
+            None => drop(history.unpriced_types.insert(name)),
         }
-        let prices = session.aws.in_region(&scope.region).storage_prices().await;
-        let mut sleeps = savings::sleeps(&entries, &asleep, now);
-        let cause = add_prices(session, members, scope, &mut sleeps).await;
-        history.unpriced_cause = history.unpriced_cause.or(cause);
-        let (deletions, all_sleeps) = history.by_account.entry(scope.account.clone()).or_default();
-        deletions.extend(savings::deletions(&entries, &prices, now).map_err(|error| anyhow!(error))?);
-        all_sleeps.extend(sleeps);
-        history.prices.insert(scope.region.clone(), prices);
     }
     Ok(history)
 }
 
-/// The history has no instance types, so each group's present type is used. Returns why a price is missing.
-async fn add_prices(session: &Session, members: &MemberArgs, scope: &Scope, sleeps: &mut [Sleep]) -> Option<String> {
-    let groups: BTreeSet<_> = sleeps.iter().map(|sleep| sleep.group.clone()).collect();
-    groups.first()?;
-    let member = match members.connect(session, scope.clone()).await {
-        Ok(member) => member,
-        Err(error) => return Some(format!("{error:#}")),
-    };
-    let read = async |group: String| (instance_type(&member.aws, &group).await, group);
-    let types: Vec<_> = stream::iter(groups).map(read).buffered(CONCURRENCY).collect().await;
-    let (price_list, mut cause) = (session.aws.in_region(&scope.region), None);
-    for (found, group) in types {
-        let price = match found {
-            Ok(Some(name)) => price_list
-                .hourly_price(name.as_str())
-                .await
-                .ok_or_else(|| format!("the Price List API gave no price for {name}")),
-            Ok(None) => Err(format!("{} is deleted, or names no instance type", text::escape_line(short_name(&group)))),
-            Err(error) => Err(error.to_string()),
-        };
-        sleeps
-            .iter_mut()
-            .filter(|sleep| sleep.group == group)
-            .for_each(|sleep| sleep.hourly_price = price.clone().ok());
-        cause = cause.or(price.err());
+impl History {
+    async fn add(
+        &mut self,
+        session: &Session,
+        members: &MemberArgs,
+        scope: &Scope,
+        Records { changes, snapshots, asleep, volumes_sweep, capacity_sweep }: Records,
+    ) -> anyhow::Result<()> {
+        let (Changes { entries, unreadable }, now) = (changes, session.aws.now());
+        self.unreadable.extend(unreadable);
+        let settings = |sweep: &Option<Heartbeat>| sweep.as_ref().and_then(|it| it.settings().ok());
+        let observes =
+            [&volumes_sweep, &capacity_sweep].map(|it| settings(it).is_some_and(|it| it.mode == Mode::Observe));
+        let Settings { snapshot_retention, .. } = settings(&volumes_sweep).unwrap_or_default();
+        let volumes =
+            VolumeHistory::new(&entries, snapshots, snapshot_retention, now).map_err(|error| anyhow!(error))?;
+        if entries.is_empty() && volumes.is_empty() && observes == [false; 2] {
+            return Ok(());
+        }
+        self.has_forecast |= observes != [false; 2];
+        let prices = session.aws.in_region(&scope.region).storage_prices().await;
+
+        // Unless the group can be read, only a sweep shows that nobody has started it.
+        let last_seen = capacity_sweep.iter().flat_map(|sweep| asleep.iter().map(|arn| (arn.clone(), sweep.at)));
+        let mut groups =
+            LiveGroups { region: scope.region.clone(), asleep_until: last_seen.collect(), groups: [].into() };
+        let (mut live_volumes, mut items) = (LiveVolumes::default(), Vec::new());
+        let (ids, arns) = (volumes.ids_to_read(), &savings::groups_to_read(&entries) | &asleep);
+        if !ids.0.is_empty() || !arns.is_empty() || observes != [false; 2] {
+            let read = async {
+                for member in members.connect_enabled(session, vec![scope.clone()]).await? {
+                    let forecast = async {
+                        if observes[0] {
+                            items.extend(live::planned_deletions(&member, &prices).await?);
+                        }
+                        if observes[1] {
+                            items.extend(live::planned_sleeps(&member).await?);
+                        }
+                        anyhow::Ok(())
+                    };
+                    let results = [
+                        live::volumes(&member.aws, &ids.0, &ids.1).await.map(|found| live_volumes = found),
+                        live::add_groups(&member.aws, &arns, &mut groups).await,
+                        Box::pin(forecast).await,
+                    ];
+                    results.into_iter().collect::<anyhow::Result<()>>()?;
+                }
+                anyhow::Ok(())
+            };
+            if let Err(error) = read.await {
+                self.unreachable.insert(scope.account.clone(), format!("{error:#}"));
+            }
+        }
+        items.extend(volumes.items(&live_volumes, &prices));
+        items.extend(savings::sleeps(&entries, &groups, now));
+        self.by_account.entry(scope.account.clone()).or_default().extend(items);
+        self.prices.insert(scope.region.clone(), prices);
+        Ok(())
     }
-    cause
 }
 
-/// The first type that the group launches.
-async fn instance_type(aws: &Aws, arn: &str) -> Result<Option<TypeName>, AwsError> {
-    let name = match GroupId::parse(arn) {
-        Some(GroupId::Nodegroup { cluster, name }) => aws.nodegroup(&cluster, &name).await?.asg,
-        Some(GroupId::Asg(name)) => Some(name),
-        None => None,
-    };
-    let Some(name) = name else { return Ok(None) };
-    let Some(source) = aws.launch_group(&name).await?.and_then(|group| group.source) else { return Ok(None) };
-    let data = match (source.override_types().into_iter().next(), source.template(), &source) {
-        (Some(first), ..) => return Ok(Some(first)),
-        (None, Some(template), _) => aws.launch_template(template, false).await?,
-        (None, None, LaunchSource::Configuration(name)) => {
-            aws.launch_configurations(Some(name)).await?.pop().map(|(_, data)| data)
-        }
-        (None, None, _) => None,
-    };
-    Ok(data.and_then(|data| data.instance_type))
+/// The names that a hub has recorded, or else those in Organizations. A name is optional, so no error is reported.
+pub async fn account_names(session: &Session, history: &History) -> BTreeMap<String, String> {
+    let mut names = BTreeMap::new();
+    for job in JOBS {
+        let members = session.hub_store(job).list::<MemberState>().await.unwrap_or_default().into_iter();
+        names
+            .extend(members.filter_map(|(id, stored)| Some((MemberId::parse(&id)?.account, stored.ok()?.value.name?))));
+    }
+    if !history.by_account.keys().all(|id| names.contains_key(id)) {
+        let listed = session.aws.accounts(&Selection::default()).await.unwrap_or_default();
+        names.extend(listed.into_iter().filter_map(|account| Some((account.id, account.name?))));
+    }
+    names
 }

@@ -1,51 +1,77 @@
 //! The savings, in the form that every output format uses.
 
+use std::collections::BTreeMap;
+
 use remediator_core::outcome::Outcome;
-use remediator_core::prices::{self, dollars, to_cents};
-use remediator_core::savings::{Month, Totals};
-use remediator_core::text;
+use remediator_core::prices;
+use remediator_core::savings::{Forecast, Item, Month, Totals};
+use remediator_core::text::{escape_line, join_and_truncated, pluralize};
 use serde::Serialize;
 
 use super::read::History;
 
-const MONTHS_SHOWN: i32 = 12;
+const MONTHS_SHOWN: usize = 12;
 
-pub const HEADER: [&str; 7] = [
-    "Volumes deleted",
-    "GiB",
-    "Their monthly cost",
-    "Snapshots, at most",
-    "Recycle Bin",
-    "Node-hours asleep",
-    "On-Demand price",
-];
-pub const CSV_HEADER: [&str; 9] = [
-    "month",
-    "volumes_deleted",
-    "gib",
-    "estimated_monthly_usd",
-    "snapshots_max_usd",
-    "node_hours_asleep",
-    "estimated_on_demand_usd",
-    "unpriced_node_hours",
-    "recycle_bin_usd",
-];
+/// What the month is divided by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum By {
+    Account,
+    Tag(String),
+}
 
-#[derive(Serialize)]
-pub struct AccountTotals {
-    pub account: String,
+impl By {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        match text.trim().split_once(':') {
+            None if text.trim() == "account" => Ok(Self::Account),
+            Some(("tag", key)) if !key.trim().is_empty() => Ok(Self::Tag(key.trim().to_owned())),
+            _ => Err("expected account or tag:KEY, such as tag:Team"),
+        }
+    }
+}
+
+/// The month of one account, or of one value of a tag.
+#[derive(Clone, Serialize)]
+pub struct Part {
+    /// The account's id or the tag's value. `None` for what lacks the tag.
+    pub key: Option<String>,
+    /// The account's name, if it is known.
+    pub name: Option<String>,
     #[serde(flatten)]
     pub totals: Totals,
+    pub forecast: Option<Forecast>,
+}
+
+impl Part {
+    /// On one line.
+    pub fn label(&self) -> String {
+        let key = self.key.as_deref().unwrap_or("(no tag)");
+        escape_line(&self.name.as_ref().map_or_else(|| key.to_owned(), |name| format!("{key} ({name})"))).into_owned()
+    }
+}
+
+#[derive(Serialize)]
+pub struct AccountPart {
+    account: String,
+    #[serde(flatten)]
+    part: Part,
 }
 
 #[derive(Serialize)]
 pub struct Report {
     #[serde(flatten)]
     pub totals: Totals,
+    /// Only in observe mode.
+    pub forecast: Option<Forecast>,
+    /// The first month of the running total.
+    pub since: Month,
     /// The year that ends with this month, oldest first, from the first month that has a figure.
     pub months: Vec<Totals>,
     /// This month, for each account that has a history.
-    pub accounts: Vec<AccountTotals>,
+    accounts: Vec<AccountPart>,
+    /// `account` or `tag:KEY`. Without `--by`, it is `account` if there are several.
+    pub by: Option<String>,
+    /// The highest net saving first.
+    pub groups: Vec<Part>,
     pub price_basis: String,
     /// What the figures leave out.
     pub notes: Vec<String>,
@@ -54,84 +80,75 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(month: Month, History { by_account, prices, unreadable, unpriced_cause }: History) -> Self {
-        let deletions: Vec<_> = by_account.values().flat_map(|(deletions, _)| deletions.clone()).collect();
-        let sleeps: Vec<_> = by_account.values().flat_map(|(_, sleeps)| sleeps.clone()).collect();
-        let totals = Totals::new(month, &deletions, &sleeps);
-        let year = (1 - MONTHS_SHOWN..=0).map(|offset| Totals::new(month.plus(offset), &deletions, &sleeps));
-        let months: Vec<_> =
-            year.skip_while(|it| it.month != month && *it == Totals::new(it.month, &[], &[])).collect();
-        let accounts = by_account.into_iter().map(|(account, (deletions, sleeps))| AccountTotals {
-            account,
-            totals: Totals::new(month, &deletions, &sleeps),
-        });
-
-        let (Totals { volumes, snapshots, nodes, .. }, cause) = (&totals, unpriced_cause.unwrap_or_default());
-        let left_out = |count: usize, noun: &str, why: &str| {
-            (count > 0).then(|| format!("Left out, because {why}: {}.", text::pluralize(count, noun)))
+    pub fn new(month: Month, by: Option<By>, history: History, names: &BTreeMap<String, String>) -> Self {
+        let forecast = |items: &[&Item]| history.has_forecast.then(|| Forecast::new(items, &history.hourly_prices));
+        let part = |key: Option<&str>, name: Option<&String>, items: Vec<&Item>| Part {
+            key: key.map(str::to_owned),
+            name: name.cloned(),
+            totals: Totals::until(month, &items, &history.hourly_prices).1,
+            forecast: forecast(&items),
         };
-        let notes = [
-            left_out(volumes.unpriced, "volume", "the type has no price"),
-            left_out(snapshots.unpriced, "snapshot", "the region has no price"),
-            left_out(nodes.sleeps_without_end, "sleep", "something else started or deleted the group"),
-            left_out(unreadable.len(), "history record", "of an error in the table (see --format json)"),
-            (nodes.unpriced_hours > 0.0)
-                .then(|| format!("{} node-hours have no price: {}", nodes.unpriced_hours, text::escape_line(&cause))),
-        ];
-        let (notes, price_basis) = (notes.into_iter().flatten().collect(), prices::basis(&prices));
-        Self { totals, months, accounts: accounts.collect(), price_basis, notes, outcomes: unreadable }
+        let all: Vec<_> = history.by_account.values().flatten().collect();
+        let (mut months, totals) = Totals::until(month, &all, &history.hourly_prices);
+        months.push(totals.clone());
+        let since = months[0].month;
+        months.drain(..months.len().saturating_sub(MONTHS_SHOWN));
+
+        let accounts = history.by_account.iter().map(|(id, items)| AccountPart {
+            account: id.clone(),
+            part: part(Some(id), names.get(id), items.iter().collect()),
+        });
+        let accounts: Vec<_> = accounts.collect();
+        let (by, mut groups): (_, Vec<_>) = match by.or((accounts.len() > 1).then_some(By::Account)) {
+            None => (None, Vec::new()),
+            Some(By::Account) => (Some("account".to_owned()), accounts.iter().map(|it| it.part.clone()).collect()),
+            Some(By::Tag(key)) => {
+                let mut by_value = BTreeMap::<_, Vec<_>>::new();
+                all.iter().for_each(|item| by_value.entry(item.tag(&key)).or_default().push(*item));
+                let parts = by_value.into_iter().map(|(value, items)| part(value, None, items));
+                (Some(format!("tag:{key}")), parts.collect())
+            }
+        };
+        let rank = |part: &Part| (part.totals.total.net_usd, part.forecast.as_ref().map_or(0.0, |it| it.monthly_usd));
+        groups.sort_by(|a, b| rank(b).0.total_cmp(&rank(a).0).then(rank(b).1.total_cmp(&rank(a).1)));
+
+        let forecast = forecast(&all);
+        let (notes, price_basis) = (notes(&history, &totals, forecast.as_ref()), prices::basis(&history.prices));
+        Self { totals, forecast, since, months, accounts, by, groups, price_basis, notes, outcomes: history.unreadable }
     }
 
-    /// The amounts, each with the rest of its sentence.
-    pub fn headlines(&self) -> [(String, String); 4] {
-        let Totals { volumes, snapshots, recycle_bin, nodes, .. } = &self.totals;
-        let (deleted, size) = (text::pluralize(volumes.deleted, "deleted volume"), text::format_gib(volumes.gib));
-        let (count, monthly) = (text::pluralize(snapshots.count, "snapshot"), usd(snapshots.max_monthly_usd));
-        [
-            (usd(volumes.monthly_usd), format!("a month is no longer paid for {deleted} ({size})")),
-            (
-                usd(snapshots.max_usd),
-                format!("at most was paid in this month for {count} ({monthly} for a whole month)"),
-            ),
-            (
-                usd(recycle_bin.usd),
-                format!("was paid in this month for {} in Recycle Bin", text::pluralize(recycle_bin.count, "volume")),
-            ),
-            (node_price(&self.totals), format!("is the On-Demand price of {} node-hours asleep", nodes.hours_asleep)),
-        ]
-    }
-}
-
-pub fn usd(amount: f64) -> String {
-    dollars(to_cents(amount))
-}
-
-/// Hours with no price must not look as if they were free.
-fn node_price(Totals { nodes, .. }: &Totals) -> String {
-    match (nodes.unpriced_hours > 0.0, nodes.on_demand_usd > 0.0) {
-        (false, _) => usd(nodes.on_demand_usd),
-        (true, true) => format!("over {}", usd(nodes.on_demand_usd)),
-        (true, false) => "unknown".to_owned(),
+    /// The heading of the column that names each of the `groups`.
+    pub fn group_title(&self) -> Option<String> {
+        let by = self.by.as_deref()?;
+        Some(by.strip_prefix("tag:").map_or_else(|| "Account".to_owned(), |key| escape_line(key).into_owned()))
     }
 }
 
-/// The cells under [`HEADER`].
-pub fn row(totals: &Totals) -> [String; 7] {
-    let Totals { volumes, snapshots, recycle_bin, nodes, .. } = totals;
-    let (deleted, gib, hours) = (volumes.deleted.to_string(), volumes.gib.to_string(), nodes.hours_asleep.to_string());
-    [deleted, gib, usd(volumes.monthly_usd), usd(snapshots.max_usd), usd(recycle_bin.usd), hours, node_price(totals)]
-}
-
-pub fn csv_row(Totals { month, volumes, snapshots, recycle_bin, nodes }: &Totals) -> [String; 9] {
-    [
-        month.to_string(),
-        volumes.deleted.to_string(),
-        volumes.gib.to_string(),
-        format!("{:.2}", volumes.monthly_usd),
-        format!("{:.2}", snapshots.max_usd),
-        nodes.hours_asleep.to_string(),
-        format!("{:.2}", nodes.on_demand_usd),
-        nodes.unpriced_hours.to_string(),
-        format!("{:.2}", recycle_bin.usd),
-    ]
+fn notes(history: &History, totals: &Totals, forecast: Option<&Forecast>) -> Vec<String> {
+    let Totals { all_volumes, snapshots, nodes, .. } = totals;
+    let left_out = |count: usize, noun: &str, why: &str| {
+        (count > 0).then(|| format!("Left out, because {why}: {}.", pluralize(count, noun)))
+    };
+    let why_unpriced = match &Vec::from_iter(&history.unpriced_types)[..] {
+        [] => "their instance type is not known".to_owned(),
+        types => format!("the Price List API gave no price for {}", join_and_truncated(types)),
+    };
+    let unreachable = history.unreachable.values().next().map(|cause| {
+        format!(
+            "The volumes and groups of {} could not all be read, so the forecast, a restore or a start that the history \
+             lacks may be missing: {cause}",
+            join_and_truncated(&Vec::from_iter(history.unreachable.keys()))
+        )
+    });
+    let notes = [
+        (nodes.unpriced_hours > 0.0)
+            .then(|| format!("{} node-hours have no price: {why_unpriced}.", nodes.unpriced_hours)),
+        left_out(all_volumes.volumes.unpriced, "volume", "the type has no price"),
+        left_out(snapshots.unpriced, "snapshot", "the size or the region's price is not known"),
+        left_out(nodes.sleeps_without_end, "sleep", "something else started or deleted the group"),
+        left_out(forecast.map_or(0, |it| it.unpriced), "resource", "the forecast has no price for the type"),
+        left_out(history.unreadable.len(), "history record", "of an error in the table (see --format json)"),
+        unreachable,
+    ];
+    notes.into_iter().flatten().map(|note| escape_line(&note).into_owned()).collect()
 }

@@ -100,7 +100,7 @@ fn client_token(deleted: &DeletedVolume, entry: Option<&Change>) -> String {
 }
 
 /// The entry of a restore that has produced this volume, which an `undo` without the table may have created.
-pub(super) fn completed_entry(
+pub fn completed_entry(
     deletion: &Change,
     deleted: &DeletedVolume,
     entry: Option<&Change>,

@@ -5,6 +5,6 @@ mod by_team;
 mod messages;
 mod plan;
 
-pub use self::action::{CreatedVolume, Method, Restore, entry_id, restored_volume};
+pub use self::action::{CreatedVolume, Method, Restore, completed_entry, entry_id, restored_volume};
 pub use self::by_team::RestoredByTeam;
 pub use self::plan::{Observed, ReadSources, Sources, deletion_from_recycle_bin, deletion_from_snapshot, plan};

@@ -123,7 +123,7 @@ fn deletion(record: &SnapshotRecord, id: &SnapshotId, at: Timestamp, env: Env<'_
     Change {
         summary: format!("Delete the snapshot of {}.", record.volume),
         cause: "its retention period was over".to_owned(),
-        before: json!({"snapshot": id, "volume": record.volume}),
+        before: json!({"snapshot": id, "volume": record.volume, "source": record.source}),
         ..Change::new(Job::Volumes, &id.arn(env.scope), DELETE_SNAPSHOT, at)
     }
 }

@@ -7,7 +7,7 @@ use crate::backoff::Backoff;
 use crate::ids::{ChangeId, SnapshotId, VolumeId};
 use crate::record::{Lease, Record};
 use crate::tags::{CLEANUP, RECYCLE, Tags, normal};
-use crate::volumes::model::Snapshot;
+use crate::volumes::model::{Snapshot, Volume};
 use crate::volumes::spec::{TOKEN_TAG, VolumeSpec};
 
 /// The `action` of the history entries.
@@ -34,6 +34,16 @@ pub struct SnapshotRecord {
     /// Set while AWS denies or rejects the deletion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backoff: Option<Backoff>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SnapshotSource>,
+}
+
+/// The volume when its snapshot was started. `savings` needs it if the deletion is cancelled.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SnapshotSource {
+    pub at: Timestamp,
+    pub gib: u32,
+    pub tags: Tags,
 }
 
 impl Record for SnapshotRecord {
@@ -57,7 +67,14 @@ impl SnapshotRecord {
             deleting: None,
             first_attempt: None,
             backoff: None,
+            source: None,
         }
+    }
+
+    /// The record of a snapshot that is about to be started.
+    pub fn of(volume: &Volume, at: Timestamp) -> Self {
+        let source = SnapshotSource { at, gib: volume.spec.size.0, tags: volume.tags.clone() };
+        Self { source: Some(source), ..Self::new(volume.id.clone()) }
     }
 
     /// Whether this is the snapshot that the record names. A copy has the same tags, but another volume id.

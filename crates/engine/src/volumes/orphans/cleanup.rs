@@ -118,7 +118,7 @@ impl<C: VolumesApi> Action<C, AddRecycleTag> for Cleanup<'_> {
 impl<C: VolumesApi> Action<C, CreateSnapshot> for Cleanup<'_> {
     /// `CreateSnapshot` has no client token. If its reply is lost, this record and the token tag identify the snapshot.
     async fn prepare(&self, ctx: &Context<'_, C>, write: &CreateSnapshot) -> Result<(), Error> {
-        let record = ctx.store.put(&write.token, SnapshotRecord::new(write.orphan.volume.id.clone()), None).await?;
+        let record = ctx.store.put(&write.token, SnapshotRecord::of(&write.orphan.volume, ctx.now()), None).await?;
         self.started.borrow_mut().insert(write.token.clone(), record);
         Ok(())
     }
