@@ -8,7 +8,7 @@ BINDIR ?= $(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 SIMULATION_HISTORIES ?= 1000000
 
 WITH := scripts/with-tools --need
-SANDBOX := venv,libfaketime,terraform,aws-provider,kube-apiserver,etcd,disk-tools
+SANDBOX := venv,libfaketime,terraform,aws-provider,kube-apiserver,etcd,disk-tools,kubectl
 CARGO := $(WITH) '' scripts/cargo-here
 SIMULATE := $(CARGO) test --profile simulation --locked --package remediator-engine
 # The histories of the other simulations are much longer, so fewer of them are played.

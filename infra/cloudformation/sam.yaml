@@ -143,6 +143,18 @@ Parameters:
     Default: ""
     AllowedPattern: "^(sg-[0-9a-f]+)?$"
     ConstraintDescription: must be security group ids, separated by commas
+  CapacitySubnetIds:
+    Description: Subnets for the capacity function, to reach private Kubernetes endpoints. They also need a route to AWS's APIs.
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "^(subnet-[0-9a-f]+)?$"
+    ConstraintDescription: must be subnet ids, separated by commas
+  CapacitySecurityGroupIds:
+    Description: Security groups for the capacity function. Required with subnets.
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "^(sg-[0-9a-f]+)?$"
+    ConstraintDescription: must be security group ids, separated by commas
   Architecture:
     Description: The processor architecture of the zips.
     Type: String
@@ -210,6 +222,17 @@ Rules:
     Assertions:
       - AssertDescription: TeamAccess needs OrganizationId and no ExistingTable, because CloudFormation sets a policy only on a table of the stack.
         Assert: !And [!Not [!Equals [!Ref OrganizationId, ""]], !Equals [!Ref ExistingTable, ""]]
+  CapacitySubnetsAndSecurityGroupsTogether:
+    Assertions:
+      - AssertDescription: Set both CapacitySubnetIds and CapacitySecurityGroupIds, or neither.
+        Assert: !Or
+          - !And [Fn::Contains: [!Ref CapacitySubnetIds, ""], Fn::Contains: [!Ref CapacitySecurityGroupIds, ""]]
+          - !And [!Not [Fn::Contains: [!Ref CapacitySubnetIds, ""]], !Not [Fn::Contains: [!Ref CapacitySecurityGroupIds, ""]]]
+  TeamAccessNeedsOwnTable:
+    RuleCondition: !Equals [!Ref TeamAccess, "true"]
+    Assertions:
+      - AssertDescription: TeamAccess needs OrganizationId and no ExistingTable, because CloudFormation sets a policy only on a table of the stack.
+        Assert: !And [!Not [!Equals [!Ref OrganizationId, ""]], !Equals [!Ref ExistingTable, ""]]
   HubConcurrency:
     RuleCondition: !And [!Not [!Equals [!Ref OrganizationId, ""]], !Not [!Equals [!Ref ReservedConcurrency, ""]]]
     Assertions:
@@ -234,6 +257,7 @@ Conditions:
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
   TerminatesKarpenterNodes: !Equals [!Ref KarpenterTermination, "true"]
   HasVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasCapacityVpc: !Not [!Equals [!Join ["", !Ref CapacitySubnetIds], ""]]
   PassesRoles: !Not [!Equals [!Join ["", !Ref PassableRoleArns], ""]]
 
 Globals:
@@ -269,8 +293,20 @@ Resources:
   CapacityFunction:
     Properties:
       Description: Repairs rejected node group updates, and stops and starts groups on a schedule
+      VpcConfig: !If [HasCapacityVpc, {SubnetIds: !Ref CapacitySubnetIds, SecurityGroupIds: !Ref CapacitySecurityGroupIds}, !Ref AWS::NoValue]
       # A cron expression, so that a group that is due at 09:00 wakes at 09:00.
       Events: {Sweep: {Properties: {ScheduleExpression: "cron(0/5 * * * ? *)"}}}
+
+  CapacityRole:
+    Properties:
+      Policies:
+        - !If
+          - HasCapacityVpc
+          - PolicyName: vpc
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement: !Data function.vpc
+          - !Ref AWS::NoValue
 
   VolumesFunction:
     Properties:
@@ -601,6 +637,10 @@ Outputs:
     Condition: HasLaunches
     Description: The launches function.
     Value: !GetAtt LaunchesFunction.Arn
+  CapacityRoleArn:
+    Condition: HasCapacity
+    Description: The role of the capacity function, for EKS access entries.
+    Value: !GetAtt CapacityRole.Arn
   VolumesRoleArn:
     Condition: HasVolumes
     Description: The role of the volumes function, for EKS access entries.

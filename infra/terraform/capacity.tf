@@ -10,6 +10,9 @@ module "capacity" {
   sweep_minutes = 5
   deployment    = local.deployment
 
+  subnet_ids         = var.capacity_subnet_ids
+  security_group_ids = var.capacity_security_group_ids
+
   rules              = module.jobs.by_name.capacity.rules
   observe_statements = module.jobs.by_name.capacity.observe_statements
   enforce_statements = module.jobs.by_name.capacity.enforce_statements

@@ -48,6 +48,11 @@ output "launches_function_arn" {
   value       = one(module.launches[*].arn)
 }
 
+output "capacity_role_arn" {
+  description = "The role of the capacity function, for EKS access entries. Null when the function is off."
+  value       = one(module.capacity[*].role_arn)
+}
+
 output "volumes_role_arn" {
   description = "The role of the volumes function, for EKS access entries. Null when the function is off."
   value       = one(module.volumes[*].role_arn)

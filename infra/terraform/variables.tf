@@ -309,6 +309,35 @@ variable "security_group_ids" {
   }
 }
 
+variable "capacity_subnet_ids" {
+  description = "Subnets for the capacity function, to reach private Kubernetes endpoints. They also need a route to AWS's APIs."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for id in var.capacity_subnet_ids : can(regex("^subnet-[0-9a-f]+$", id))])
+    error_message = "capacity_subnet_ids must be a list of subnet ids."
+  }
+}
+
+variable "capacity_security_group_ids" {
+  description = "Security groups for the capacity function. Required with subnets."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for id in var.capacity_security_group_ids : can(regex("^sg-[0-9a-f]+$", id))])
+    error_message = "capacity_security_group_ids must be a list of security group ids."
+  }
+
+  validation {
+    condition     = (length(var.capacity_security_group_ids) == 0) == (length(var.capacity_subnet_ids) == 0)
+    error_message = "Set both capacity_subnet_ids and capacity_security_group_ids, or neither."
+  }
+}
+
 # Code
 
 variable "zip_directory" {

@@ -132,6 +132,7 @@ _TOOLS: list[Tool] = [
         spec="kubernetes-server=1.34.3",
         links={"bin/kube-apiserver": "bin/kube-apiserver"},
     ),
+    Conda(name="kubectl", spec="kubernetes-client=1.34.3", links={"bin/kubectl": "bin/kubectl"}),
     Conda(name="etcd", spec="etcd=3.4.16", links={"bin/etcd": "bin/etcd"}),
     _program("terraform", "1.15.5", oldest=(1, 9)),
     _program("tflint", "0.62.1", oldest=(0, 55)),

@@ -59,6 +59,8 @@ VARIANTS = {
     },
     "private endpoints": {
         "name": "ops",
+        "capacity_subnet_ids": ["subnet-0c"],
+        "capacity_security_group_ids": ["sg-0c"],
         "subnet_ids": ["subnet-0a", "subnet-0b"],
         "security_group_ids": ["sg-0a"],
     },

@@ -161,14 +161,23 @@ class Ec2(Service):
 
     @api
     def terminate_instances(self, params: Json) -> Json:
-        changes = []
-        for instance in [self.get(key) for key in params["InstanceIds"]]:
+        """A protected instance fails the call, and keeps the others of its own zone running."""
+        changes, named = [], [self.get(key) for key in params["InstanceIds"]]
+        protected = [each for each in named if each["DisableApiTermination"]]
+        zones = [each["Placement"] for each in protected]
+        for instance in (each for each in named if each["Placement"] not in zones):
             key, before = instance["InstanceId"], instance["State"]
             if before["Name"] not in ENDED:
                 self._enter(instance, "shutting-down")
                 self.clock.later(partial(self._finish_termination, key))
             change = {"InstanceId": key, "CurrentState": instance["State"], "PreviousState": before}
             changes.append(change)
+        if protected:
+            message = (
+                f"The instance '{protected[0]['InstanceId']}' may not be terminated. Modify its "
+                "'disableApiTermination' instance attribute and try again"
+            )
+            raise AwsError("OperationNotPermitted", message)
         return {"TerminatingInstances": changes}
 
     @api

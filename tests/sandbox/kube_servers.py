@@ -1,5 +1,6 @@
 """Real etcd and kube-apiserver processes. Every port is on 127.0.0.1."""
 
+import base64
 import contextlib
 import json
 import secrets
@@ -140,6 +141,21 @@ class ApiServer:
             return self._http.request("GET", "/readyz", headers=self._headers).status == 200
 
         _start(cleanup, directory, "kube-apiserver", flags, is_ready)
+
+    def kubeconfig(self, context: str) -> Json:
+        """For kubectl, as the cluster's administrator."""
+        authority = base64.b64encode(self.authority).decode()
+        cluster = {
+            "server": f"https://127.0.0.1:{self.port}",
+            "certificate-authority-data": authority,
+        }
+        user = {"token": self._headers["Authorization"].removeprefix("Bearer ")}
+        return {
+            "clusters": [{"name": context, "cluster": cluster}],
+            "users": [{"name": "admin", "user": user}],
+            "contexts": [{"name": context, "context": {"cluster": context, "user": "admin"}}],
+            "current-context": context,
+        }
 
     def request(
         self, method: str, path: str, body: Json | None = None, form: str = "application/json"

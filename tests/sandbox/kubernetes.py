@@ -1,7 +1,7 @@
 """EKS clusters whose endpoint is a real Kubernetes API server.
 
 A server starts when a test first needs it, and later tests reuse it. Each request of the product
-is a call named `kubernetes:ListPersistentvolumes`, which `faults.run` and `faults.hang` can match.
+is a call such as `kubernetes:ListNodes`, which `faults.run` and `faults.hang` can match.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from sandbox.builders import Builders
-from sandbox.calls import JOBS, REGION, USER, Call, Calls, Json
+from sandbox.calls import ACCOUNT, JOBS, REGION, USER, Call, Calls, Json
 from sandbox.eks_endpoint import BadToken, access_key_of, endpoint_fields
 from sandbox.faults import Dropped
 from sandbox.gateway import Gateway
@@ -41,6 +41,7 @@ def csi_tags(*clusters: str, namespace: str = "shop", claim: str = "data") -> di
 @dataclass
 class Cluster:
     name: str
+    arn: str
     server: ApiServer
     #: The access entries: the Kubernetes groups of each IAM role. Any other role gets a 401.
     access: dict[str, list[str]]
@@ -95,17 +96,17 @@ class Kubernetes:
         self._webhook = Listener(self._handle)
         cleanup.callback(self._webhook.close)
 
-    def cluster(self, name: str = "prod") -> Cluster:
-        """Creates an EKS cluster in which the functions and the CLI have the shipped ClusterRoles."""
+    def cluster(self, name: str = "prod", account: str = ACCOUNT) -> Cluster:
+        """Creates an EKS cluster in which the functions and the CLI have their ClusterRoles."""
         if len(self._clusters) == len(self._servers):
             self._start_server()
         server = self._servers[len(self._clusters)]
-        region = self._gateway.region(REGION)
-        Builders(region).cluster(name)
+        region = self._gateway.region(REGION, account)
+        arn = Builders(region).cluster(name)
         region.eks.cluster(name).update(endpoint_fields(server.port, server.authority))
         access = {f"remediator-{job}": [GROUP] for job in JOBS}
         access |= {"remediator-capacity": [CAPACITY_GROUP], USER.role: [GROUP, CAPACITY_GROUP]}
-        self._clusters.append(Cluster(name, server, access))
+        self._clusters.append(Cluster(name, arn, server, access))
         return self._clusters[-1]
 
     def expire_continue_tokens(self) -> None:
@@ -156,6 +157,9 @@ class Kubernetes:
     def _observe(self, cluster: Cluster, spec: Json) -> Json:
         """Records a request and applies faults. It has no opinion, so RBAC decides."""
         asked, caller = spec.get("resourceAttributes", {}), self._gateway.caller_of(spec["uid"])
+        # A review of the caller's own rights names no version, and is not such a request.
+        if asked.get("version") != "v1":
+            return {"allowed": False}
         action = asked.get("verb", "").title() + asked.get("resource", "").title()
         params, now = {"cluster": cluster.name}, self._gateway.clock.now()
         cluster.requests.append(call := Call(caller, REGION, "kubernetes", action, params, now))

@@ -5,6 +5,7 @@ use std::future::ready;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream, try_join};
+use jiff::Timestamp;
 use remediator_core::command;
 use remediator_core::deployment::reason::ASLEEP;
 use remediator_core::organization::hub::ACCOUNT_PAUSE_COPY;
@@ -15,7 +16,7 @@ use remediator_core::reason::PAUSED;
 use remediator_core::record::{Pause, SINGLETON_KEY};
 use remediator_core::scope::{Job, Scope};
 use remediator_core::time::format_time;
-use remediator_engine::capacity::{self, SleepingGroup};
+use remediator_engine::capacity::{self, SleepingGroup, pools};
 use remediator_engine::{CONCURRENCY, Error, Store};
 
 use crate::account::Session;
@@ -148,8 +149,20 @@ pub async fn left_asleep(member: &Session) -> Vec<Outcome> {
         .await
 }
 
+/// Also lists the limited NodePools.
 async fn sleeping_groups(session: &Session, outcome: impl Fn(SleepingGroup) -> Outcome) -> Vec<Outcome> {
     let groups = capacity::asleep(&session.store(Job::Capacity)).await.unwrap_or_else(|error| vec![Err(error)]);
     let failure = |error: Error| error.outcome(Job::Capacity, &session.scope.account_arn());
-    groups.into_iter().map(|group| group.map_or_else(failure, &outcome)).collect()
+    let pools = pools::limited(&session.store(Job::Capacity), &session.scope, Timestamp::now()).await;
+    groups.into_iter().map(|group| group.map_or_else(failure, &outcome)).chain(for_reader(session, pools)).collect()
+}
+
+/// Whether the `capacity` function has its rights in each cluster that it drains.
+pub async fn pool_access(session: &Session) -> Vec<Outcome> {
+    for_reader(session, pools::function_access(&session.store(Job::Capacity), &session.scope).await)
+}
+
+fn for_reader(session: &Session, outcomes: Vec<Outcome>) -> Vec<Outcome> {
+    let Some(hub) = &session.hub else { return outcomes };
+    outcomes.into_iter().map(|outcome| outcome.for_member(&session.scope, &hub.scope)).collect()
 }

@@ -1,6 +1,7 @@
 //! The history: what was changed, from what, to what and why.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,7 @@ pub enum ChangeEvent {
     Output(Value),
     /// For an entry whose `after` is [`StoppedInstances`]: all but these have ended by this time.
     InstancesEnded {
-        running: BTreeSet<InstanceId>,
+        running: Rc<BTreeSet<InstanceId>>,
         at: Timestamp,
     },
     /// For the same entries: the instances could be replaced from this time.

@@ -71,6 +71,8 @@ pub const RESIZE_GROUP: RetryPolicy = RetryPolicy {
     max_backoff: Some(SignedDuration::from_mins(15)),
     ..AT_ONCE
 };
+/// An API server's reads are consistent.
+pub const CHANGE_POOL: RetryPolicy = RetryPolicy { consistency_window: SignedDuration::ZERO, ..RESIZE_GROUP };
 pub const TERMINATE_NODES: RetryPolicy = RetryPolicy { max_backoff: Some(days(1)), ..AT_ONCE };
 pub const SET_TYPES: RetryPolicy = RetryPolicy { consistency_window: SignedDuration::from_secs(15), ..TERMINATE_NODES };
 
@@ -115,6 +117,7 @@ mod tests {
     fn the_manual_has_every_policy() {
         let rows = [
             ("Resize a group", RESIZE_GROUP),
+            ("Patch a NodePool, delete NodeClaims", CHANGE_POOL),
             ("Terminate Karpenter's nodes", TERMINATE_NODES),
             ("Set instance types", SET_TYPES),
             ("Modify a volume, set `DeleteOnTermination`", MODIFY_VOLUME),

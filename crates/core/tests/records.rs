@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use remediator_core::capacity::karpenter::KarpenterState;
+use remediator_core::capacity::pools::PoolsState;
 use remediator_core::capacity::{GroupState, Sizes};
 use remediator_core::change::{Change, ChangeName, PauseChange};
 use remediator_core::kubernetes::access::ClusterAccess;
@@ -43,6 +44,7 @@ const KINDS: &[(&str, Open)] = &[
     kind::<Cursor>(),
     kind::<GroupState>(),
     kind::<KarpenterState>(),
+    kind::<PoolsState>(),
     kind::<InstanceVolumeIndex>(),
     kind::<CleanupLock>(),
     kind::<DeleteOnTerminationState>(),

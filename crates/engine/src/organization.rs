@@ -2,6 +2,7 @@
 //!
 //! These steps use only the hub's table and topic, so they also work when the member's role does not.
 
+use remediator_core::capacity::pools::PoolsState;
 use remediator_core::capacity::{GroupState, wake_overdue};
 use remediator_core::organization::member::{MISSED_SWEEPS, Membership};
 use remediator_core::organization::messages;
@@ -10,6 +11,7 @@ use remediator_core::record::{Heartbeat, SINGLETON_KEY};
 use remediator_core::time;
 use remediator_core::volumes::orphans::state::OrphanState;
 
+use crate::capacity::pools::report_overdue;
 use crate::{Context, Error, Platform, Resource};
 
 /// The stored subject of the notice for a group that is asleep in an account that has left.
@@ -43,7 +45,7 @@ pub async fn restart_grace_periods(ctx: &Context<'_, impl Platform>) -> Result<(
     Ok(())
 }
 
-/// The ARNs of the groups that must wake now, in a member that is not served in full.
+/// The ARNs of the groups, and of the clusters with limited pools, that must wake now, in a member that is not served in full.
 pub async fn groups_to_wake(ctx: &Context<'_, impl Platform>, membership: Membership) -> Result<Vec<String>, Error> {
     let is_due = |state: &GroupState| {
         let Some((saved, wake_at)) = state.asleep().and_then(|saved| Some((saved, saved.wake_at?))) else {
@@ -53,7 +55,15 @@ pub async fn groups_to_wake(ctx: &Context<'_, impl Platform>, membership: Member
         wake_at <= ctx.now() || (membership == Membership::Left && !saved.stopped_manually)
     };
     let states = ctx.store.list::<GroupState>().await?.into_iter();
-    Ok(states.filter(|(_, stored)| stored.as_ref().is_ok_and(|it| is_due(&it.value))).map(|(arn, _)| arn).collect())
+    let groups = states.filter(|(_, stored)| stored.as_ref().is_ok_and(|it| is_due(&it.value))).map(|(arn, _)| arn);
+    // Only a role that may soon be deleted can lift a pool's limit, so no stop delays that.
+    let must_restore = |state: &PoolsState| {
+        state.wake_at().is_some_and(|at| at <= ctx.now())
+            || (membership == Membership::Left && state.has_limited_pools())
+    };
+    let pools = ctx.store.list::<PoolsState>().await?.into_iter();
+    let pools = pools.filter(|(_, stored)| stored.as_ref().is_ok_and(|it| must_restore(&it.value))).map(|(arn, _)| arn);
+    Ok(groups.chain(pools).collect())
 }
 
 /// Notifies each overdue wake, and each group that is asleep in a member that has left.
@@ -80,6 +90,13 @@ pub async fn report_sleeping_groups(ctx: &Context<'_, impl Platform>, membership
         for report in left_asleep.into_iter().chain(overdue) {
             resource.report(ctx, report).await?;
         }
+    }
+    for (arn, stored) in ctx.store.list::<PoolsState>().await? {
+        let Some(state) = stored.ok().map(|stored| stored.value).filter(PoolsState::has_limited_pools) else {
+            continue;
+        };
+        has_wakes |= state.wake_at() > Some(ctx.now() - time::days(1));
+        report_overdue(ctx, &arn).await?;
     }
     Ok(has_wakes)
 }

@@ -126,7 +126,6 @@ pub(super) fn node(instance: &aws_sdk_ec2::types::Instance) -> Option<Node> {
         id: instance.instance_id()?.into(),
         tags: ec2_tags(instance.tags()),
         instance_type: instance.instance_type().map(ToString::to_string).unwrap_or_default(),
-        zone: instance.placement().and_then(|placement| placement.availability_zone()).unwrap_or_default().to_owned(),
         launched_at: timestamp(instance.launch_time?)?,
         is_managed: instance.operator().and_then(|operator| operator.managed) == Some(true),
         volumes: deleted.filter_map(|disk| Some((disk.volume_id()?.into(), Tags::default()))).collect(),

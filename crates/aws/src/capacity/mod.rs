@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use aws_sdk_ec2::types::Filter;
 use aws_sdk_eks::types::NodegroupScalingConfig;
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
-use remediator_core::capacity::{Asg, Node, Nodegroup, Sizes, Update};
+use remediator_core::capacity::{Asg, Node, NodeFilter, Nodegroup, Sizes, Update};
 use remediator_core::ids::{AsgName, InstanceId, VolumeId};
 use remediator_core::tags::Tags;
 use remediator_engine::capacity::CapacityApi;
@@ -136,9 +136,13 @@ impl CapacityApi for Aws {
         self.write(permit, "autoscaling:UpdateAutoScalingGroup", name.as_str(), request.send()).await.map(drop)
     }
 
-    async fn nodes(&self, tag_keys: &[String]) -> Result<Vec<Node>, AwsError> {
-        let filters = [filters("tag-key", tag_keys), filters("instance-state-name", &["pending", "running"])].concat();
-        self.describe_nodes(filters, "a cluster's nodes").await
+    async fn nodes(&self, filter: &NodeFilter, add: impl FnMut(Node)) -> Result<(), AwsError> {
+        let tags = match filter {
+            NodeFilter::AnyKey(keys) => filters("tag-key", keys),
+            NodeFilter::Tag(key, value) => filters(&format!("tag:{key}"), &[value]),
+        };
+        let filters = [tags, filters("instance-state-name", &["pending", "running"])].concat();
+        self.describe_nodes(filters, "the nodes of clusters", add).await
     }
 
     /// The CSI driver names the cluster in a tag only if it is configured to, so the attached volumes count too.
@@ -179,7 +183,7 @@ impl CapacityApi for Aws {
     async fn nodes_by_id(&self, ids: &[InstanceId]) -> Result<Vec<Node>, AwsError> {
         let mut nodes = Vec::new();
         for filter in filters("instance-id", ids) {
-            nodes.extend(self.describe_nodes(vec![filter], "a group's instances").await?);
+            self.describe_nodes(vec![filter], "a group's instances", |node| nodes.push(node)).await?;
         }
         Ok(nodes)
     }
@@ -204,19 +208,22 @@ impl CapacityApi for Aws {
 }
 
 impl Aws {
-    async fn describe_nodes(&self, filters: Vec<Filter>, subject: &str) -> Result<Vec<Node>, AwsError> {
+    async fn describe_nodes(
+        &self,
+        filters: Vec<Filter>,
+        subject: &str,
+        mut add: impl FnMut(Node),
+    ) -> Result<(), AwsError> {
         const OPERATION: &str = "ec2:DescribeInstances";
-        let mut nodes = Vec::new();
         let request =
             self.ec2().describe_instances().set_filters(Some(filters)).include_managed_resources(true).max_results(500);
         let send = |token| request.clone().set_next_token(token).send();
         self.paginate(OPERATION, subject, send, |page| {
             for instance in page.reservations().iter().flat_map(|reservation| reservation.instances()) {
-                nodes.push(required(convert::node(instance), OPERATION, "id and launch time for an instance")?);
+                add(required(convert::node(instance), OPERATION, "id and launch time for an instance")?);
             }
             Ok(page.next_token)
         })
-        .await?;
-        Ok(nodes)
+        .await
     }
 }

@@ -80,7 +80,7 @@ impl<'a> ApiServer<'a> {
                 408 | 429 | 500.. => {
                     return Err(ListError::Temporary(format!("its API server answered HTTP {status}")));
                 }
-                _ => return Err(ListError::Other(format!("its API server answered HTTP {status}"))),
+                _ => return Err(refused(status)),
             }
         }
         Err(ListError::Other(format!("its list has more than {MAX_PAGES} pages")))
@@ -132,6 +132,10 @@ impl<'a> ApiServer<'a> {
         }
         Ok((status, body))
     }
+}
+
+pub(super) fn refused(status: u16) -> ListError {
+    ListError::Other(format!("its API server answered HTTP {status}"))
 }
 
 pub(super) fn unreadable(error: &dyn Error) -> ListError {

@@ -121,6 +121,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
             }
         } else {
             outcomes.extend(pauses::asleep(&session, pauses.stop(Job::Capacity, &session.scope.account)).await);
+            if jobs.contains(&Job::Capacity) {
+                outcomes.extend(pauses::pool_access(&session).await);
+            }
             if jobs.contains(&Job::Volumes) {
                 outcomes.extend(check_deletions(&session).await);
             }

@@ -101,9 +101,10 @@ impl HubView<'_> {
             others.push(session.scope.clone());
         }
         let asleep = async |it: &Session| pauses::asleep(it, self.pauses.stop(job, &it.scope.account)).await;
+        let access = session.read_each(&served, pauses::pool_access).await;
         let (served, others) =
             (session.read_each(&served, asleep).await, session.read_each(&others, pauses::left_asleep).await);
-        served.into_iter().chain(others).flatten().collect()
+        served.into_iter().chain(others).chain(access).flatten().collect()
     }
 }
 

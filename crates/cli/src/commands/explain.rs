@@ -77,7 +77,6 @@ async fn explain(session: &Session, name: &str) -> anyhow::Result<Vec<Outcome>> 
         && GroupId::is_eks_name(cluster)
         && let Some(groups) = AwsError::ignore_not_found(session.aws.nodegroups(cluster).await)?
     {
-        ensure!(!groups.is_empty(), "the cluster {cluster} has no node group");
         outcomes = take_outcomes(&capacity, name, capacity::explain_cluster(&capacity, cluster, groups).await).await?;
     }
     Ok(outcomes)

@@ -4,13 +4,16 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail, ensure};
+use futures_util::join;
 use jiff::tz::TimeZone;
 use remediator_core::capacity::schedule::parse_moment;
 use remediator_core::capacity::{GroupId, HoldEnd, Step};
+use remediator_core::kubernetes::access::cluster_arn;
 use remediator_core::outcome::{Outcome, Reply};
 use remediator_core::reason::{NOT_OPTED_IN, Status};
 use remediator_core::scope::{Job, short_name};
 use remediator_core::text::{join_and_truncated, pluralize};
+use remediator_engine::capacity::pools::{self, PoolsCommand};
 use remediator_engine::capacity::{self, TargetMatch};
 use remediator_engine::{Caller, Platform};
 
@@ -21,9 +24,12 @@ use crate::members::{self, MemberArgs};
 use crate::names;
 use crate::output::{self, Exit, Format};
 
+/// A drain ends by itself 30 minutes after it began, and the function may take a sweep to begin it.
+const DRAIN_WAIT: Duration = Duration::from_mins(36);
+
 /// Wake a sleeping cluster or group now, and keep it awake
 ///
-/// It restores the saved sizes with your own permissions, also during a pause. The hold is stored in the deployment's
+/// It restores the saved sizes and Karpenter's NodePools with your own permissions, also during a pause. The hold is stored in the deployment's
 /// table, so a Terraform apply does not end it. When the hold ends, the schedule applies again. It never shortens
 /// a hold.
 #[derive(clap::Args)]
@@ -46,6 +52,7 @@ pub struct WakeArgs {
 ///
 /// It saves the sizes and sets the min and desired sizes to 0, with your own permissions. That terminates the nodes, and
 /// ignores pod disruption budgets. Only groups that have a schedule are changed, and they wake at their next opening.
+/// A cluster with remediator:karpenter is drained first, which can take 30 minutes.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -82,21 +89,21 @@ fn moment(text: &str) -> Result<String, String> {
 }
 
 pub async fn wake(WakeArgs { length, until, common }: WakeArgs) -> anyhow::Result<Exit> {
-    let (session, groups) = common.connect().await?;
+    let (session, targets) = common.connect().await?;
     let end = match (length, until) {
         (Some(length), _) => HoldEnd::At(session.aws.now().checked_add(length).context("--for is too long")?),
         (None, Some(time)) => HoldEnd::Local(time),
         (None, None) => HoldEnd::NextClosing,
     };
     let step = Step::WakeCommand { end: &end, cause: &format!("remediator wake, by {}", session.caller) };
-    common.finish(&common.run(&session, Caller::Operator, &groups, step).await?)
+    common.finish(&common.run(&session, Caller::Operator, &targets, step).await?)
 }
 
 pub async fn sleep(SleepArgs { yes, common }: SleepArgs) -> anyhow::Result<Exit> {
-    let (session, groups) = common.connect().await?;
+    let (session, targets) = common.connect().await?;
     let step = Step::SleepCommand { cause: &format!("remediator sleep, by {}", session.caller) };
     if !yes {
-        let mut plan = common.run(&session, Caller::DryRun, &groups, step).await?;
+        let mut plan = common.run(&session, Caller::DryRun, &targets, step).await?;
         if plan.count(Status::Planned) == 0 {
             return common.finish(&plan);
         }
@@ -110,23 +117,37 @@ pub async fn sleep(SleepArgs { yes, common }: SleepArgs) -> anyhow::Result<Exit>
             return Ok(exit);
         }
     }
-    common.finish(&common.run(&session, Caller::Operator, &groups, step).await?)
+    common.finish(&common.run(&session, Caller::Operator, &targets, step).await?)
+}
+
+/// What a target names.
+struct Targets {
+    groups: Vec<GroupId>,
+    /// The cluster, if the target is its name or ARN.
+    cluster: Option<String>,
 }
 
 impl CommonArgs {
-    async fn connect(&self) -> anyhow::Result<(Session, Vec<GroupId>)> {
+    async fn connect(&self) -> anyhow::Result<(Session, Targets)> {
         let (session, target) = (self.deployment.connect().await?, self.target.trim());
         let members = self.member.connect_for(&session, target).await?;
         let account = members.first().unwrap_or(&session).scope.account.clone();
-        let (searched, mut places, mut found) = (members::regions(&members), Vec::new(), Vec::new());
+        let (searched, mut places, mut found) = (members::regions(&members), Vec::new(), None);
         for member in members {
             let name = names::complete(&member, target).await?;
             let matched = capacity::find_target(&member.run(Job::Capacity, Caller::DryRun).await?, &name).await?;
             match matched {
-                TargetMatch::Groups(groups) if groups.is_empty() => {}
                 TargetMatch::Groups(groups) => {
-                    places.push(member);
-                    found = groups;
+                    let cluster = match &groups[..] {
+                        [group] if group.to_string() == target => None,
+                        _ => {
+                            pools::cluster_of_target(&member.run(Job::Capacity, Caller::DryRun).await?, target).await?
+                        }
+                    };
+                    if cluster.is_some() || !groups.is_empty() {
+                        places.push(member);
+                        found = Some(Targets { groups, cluster });
+                    }
                 }
                 TargetMatch::Ambiguous(cluster, asg) => {
                     bail!("{target:?} is a cluster and an Auto Scaling group; give one of the ARNs {cluster} and {asg}")
@@ -134,27 +155,59 @@ impl CommonArgs {
             }
         }
         ensure!(places.len() <= 1, "{target:?} is in {} of account {account}; give its ARN", members::regions(&places));
-        let member = places.pop().with_context(|| {
+        places.pop().zip(found).with_context(|| {
             format!(
-                "{target:?} is not a cluster with node groups, a node group or an Auto Scaling group in account {account}, {searched}"
+                "{target:?} is not a cluster, a node group or an Auto Scaling group in account {account}, {searched}"
             )
-        })?;
-        Ok((member, found))
+        })
     }
 
     async fn run(
         &self,
         session: &Session,
         caller: Caller,
-        groups: &[GroupId],
+        Targets { groups, cluster }: &Targets,
         step: Step<'_>,
     ) -> anyhow::Result<Reply> {
         let await_nodes = self.wait && matches!(step, Step::WakeCommand { .. });
-        let mut poller = Poller::new(if self.wait { self.timeout } else { Duration::ZERO });
-        let wait = async |it: &Outcome| poller.wait(&format!("{}: {}", short_name(&it.resource), it.message)).await;
-        let ctx = session.run(Job::Capacity, caller).await?;
-        capacity::run_command(&ctx, groups, step, await_nodes, wait).await;
-        Ok(ctx.take_reply())
+        let timeout = if self.wait { self.timeout } else { Duration::ZERO };
+        let ctx = session.run(Job::Capacity, caller.clone()).await?;
+        let has_groups = !groups.is_empty();
+        let named = cluster.as_deref().map(|name| (name, true));
+        let resize = async || capacity::run_command(&ctx, groups, step, await_nodes, waiter(timeout)).await;
+        match step {
+            // Whoever wakes one node group needs the cluster to run pods, so its pools are restored too.
+            Step::WakeCommand { end, cause } => {
+                let of_group = groups.iter().find_map(|group| match group {
+                    GroupId::Nodegroup { cluster, .. } => Some((cluster.as_str(), false)),
+                    GroupId::Asg(_) => None,
+                });
+                let wait = waiter(timeout);
+                let restore =
+                    async { PoolsCommand::start(&ctx, named.or(of_group)?, has_groups, Some(end), cause).await };
+                if let (Some(pools), ()) = join!(restore, resize()) {
+                    pools.finish(&ctx, self.wait, wait).await;
+                }
+            }
+            // Karpenter's controller may run on the groups, so they wait for the drain.
+            Step::SleepCommand { cause } => {
+                if let Some(cluster) = named
+                    && let Some(pools) = PoolsCommand::start(&ctx, cluster, has_groups, None, cause).await
+                {
+                    let is_awaited = caller == Caller::Operator && (self.wait || has_groups);
+                    pools.finish(&ctx, is_awaited, waiter(if is_awaited { DRAIN_WAIT } else { Duration::ZERO })).await;
+                }
+                resize().await;
+            }
+            _ => resize().await,
+        }
+        let mut reply = ctx.take_reply();
+        if let Some(cluster) = cluster.as_ref().filter(|_| reply.outcomes.is_empty()) {
+            let message =
+                "Nothing was changed: the cluster has no node group, and no NodePool that this command changes.";
+            reply.outcomes.push(Outcome::new(Job::Capacity, cluster_arn(&ctx.scope, cluster), NOT_OPTED_IN, message));
+        }
+        Ok(reply)
     }
 
     /// A script must not take a command that found no schedule at all for a success.
@@ -165,6 +218,12 @@ impl CommonArgs {
         )?;
         Ok(if reply.outcomes.iter().all(|outcome| outcome.reason == NOT_OPTED_IN) { Exit::Attention } else { exit })
     }
+}
+
+/// Shows each `waiting` outcome and lets time pass, until the time from now is over.
+fn waiter(timeout: Duration) -> impl AsyncFnMut(&Outcome) -> bool {
+    let mut poller = Poller::new(timeout);
+    async move |it: &Outcome| poller.wait(&format!("{}: {}", short_name(&it.resource), it.message)).await
 }
 
 /// One line in place of a line for each group that has no schedule.

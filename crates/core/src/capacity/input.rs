@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::cluster::{ClusterNodes, Node};
+use super::cluster::{Node, NodeCounts};
 use super::model::{Group, Update, UpdateStatus};
 use super::policy::TagPolicy;
 use super::reason;
@@ -52,8 +52,10 @@ pub struct Observed {
     pub updates: Option<(Timestamp, Vec<Update>)>,
     /// The id of the pending update, and its status if that could be read.
     pub pending_update: Option<(String, Option<UpdateStatus>)>,
-    /// The nodes of the cluster. Empty if they could not be read.
-    pub cluster_nodes: Option<ClusterNodes>,
+    /// The cluster's nodes outside its groups. Zero if they could not be read.
+    pub cluster_nodes: Option<NodeCounts>,
+    /// The time until which a scheduled sleep waits for the drain of the cluster's Karpenter nodes.
+    pub drain_until: Option<Timestamp>,
     /// The names of all node groups in the cluster, if the caller has listed them.
     pub cluster_groups: Option<Vec<String>>,
     /// The zones that have persistent volumes of the group's cluster.
@@ -72,6 +74,7 @@ impl Observed {
             updates: None,
             pending_update: None,
             cluster_nodes: None,
+            drain_until: None,
             cluster_groups: None,
             volume_zones: None,
         }
@@ -80,7 +83,12 @@ impl Observed {
     /// Replaces the group with a new read, and discards the lookups that depend on it.
     pub fn replace_group(&mut self, group: Group) {
         let (pending_update, cluster_groups) = (self.pending_update.take(), self.cluster_groups.take());
-        *self = Self { pending_update, cluster_groups, ..Self::new(group, Freshness::Fresh) };
+        *self = Self {
+            drain_until: self.drain_until,
+            pending_update,
+            cluster_groups,
+            ..Self::new(group, Freshness::Fresh)
+        };
     }
 }
 

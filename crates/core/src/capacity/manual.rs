@@ -125,7 +125,8 @@ pub(super) fn record_stop(input: &PlanInput<'_>, desired: Option<u32>, at: Times
         _ if live.desired() > 0 => SavedSizes::of(live, at),
         _ => return None,
     };
-    Some(SavedSizes { since: at, stopped_manually: true, wake_at: calendar.next_opening(at), ..saved })
+    let slept_at = saved.slept_at.filter(|_| live.desired() == 0);
+    Some(SavedSizes { since: at, stopped_manually: true, slept_at, wake_at: calendar.next_opening(at), ..saved })
 }
 
 /// The sizes of a `scale` action or command. A new min starts the group with its saved or tagged size.

@@ -4,6 +4,7 @@
 
 pub mod fix;
 pub mod karpenter;
+pub mod pools;
 pub mod reason;
 pub mod schedule;
 pub mod scheduled_actions;
@@ -39,7 +40,7 @@ mod zones;
 
 pub use autoscaler::{is_restarted_by_autoscaler, restarted_after};
 pub use calls::SCALING_CALLS;
-pub use cluster::{ClusterNodes, Node};
+pub use cluster::{ClusterNodes, KarpenterMode, Node, NodeCounts, NodeFilter, RegionNodes};
 pub use event::{RequestSource, ScaleRequest, UPDATE_CALL};
 pub use explain::{ScheduledGroup, explain_idle, waiting_changes};
 pub use hold::{HoldEnd, hold_change, left_at_zero};

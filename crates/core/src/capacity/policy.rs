@@ -1,6 +1,6 @@
 //! What a group's tags allow.
 
-use super::cluster::terminates_karpenter;
+use super::cluster::KarpenterMode;
 use super::model::Group;
 use super::schedule::{Calendar, suggest};
 use crate::outcome::Outcome;
@@ -56,7 +56,7 @@ impl TagPolicy {
 /// The invalid values among the tags that the `capacity` job reads.
 pub fn tag_errors(tags: &Tags) -> Vec<TagError> {
     let (opt_in, desired) = (tags.read(CAPACITY, parse_opt_in), tags.read(DESIRED, parse_node_count));
-    [opt_in.err(), Calendar::from_tags(tags).err(), desired.err(), terminates_karpenter(tags).err()]
+    [opt_in.err(), Calendar::from_tags(tags).err(), desired.err(), KarpenterMode::of(tags).err()]
         .into_iter()
         .flatten()
         .collect()

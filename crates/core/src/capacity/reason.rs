@@ -7,6 +7,9 @@ crate::reason::reasons! {
     WOKEN = Done "woken" "The saved sizes are restored, or the group is started from `remediator:desired`.";
     HOLD_SET = Done "hold-set" "`wake` found no sizes to restore, and only set the end of the group's hold.";
     KARPENTER_TERMINATED = Done "karpenter-nodes-terminated" "The Karpenter nodes of a sleeping cluster are terminated.";
+    POOL_LIMITED = Done "node-pool-limited" "A NodePool has a limit of 0, so Karpenter launches no nodes in it.";
+    CLAIMS_DELETED = Done "karpenter-nodes-draining" "The NodeClaims of a limited NodePool are deleted, so Karpenter drains and terminates their nodes.";
+    POOL_RESTORED = Done "node-pool-restored" "A NodePool has the limits that it had before the sleep, or those that somebody has set since.";
     SIZES_PUT_BACK = Done "sizes-put-back" "`undo` set the sizes from before a change.";
     UPDATE_IN_PROGRESS = Waiting "update-in-progress" "EKS has accepted the update. A later sweep reports its result.";
     GROUP_BUSY = Waiting "group-busy" "Another change of the group is in progress. This change is made after it.";
@@ -16,10 +19,10 @@ crate::reason::reasons! {
     HELD_AWAKE = Waiting "held-awake" "`wake`, a repair or the removal of `remediator:awake-until` keeps the group up for a time. A notice comes 15 minutes before a hold of more than an hour ends.";
     RESTARTED_AFTER_SLEEP = Waiting "restarted-after-sleep" "The desired size rose just after a sleep. If Cluster Autoscaler did that, the group is set to zero once more.";
     CHECKING_LATER_CHANGES = Waiting "checking-later-changes" "A sleep or a late request waits up to 15 minutes, until CloudTrail shows whether a person has set the sizes since it was due.";
-    KARPENTER_WAITING = Waiting "karpenter-waiting" "The Karpenter nodes are terminated when the cluster's groups have no instances.";
+    KARPENTER_WAITING = Waiting "karpenter-waiting" "A drain is in progress and the groups wait for it, a termination waits for the groups, or the next sweep restores the NodePools.";
     ON_SCHEDULE = Waiting "on-schedule" "In `explain`: the schedule has nothing to do until its next transition.";
     CHANGE_WAITING = Waiting "change-waiting" "In `resume`: a request, a sleep or a wake is waiting for the next sweep.";
-    WOKEN_BY_OTHERS = Skipped "woken-by-others" "Somebody started a sleeping group. It stays up until the next transition.";
+    WOKEN_BY_OTHERS = Skipped "woken-by-others" "Somebody started a sleeping group, or lifted a NodePool's limit. It stays up until the next transition.";
     NODES_OUTSIDE_GROUPS = Skipped "nodes-outside-groups" "In `scan` and `explain`: a scheduled cluster has Karpenter or Auto Mode nodes, which are in no node group.";
     NO_REJECTION = Skipped "no-rejection" "EKS rejected no call for its sizes. A denied call is never repeated with the function's permissions.";
     SIZES_NOT_AT_FAULT = Skipped "sizes-not-at-fault" "The rejected sizes are in order, so EKS had another reason.";
@@ -38,8 +41,8 @@ crate::reason::reasons! {
     SIZES_MOVED_SINCE = NeedsPerson "sizes-moved-since" "`undo` found other sizes than the change had set.";
     REJECTION_UNTAGGED = NeedsPerson "rejection-untagged" "In `scan`: EKS rejected an update in the last hour, and no tag allows its repair.";
     NO_SIZE_TO_WAKE = NeedsPerson "no-size-to-wake" "The group is at zero in working hours or after `wake`, with no saved sizes and no `remediator:desired`. A sweep reports this once.";
-    WAKE_BLOCKED = NeedsPerson "wake-blocked" "A sleeping group is due to wake, and `remediator:keep`, a pause or observe mode prevents it.";
-    WAKE_OVERDUE = NeedsPerson "wake-overdue" "A sleeping group is due to wake, and errors have prevented it in several sweeps.";
+    WAKE_BLOCKED = NeedsPerson "wake-blocked" "A sleeping group or a limited NodePool is due to wake, and `remediator:keep`, a pause or observe mode prevents it.";
+    WAKE_OVERDUE = NeedsPerson "wake-overdue" "A sleeping group or a limited NodePool is due to wake, and errors prevent it.";
     PROCESS_SUSPENDED = NeedsPerson "process-suspended" "The sizes are set, but no instance starts or stops, because `Launch` or `Terminate` is suspended.";
     NODES_NOT_READY = NeedsPerson "nodes-not-ready" "Not all nodes are in service, or Ready if the cluster can be asked, 20 minutes after a wake, or when `wake --wait` ends.";
     INSTANCES_STILL_RUNNING = NeedsPerson "instances-still-running" "The group still has instances an hour after its sleep.";
@@ -48,8 +51,10 @@ crate::reason::reasons! {
     AWAKE_UNTIL_REMOVED = NeedsPerson "awake-until-removed" "`remediator:awake-until` was removed or shortened before its time. The group stays up until that time.";
     AWAKE_UNTIL_PASSED = NeedsPerson "awake-until-passed" "A new `remediator:awake-until`, or the time of `wake --until`, is in the past.";
     KARPENTER_NOT_TERMINATED = NeedsPerson "karpenter-not-terminated" "The Karpenter nodes stay up, because the controller may still run or the deployment does not allow termination.";
-    TERMINATION_IS_FINAL = NeedsPerson "termination-is-final" "`undo` cannot restore terminated nodes. Karpenter launches new ones after a wake.";
-    CANNOT_BE_SCHEDULED = NeedsPerson "cannot-be-scheduled" "The Auto Scaling group belongs to a managed node group or a kops control plane.";
+    POOLS_NOT_ACCESSIBLE = NeedsPerson "pools-not-accessible" "Karpenter's nodes cannot be drained, because the function lacks an access entry, a right or a route to the cluster.";
+    DRAIN_BLOCKED = NeedsPerson "drain-blocked" "Karpenter nodes are still running 30 minutes after their drain began. The groups sleep anyway.";
+    TERMINATION_IS_FINAL = NeedsPerson "termination-is-final" "`undo` does not reverse a change of Karpenter's nodes or pools. `wake` restores the pools, and Karpenter launches new nodes.";
+    CANNOT_BE_SCHEDULED = NeedsPerson "cannot-be-scheduled" "The Auto Scaling group belongs to a managed node group or a kops control plane. Or a cluster needs both a schedule and `remediator:karpenter`, and has only one.";
     STOP_WITHOUT_START = NeedsPerson "stop-without-start" "An Auto Scaling scheduled action stops the group, or has stopped it, and none starts it.";
     ACTION_BREAKS_APPLY = NeedsPerson "action-breaks-apply" "An Auto Scaling scheduled action moves the desired size out of the bounds that Terraform will ask for.";
     SCHEDULE_CONFLICT = NeedsPerson "schedule-conflict" "The group has both `remediator:schedule` and Auto Scaling scheduled actions.";

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::calls::{ON_TIME, SizeCall};
+use super::cluster::KarpenterMode;
 use super::decision::DueTransition;
 use super::input::{GUARDED_SUBJECT, GroupPlan, Lookup, PlanInput, SCHEDULE_SUBJECT, report, store};
 use super::model::GroupStatus;
@@ -46,6 +47,12 @@ pub(super) fn plan_sleep(
             (saved.unconfirmed, saved.stopped_manually, saved.woken_externally) = (false, false, false);
         }
         return Ok(store(handled));
+    }
+    // The sleep is not stored as due, so that a change of sizes during the wait is judged by who made it.
+    if let Some(until) = input.observed.drain_until {
+        let message =
+            format!("The group sleeps when Karpenter's nodes are drained, at {} at the latest.", format_time(until));
+        return Ok(input.noop().report(input.outcome(reason::KARPENTER_WAITING, message)));
     }
     // Store the sizes now, so that a later change is noticed even if one of the next reads keeps failing.
     if input.state.due != Some(due) && input.env.settings.mode == Mode::Enforce {
@@ -160,8 +167,9 @@ pub(super) fn sleep_resize(
     } else {
         format!(" The group sleeps, and wakes with {nodes} {}.", calendar.when(saved.wake_at))
     };
-    if input.group.id.is_nodegroup() {
-        let nodes = input.observed.cluster_nodes.as_ref().ok_or(Lookup::ClusterNodes)?;
+    // A drain comes first, and has its own outcomes.
+    if input.group.id.is_nodegroup() && KarpenterMode::of(&input.group.cluster_tags) != Ok(KarpenterMode::Drain) {
+        let nodes = input.observed.cluster_nodes.ok_or(Lookup::ClusterNodes)?;
         why += &nodes.describe(&input.group.cluster_tags, input.env.settings);
     }
     Ok(input.resize(ResizeKind::Sleep, asleep_sizes(input.group.sizes), &why, cause))

@@ -7,7 +7,7 @@ crate::reason::reasons! {
     NOT_PAUSED = Skipped "not-paused" "`resume`: the function was not paused.";
     CHECK_PASSED = Done "check-passed" "`doctor`: this part of the deployment is healthy.";
     FUNCTION_OFF = Skipped "function-off" "`doctor`: the function has no schedule, no rule and no recent sweep.";
-    ASLEEP = Waiting "asleep" "`pause` and `doctor`: the group is asleep, and is not woken while `capacity` is paused.";
+    ASLEEP = Waiting "asleep" "`pause` and `doctor`: the group is asleep or the NodePools are limited. Neither is woken while `capacity` is paused.";
     FIRST_SWEEP_DUE = Waiting "first-sweep-due" "`doctor`: the deployment is new, and the function has not swept yet.";
     NOT_DEPLOYED = NeedsPerson "not-deployed" "`doctor`: no function of this name is deployed in the region.";
     PART_MISSING = NeedsPerson "part-missing" "`doctor`: the table, the queue, the topic, a rule, its target or a schedule does not exist.";

@@ -60,7 +60,7 @@ impl Principal {
     }
 
     /// A shell word for its IAM ARN. The ARN from STS lacks the role's path, so the command looks the role up.
-    fn iam_arn(&self, region: &str) -> String {
+    pub(crate) fn iam_arn(&self, region: &str) -> String {
         let get_role = |name| format!("iam get-role --role-name {} --query Role.Arn", shell_quote(name));
         let lookup = match self {
             Self::MemberRole(role) => get_role(role.rsplit_once('/').map_or(role, |(_path, name)| name)),

@@ -30,8 +30,12 @@ pub const CLOSED: Tag = free_text("remediator:closed", "2026-12-29..2027-01-03 2
 pub const AWAKE_UNTIL: Tag = free_text("remediator:awake-until", "2026-12-25T23:00");
 pub const KARPENTER: Tag = Tag {
     key: "remediator:karpenter",
-    example: "terminate",
-    values: &[("false", "leave Karpenter's nodes running"), ("terminate", "terminate them when the cluster is asleep")],
+    example: "drain",
+    values: &[
+        ("false", "leave Karpenter's nodes running"),
+        ("drain", "drain them at each closing"),
+        ("terminate", "the same if the cluster allows it, then terminate those that remain"),
+    ],
 };
 pub const CLEANUP: Tag = Tag {
     key: "remediator:cleanup",

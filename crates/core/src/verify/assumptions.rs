@@ -185,8 +185,8 @@ assumptions! {
             "Only an update that names a template needs `iam:PassRole`",
             "A sleep or a wake reports `access-denied`";
         "kubernetes", Function,
-            "Karpenter removes the claims of terminated instances when it returns. The printed PersistentVolume binds.",
-            "Nodes are missing after a wake; a restored volume is not mounted";
+            "Karpenter obeys a limit of 0, drains a deleted claim, and removes the claims of terminated instances. Argo CD and Flux leave an added limit alone. The printed PersistentVolume binds.",
+            "Nodes stay up at night or are missing after a wake; a restored volume is not mounted";
         "iam-evaluator", Function,
             "The policies and the SCP work as the evaluator says, which cannot check the SSM and KMS conditions",
             "`access-denied`, naming the action";

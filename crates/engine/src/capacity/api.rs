@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
-use remediator_core::capacity::{Asg, Node, Nodegroup, Sizes, Update};
+use remediator_core::capacity::{Asg, Node, NodeFilter, Nodegroup, Sizes, Update};
 use remediator_core::ids::{AsgName, InstanceId, VolumeId};
 use remediator_core::tags::Tags;
 
@@ -37,8 +37,8 @@ pub trait CapacityApi: ClusterApi {
     /// The tags of those of these volumes that exist.
     async fn volume_tags(&self, ids: &[VolumeId]) -> Result<BTreeMap<VolumeId, Tags>, AwsError>;
 
-    /// The pending and running instances that have any of these tag keys, including those that AWS manages.
-    async fn nodes(&self, tag_keys: &[String]) -> Result<Vec<Node>, AwsError>;
+    /// Passes each pending or running instance to `add`, a page at a time. Those that AWS manages are included.
+    async fn nodes(&self, filter: &NodeFilter, add: impl FnMut(Node)) -> Result<(), AwsError>;
 
     /// The zones of the persistent volumes that have this cluster's tag, or that are attached to these instances.
     async fn volume_zones(&self, cluster: &str, instances: &[InstanceId]) -> Result<BTreeSet<String>, AwsError>;

@@ -2,19 +2,21 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use remediator_core::capacity::karpenter::{
-    self, ClusterLookup, KarpenterState, Member, ObservedCluster, TerminateNodes,
+    self, ClusterLookup, IDLE_SCHEDULE_SUBJECT, KarpenterState, Member, ObservedCluster, TerminateNodes, nodes_report,
 };
+use remediator_core::capacity::pools::PoolsSummary;
+use remediator_core::capacity::reason::CANNOT_BE_SCHEDULED;
 use remediator_core::capacity::{GroupId, PlanInput, SCALING_CALLS, Step, is_restarted_by_autoscaler, restarted_after};
 use remediator_core::plan::{Env, Trigger};
 use remediator_core::scope::short_name;
-use remediator_core::tags::{KARPENTER, Tags};
+use remediator_core::tags::{KARPENTER, SCHEDULE, Tags, parse_bool};
 
 use super::api::CapacityApi;
-use super::observe::{EKS_CONCURRENCY, cluster_arn, cluster_nodes, read_group};
+use super::observe::{EKS_CONCURRENCY, cluster_arn, cluster_nodes, node_counts, read_group};
 use super::reconciler::{GroupTarget, run, state};
 use crate::{
-    Action, AwsError, Caller, Context, Error, Execution, Permit, Planned, Reconciler, Resource, Stale, Target,
-    reconcile,
+    Action, AwsError, Caller, Context, Error, Execution, NoticeStatus, Permit, Planned, Reconciler, Resource, Stale,
+    Target, reconcile,
 };
 
 /// `groups` must be all of the cluster's node groups.
@@ -22,27 +24,58 @@ pub(super) async fn reconcile_whole_cluster(
     ctx: &Context<'_, impl CapacityApi>,
     name: &str,
     tags: Tags,
+    pools: PoolsSummary,
     groups: &mut [GroupTarget],
 ) -> Result<(), Error> {
     repeat_sleeps(ctx, groups).await?;
     let members: Vec<_> = groups.iter().map(|group| inspect(ctx, group, Member::of)).collect();
-    if ctx.caller == Caller::DryRun && members.iter().any(|member| member.has_schedule) {
-        report_nodes(ctx, name, &tags).await?;
+    if members.is_empty() {
+        report_idle_schedule(ctx, name, &tags).await?;
+    } else if ctx.caller == Caller::DryRun && members.iter().any(|member| member.has_schedule) {
+        report_nodes(ctx, name, &tags, true).await?;
     }
     if !tags.has(KARPENTER) {
         return Ok(());
     }
     let arn = cluster_arn(&ctx.scope, name);
     let resource = Resource::new(&arn, &arn, Trigger::Sweep, ctx.store.get(&arn).await?);
-    let observed = ObservedCluster { arn, tags, members, nodes: None, fargate_profiles: None };
+    let observed = ObservedCluster { arn, tags, members, pools, nodes: None, fargate_profiles: None };
     reconcile(ctx, &Karpenter, &mut Target { resource, observed }).await
 }
 
 /// For `scan` and `explain`.
-pub(super) async fn report_nodes(ctx: &Context<'_, impl CapacityApi>, name: &str, tags: &Tags) -> Result<(), Error> {
-    let (arn, nodes) = (cluster_arn(&ctx.scope, name), cluster_nodes(ctx.aws, name).await?);
-    karpenter::nodes_report(&arn, tags, &nodes, ctx.env(Trigger::Sweep)).into_iter().for_each(|it| ctx.report(it));
+pub(super) async fn report_nodes(
+    ctx: &Context<'_, impl CapacityApi>,
+    name: &str,
+    tags: &Tags,
+    has_groups: bool,
+) -> Result<(), Error> {
+    let (arn, nodes) = (cluster_arn(&ctx.scope, name), node_counts(ctx, name).await?);
+    nodes_report(&arn, tags, has_groups, nodes, ctx.env(Trigger::Sweep)).into_iter().for_each(|it| ctx.report(it));
     Ok(())
+}
+
+/// For a cluster with no node group. The region is listed only until the notice has been sent.
+async fn report_idle_schedule(ctx: &Context<'_, impl CapacityApi>, name: &str, tags: &Tags) -> Result<(), Error> {
+    let (arn, has_schedule) = (cluster_arn(&ctx.scope, name), has_schedule(tags));
+    if has_schedule && ctx.caller == Caller::DryRun {
+        return report_nodes(ctx, name, tags, false).await;
+    }
+    if !has_schedule || tags.has(KARPENTER) {
+        return ctx.resolve_notice(&arn, IDLE_SCHEDULE_SUBJECT).await;
+    }
+    let status = ctx.notice_status(&arn, IDLE_SCHEDULE_SUBJECT, CANNOT_BE_SCHEDULED, "").await?;
+    if status.is_none_or(|status| status == NoticeStatus::NoTopic) {
+        let outcome = nodes_report(&arn, tags, false, node_counts(ctx, name).await?, ctx.env(Trigger::Sweep));
+        if let Some(outcome) = outcome.filter(|outcome| outcome.reason == CANNOT_BE_SCHEDULED) {
+            ctx.notify(outcome, IDLE_SCHEDULE_SUBJECT, "").await?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn has_schedule(tags: &Tags) -> bool {
+    tags.read(SCHEDULE, |value| Ok(parse_bool(value) != Some(false))) == Ok(Some(true))
 }
 
 fn inspect<T>(ctx: &Context<'_, impl CapacityApi>, group: &GroupTarget, read: impl Fn(&PlanInput<'_>) -> T) -> T {
@@ -111,14 +144,20 @@ impl<C: CapacityApi> Reconciler<C> for Karpenter {
 impl<C: CapacityApi> Action<C, TerminateNodes> for Karpenter {
     async fn verify(&self, ctx: &Context<'_, C>, write: &mut TerminateNodes, _: bool) -> Result<Option<Stale>, Error> {
         let cluster = short_name(&write.arn);
-        let ids = ctx.aws.nodegroups(cluster).await?.into_iter().filter_map(|name| GroupId::nodegroup(cluster, &name));
-        let reads = stream::iter(ids).map(async |id| read_group(ctx.aws, &id).await).buffered(EKS_CONCURRENCY);
-        let groups: Vec<_> = reads.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
+        let may_be_replaced = if write.limited_pools.is_some() {
+            write.verify_pools(&ctx.aws.node_pools(&ctx.aws.cluster_endpoint(cluster).await?).await?)
+        } else {
+            let ids = ctx.aws.nodegroups(cluster).await?.into_iter().filter_map(|it| GroupId::nodegroup(cluster, &it));
+            let reads = stream::iter(ids).map(async |id| read_group(ctx.aws, &id).await).buffered(EKS_CONCURRENCY);
+            TerminateNodes::verify_groups(
+                &reads.try_collect::<Vec<_>>().await?.into_iter().flatten().collect::<Vec<_>>(),
+            )
+        };
         let (tags, nodes) = try_join!(ctx.aws.cluster_tags(cluster), cluster_nodes(ctx.aws, cluster))?;
-        Ok(write.verify(&tags, &groups, &nodes))
+        Ok(may_be_replaced.or_else(|| write.verify(&tags, &nodes)))
     }
 
     async fn call(&self, aws: &C, write: &TerminateNodes, permit: Permit) -> Result<(), AwsError> {
-        aws.terminate_instances(permit, &write.instances).await
+        if write.instances.is_empty() { Ok(()) } else { aws.terminate_instances(permit, &write.instances).await }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use remediator_core::capacity::karpenter::{TERMINATE_ACTION, refuse_undo};
+use remediator_core::capacity::karpenter::refuse_undo;
 use remediator_core::capacity::{
     Freshness, Group, GroupId, GroupState, PlanInput, ScaleRequest, ScheduledGroup, Step, explain_idle, later_change,
     waiting_changes,
@@ -11,13 +11,15 @@ use remediator_core::capacity::{
 use remediator_core::change::Change;
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::Trigger;
-use remediator_core::reason::{GONE, Status};
+use remediator_core::reason::{GONE, NOT_OPTED_IN, Status};
 use remediator_core::scope::Job;
+use remediator_core::tags::KARPENTER;
 
 use super::api::CapacityApi;
-use super::cluster::report_nodes;
-use super::observe::{add_asg, read_by_arn, read_by_name, rejections};
+use super::cluster::{has_schedule, report_nodes};
+use super::observe::{add_asg, cluster_arn, read_by_arn, read_by_name, rejections};
 use super::operation::Operation;
+use super::pools;
 use super::ready::ReadyCache;
 use super::reconciler::{new_target, reconcile_group, report_findings, state};
 use super::sweep::sweep;
@@ -73,13 +75,13 @@ pub async fn explain(ctx: &Context<'_, impl CapacityApi>, name: &str) -> Result<
     explain_group(ctx, group, &mut shared).await.map(|()| true)
 }
 
-/// Explains each of these node groups. An error stops only its own group.
+/// Explains each of these node groups, and the cluster's other nodes. An error stops only its own group.
 pub async fn explain_cluster(
     ctx: &Context<'_, impl CapacityApi>,
     cluster: &str,
     names: Vec<String>,
 ) -> Result<(), Error> {
-    let tags = ctx.aws.cluster_tags(cluster).await?;
+    let (tags, has_groups) = (ctx.aws.cluster_tags(cluster).await?, !names.is_empty());
     let mut shared = ClusterReads { groups: Some(names.clone()), ..ClusterReads::default() };
     for name in names {
         let Some(id) = GroupId::nodegroup(cluster, &name) else { continue };
@@ -93,6 +95,17 @@ pub async fn explain_cluster(
         if let Err(error) = explained.await {
             ctx.report_error(&id.to_string(), error).await;
         }
+    }
+    if shared.has_reported_nodes {
+        return Ok(());
+    }
+    pools::explain(ctx, cluster, &tags, has_groups).await?;
+    if !has_groups && has_schedule(&tags) {
+        report_nodes(ctx, cluster, &tags, false).await?;
+    }
+    if !has_groups && (!has_schedule(&tags) || !tags.has(KARPENTER)) {
+        let message = "The cluster has no node group. Karpenter's nodes need both a schedule and remediator:karpenter.";
+        ctx.report(Outcome::new(ctx.job, cluster_arn(&ctx.scope, cluster), NOT_OPTED_IN, message));
     }
     Ok(())
 }
@@ -134,7 +147,8 @@ async fn explain_group(
     if let (GroupId::Nodegroup { cluster, .. }, Some(_)) = (&id, target.observed.policy.calendar())
         && !shared.has_reported_nodes
     {
-        report_nodes(ctx, cluster, &target.observed.group.cluster_tags).await?;
+        pools::explain(ctx, cluster, &target.observed.group.cluster_tags, true).await?;
+        report_nodes(ctx, cluster, &target.observed.group.cluster_tags, true).await?;
         shared.has_reported_nodes = true;
     }
     Ok(())
@@ -142,7 +156,7 @@ async fn explain_group(
 
 /// Restores the sizes from before a change.
 pub async fn undo(ctx: &Context<'_, impl CapacityApi>, change: &Change) -> Result<(), Error> {
-    if change.action == TERMINATE_ACTION {
+    if change.resource.contains(":cluster/") {
         ctx.report(refuse_undo(change, ctx.env(Trigger::Command)));
         return Ok(());
     }

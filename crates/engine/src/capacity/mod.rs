@@ -1,6 +1,7 @@
 //! The `capacity` job: repairs rejected node group updates, applies `scale` actions, and sleeps and wakes groups.
 
 pub mod kubernetes;
+pub mod pools;
 
 mod api;
 mod cluster;

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use jiff::Timestamp;
-use remediator_core::capacity::{ClusterNodes, Group, GroupId, Node, REQUEST_TTL, ScaleRequest, UPDATE_CALL, Update};
+use remediator_core::capacity::{
+    ClusterNodes, Group, GroupId, Node, NodeCounts, REQUEST_TTL, RegionNodes, ScaleRequest, UPDATE_CALL, Update,
+};
+use remediator_core::ids::InstanceId;
 use remediator_core::scope::{Scope, short_name};
 use remediator_core::tags::SCHEDULE;
 
@@ -71,20 +74,41 @@ pub(super) async fn read_by_name(aws: &impl CapacityApi, name: &str) -> Result<O
 
 pub(super) async fn group_nodes(aws: &impl CapacityApi, group: &Group) -> Result<Vec<Node>, AwsError> {
     let ids: Vec<_> = group.instances().iter().map(|instance| instance.id.clone()).collect();
-    let mut nodes = aws.nodes_by_id(&ids).await?;
-    add_volume_tags(aws, &mut nodes).await.map(|()| nodes)
+    nodes_with_volumes(aws, &ids).await
+}
+
+pub(super) async fn nodes_with_volumes(aws: &impl CapacityApi, ids: &[InstanceId]) -> Result<Vec<Node>, AwsError> {
+    let mut nodes = aws.nodes_by_id(ids).await?;
+    add_volume_tags(aws, nodes.iter_mut().collect()).await.map(|()| nodes)
 }
 
 pub(super) async fn cluster_nodes(aws: &impl CapacityApi, cluster: &str) -> Result<ClusterNodes, AwsError> {
-    let mut nodes = ClusterNodes::new(cluster, aws.nodes(&ClusterNodes::tag_keys(cluster)).await?);
-    add_volume_tags(aws, &mut nodes.karpenter).await.map(|()| nodes)
+    let mut nodes = ClusterNodes::default();
+    for filter in ClusterNodes::filters(cluster) {
+        aws.nodes(&filter, |node| nodes.add(cluster, node)).await?;
+    }
+    add_volume_tags(aws, nodes.karpenter.values_mut().collect()).await.map(|()| nodes)
 }
 
-async fn add_volume_tags(aws: &impl CapacityApi, nodes: &mut [Node]) -> Result<(), AwsError> {
+/// An invocation lists the region once, however many groups ask.
+pub(super) async fn node_counts(ctx: &Context<'_, impl CapacityApi>, cluster: &str) -> Result<NodeCounts, AwsError> {
+    let mut known = ctx.region_nodes.lock().await;
+    let nodes = match &mut *known {
+        Some(nodes) => nodes,
+        None => {
+            let mut nodes = RegionNodes::default();
+            let listed = ctx.aws.nodes(&RegionNodes::filter(), |node| nodes.add(&node)).await;
+            known.insert(listed.map(|()| nodes))
+        }
+    };
+    nodes.as_ref().map(|nodes| nodes.of(cluster)).map_err(Clone::clone)
+}
+
+async fn add_volume_tags(aws: &impl CapacityApi, nodes: Vec<&mut Node>) -> Result<(), AwsError> {
     let ids: Vec<_> = nodes.iter().flat_map(|node| node.volumes.keys().cloned()).collect();
     if !ids.is_empty() {
         let found = aws.volume_tags(&ids).await?;
-        for (id, tags) in nodes.iter_mut().flat_map(|node| &mut node.volumes) {
+        for (id, tags) in nodes.into_iter().flat_map(|node| &mut node.volumes) {
             *tags = found.get(id).cloned().unwrap_or_default();
         }
     }

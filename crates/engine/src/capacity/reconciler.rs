@@ -10,7 +10,7 @@ use remediator_core::outcome::Outcome;
 use remediator_core::plan::{Env, Trigger};
 
 use super::api::CapacityApi;
-use super::observe::{cluster_arn, cluster_nodes, group_nodes, read_by_arn, updates};
+use super::observe::{cluster_arn, group_nodes, node_counts, read_by_arn, updates};
 use super::ready::ReadyCache;
 use crate::runtime::call_cache::CallCache;
 use crate::{
@@ -44,7 +44,7 @@ impl<C: CapacityApi> Reconciler<C> for Groups<'_> {
             // The count only adds a sentence to the outcome, so a failure of this read must not prevent the sleep.
             Lookup::ClusterNodes => {
                 let nodes = match &group.id {
-                    GroupId::Nodegroup { cluster, .. } => cluster_nodes(ctx.aws, cluster).await.ok(),
+                    GroupId::Nodegroup { cluster, .. } => node_counts(ctx, cluster).await.ok(),
                     GroupId::Asg(_) => None,
                 };
                 observed.cluster_nodes = Some(nodes.unwrap_or_default());

@@ -10,10 +10,12 @@ use remediator_core::capacity::{
 };
 use remediator_core::ids::AsgName;
 use remediator_core::plan::Trigger;
+use remediator_core::tags::SCHEDULE;
 
 use super::api::CapacityApi;
 use super::cluster::reconcile_whole_cluster;
 use super::observe::{EKS_CONCURRENCY, cluster_arn, placeholder_arn, read_by_arn, rejections};
+use super::pools::PoolsSweep;
 use super::ready::ReadyCache;
 use super::reconciler::{GroupTarget, new_target, reconcile_group, report_findings, state};
 use crate::runtime::call_cache::CallCache;
@@ -25,7 +27,8 @@ pub(super) async fn sweep(
     scheduled: Option<&mut Vec<ScheduledGroup>>,
 ) -> Result<(), Error> {
     // The states are read first, so that no group is older than its state.
-    let states = ctx.store.list::<GroupState>().await?;
+    let (states, pools) = join!(ctx.store.list::<GroupState>(), PoolsSweep::new(ctx));
+    let states = states?;
     let eks = async {
         let clusters = ctx.aws.clusters().await;
         let has_clusters = clusters.as_ref().is_ok_and(|clusters| !clusters.is_empty());
@@ -46,6 +49,7 @@ pub(super) async fn sweep(
     let first: Vec<_> = first.map(|(arn, _)| arn.clone()).collect();
     let sweep = Sweep {
         ctx,
+        pools,
         due_wakes: RefCell::new(due.map(|(arn, _)| arn.clone()).collect()),
         states: RefCell::new(states),
         reconciled: RefCell::default(),
@@ -56,10 +60,10 @@ pub(super) async fn sweep(
         calls: CallCache::default(),
         ready: ReadyCache::default(),
     };
-    sweep.wake_first(first).await;
+    join!(sweep.wake_first(first), sweep.pools.wake_first());
     sweep.reconcile_listed(clusters).await;
-    sweep.reconcile_unlisted().await;
-    sweep.report_overdue_wakes().await;
+    join!(sweep.reconcile_unlisted(), sweep.pools.reconcile_unlisted());
+    join!(sweep.report_overdue_wakes(), sweep.pools.report_overdue_wakes());
     ctx.first_error(errors).await
 }
 
@@ -73,6 +77,7 @@ fn by_group(actions: Vec<ScheduledAction>) -> BTreeMap<AsgName, Vec<ScheduledAct
 
 struct Sweep<'r, 'a, C> {
     ctx: &'r Context<'a, C>,
+    pools: PoolsSweep<'r, 'a, C>,
     /// The states of the groups that have not been reconciled yet.
     states: RefCell<RecordMap<GroupState>>,
     /// The ARNs of the groups that were due to wake, until they are reconciled without an error.
@@ -100,15 +105,22 @@ impl<C: CapacityApi> Sweep<'_, '_, C> {
 
     async fn reconcile_listed(&self, clusters: Vec<String>) {
         let ctx = self.ctx;
-        let clusters = clusters.into_iter().map(|name| (cluster_arn(&ctx.scope, &name), name)).collect();
         let asgs = self.asgs.values().filter(|asg| !self.reconciled.borrow().contains(&GroupId::Asg(asg.name.clone())));
-        let asgs = asgs.map(|asg| (asg.arn.clone(), asg)).collect();
-        join!(
-            ctx.for_each_resumable("clusters", clusters, async |name| self.reconcile_cluster(&name).await),
-            ctx.for_each_resumable("asgs", asgs, async |asg| {
-                self.reconcile(Group::from_asg(asg.clone()), Freshness::FromList, None).await.map(drop)
-            }),
-        );
+        // A cluster's self-managed groups come after its pools, because they too must wait for a drain.
+        let is_self_managed = |(_, asg): &(String, &Asg)| {
+            asg.tags.has(SCHEDULE)
+                && Group::from_asg((*asg).clone()).cluster().is_some_and(|it| clusters.iter().any(|name| name == it))
+        };
+        let (self_managed, others) = asgs.map(|asg| (asg.arn.clone(), asg)).partition(is_self_managed);
+        let reconcile =
+            async |asg: &Asg| self.reconcile(Group::from_asg(asg.clone()), Freshness::FromList, None).await.map(drop);
+        let clusters = clusters.into_iter().map(|name| (cluster_arn(&ctx.scope, &name), name)).collect();
+        let eks = async {
+            ctx.for_each_resumable("clusters", clusters, async |name: String| self.reconcile_cluster(&name).await)
+                .await;
+            ctx.for_each_resumable("cluster-asgs", self_managed, &reconcile).await;
+        };
+        join!(eks, ctx.for_each_resumable("asgs", others, &reconcile));
     }
 
     async fn reconcile_cluster(&self, cluster: &str) -> Result<(), Error> {
@@ -116,6 +128,7 @@ impl<C: CapacityApi> Sweep<'_, '_, C> {
         let listed = try_join!(ctx.aws.cluster_tags(cluster), ctx.aws.nodegroups(cluster));
         let Some((tags, names)) = AwsError::ignore_not_found(listed)? else { return Ok(()) };
         ctx.lint_tag_keys(&cluster_arn(&ctx.scope, cluster), &tags);
+        self.pools.reconcile(cluster, &tags, !names.is_empty()).await;
         let targets = RefCell::new(Vec::new());
         let reconcile = async |name: &String| {
             let id = GroupId::Nodegroup { cluster: cluster.to_owned(), name: name.clone() };
@@ -146,7 +159,9 @@ impl<C: CapacityApi> Sweep<'_, '_, C> {
         targets.sort_by(|a, b| a.resource.arn.cmp(&b.resource.arn));
         match order.next() {
             Some(_) => Err(Error::DeadlineExceeded),
-            None if targets.len() == names.len() => reconcile_whole_cluster(ctx, cluster, tags, &mut targets).await,
+            None if targets.len() == names.len() => {
+                reconcile_whole_cluster(ctx, cluster, tags, self.pools.summary(cluster), &mut targets).await
+            }
             // A group was woken or could not be reconciled, so the cluster is not known to be asleep.
             None => Ok(()),
         }
@@ -186,6 +201,7 @@ impl<C: CapacityApi> Sweep<'_, '_, C> {
             .as_ref()
             .map(|all| group.asg_name.as_ref().and_then(|asg| all.get(asg)).map_or(&[][..], Vec::as_slice));
         let mut target = new_target(ctx, group, stored, Trigger::Sweep, freshness);
+        target.observed.drain_until = target.observed.group.cluster().and_then(|it| self.pools.summary(it).drain_until);
         target.observed.cluster_groups = cluster_groups.map(<[String]>::to_vec);
         if let Some(scheduled) = &self.scheduled {
             let row = ScheduledGroup::of(&PlanInput::new(&target.observed, &state(&target), ctx.env(Trigger::Sweep)));

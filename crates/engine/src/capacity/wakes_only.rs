@@ -1,4 +1,4 @@
-//! The sweep of a member that a hub no longer serves, or cannot confirm. It wakes groups and does nothing else.
+//! The sweep of a member that a hub no longer serves, or cannot confirm. It wakes groups and pools, and does nothing else.
 
 use remediator_core::capacity::{Freshness, HoldEnd, Step, group_gone};
 use remediator_core::organization::member::Membership;
@@ -6,6 +6,7 @@ use remediator_core::plan::Trigger;
 
 use super::api::CapacityApi;
 use super::observe::read_by_arn;
+use super::pools;
 use super::reconciler::{new_target, run, state};
 use crate::organization::groups_to_wake;
 use crate::{Context, Error, Resource};
@@ -16,6 +17,9 @@ pub(super) async fn sweep(ctx: &Context<'_, impl CapacityApi>, membership: Membe
         _ => "remediator:schedule, in an account that the hub could not list",
     };
     let wake = async |arn: String| {
+        if arn.contains(":cluster/") {
+            return pools::restore(ctx, &arn, cause).await;
+        }
         let stored = ctx.store.get(&arn).await?;
         let Some(group) = read_by_arn(ctx.aws, &arn).await? else {
             let mut resource = Resource::new(&arn, &arn, Trigger::Sweep, stored);

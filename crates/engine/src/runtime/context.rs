@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use futures_util::lock::Mutex;
 use jiff::{SignedDuration, Timestamp};
+use remediator_core::capacity::RegionNodes;
 use remediator_core::fix::Reader;
 use remediator_core::organization::hub::Hub;
 use remediator_core::outcome::{Outcome, Reply};
@@ -15,7 +16,7 @@ use remediator_core::scope::{Job, Scope};
 use remediator_core::settings::Settings;
 use remediator_core::tags::Tags;
 
-use super::error::Error;
+use super::error::{AwsError, Error};
 use super::history::History;
 use super::outbox::Outbox;
 use super::platform::Platform;
@@ -71,6 +72,8 @@ pub struct Context<'a, P> {
     tagged: RefCell<TaggedResources>,
     pub(crate) outbox: RefCell<Outbox>,
     pub(crate) sweeping: Cell<bool>,
+    /// For `capacity`: the listing that all groups share, once one has needed it.
+    pub(crate) region_nodes: Mutex<Option<Result<RegionNodes, AwsError>>>,
     /// The first error that a retry of the invocation may fix.
     pub(crate) retryable_error: RefCell<Option<Error>>,
 }
@@ -104,6 +107,7 @@ impl<'a, P: Platform> Context<'a, P> {
             tagged: RefCell::default(),
             outbox: RefCell::default(),
             sweeping: Cell::new(false),
+            region_nodes: Mutex::default(),
             retryable_error: RefCell::default(),
         }
     }

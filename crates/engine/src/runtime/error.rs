@@ -35,6 +35,8 @@ impl Error {
         match self {
             Self::Aws(error) => match error.kind {
                 ErrorKind::AccessDenied if error.code == AwsError::NO_CREDENTIALS => outcome(reason::ACCESS_DENIED),
+                ErrorKind::AccessDenied if error.operation.starts_with("kubernetes:") => outcome(reason::ACCESS_DENIED)
+                    .with_fix("Check the access entry, and the ClusterRole of infra/kubernetes/capacity-rbac.yaml."),
                 ErrorKind::AccessDenied => outcome(reason::ACCESS_DENIED)
                     .with_fix(format!("Allow {} for this role, or find the policy that denies it.", error.operation)),
                 ErrorKind::Throttled | ErrorKind::Transient => outcome(reason::AWS_UNAVAILABLE),

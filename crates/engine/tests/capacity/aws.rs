@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::capacity::{
-    Asg, GroupId, GroupStatus, Instance, Node, Nodegroup, Sizes, Update, UpdateStatus, WarmPool,
+    Asg, GroupId, GroupStatus, Instance, Node, NodeFilter, Nodegroup, Sizes, Update, UpdateStatus, WarmPool,
 };
 use remediator_core::ids::{AsgName, InstanceId, VolumeId};
 use remediator_core::tags::Tags;
@@ -112,6 +112,9 @@ pub struct Cloud {
     pub nodes: Vec<Node>,
     /// How many calls have terminated at least one of them.
     pub terminations: usize,
+    /// Those that have termination protection, and whether EC2's error names one of them.
+    pub protected: BTreeSet<InstanceId>,
+    pub names_protected: bool,
     pub fargate_profiles: Vec<String>,
     pub kube: Option<FakeCluster>,
     /// Updates stay in progress until a test ends them.
@@ -268,9 +271,16 @@ impl CapacityApi for FakeClient<'_, Cloud> {
         .await
     }
 
-    async fn nodes(&self, tag_keys: &[String]) -> Result<Vec<Node>, AwsError> {
-        let is_wanted = |node: &&Node| tag_keys.iter().any(|key| node.tags.exact(key).is_some());
-        self.on("ec2:DescribeInstances", |cloud| Ok(cloud.nodes.iter().filter(is_wanted).cloned().collect())).await
+    async fn nodes(&self, filter: &NodeFilter, add: impl FnMut(Node)) -> Result<(), AwsError> {
+        let is_wanted = |node: &&Node| match filter {
+            NodeFilter::AnyKey(keys) => keys.iter().any(|key| node.tags.exact(key).is_some()),
+            NodeFilter::Tag(key, value) => node.tags.exact(key) == Some(value),
+        };
+        self.on("ec2:DescribeInstances", |cloud| {
+            cloud.nodes.iter().filter(is_wanted).cloned().for_each(add);
+            Ok(())
+        })
+        .await
     }
 
     async fn volume_zones(&self, _cluster: &str, _instances: &[InstanceId]) -> Result<BTreeSet<String>, AwsError> {
@@ -282,18 +292,34 @@ impl CapacityApi for FakeClient<'_, Cloud> {
     }
 
     async fn terminate_instances(&self, _permit: Permit, ids: &[InstanceId]) -> Result<(), AwsError> {
+        let mut refusal = None;
         self.on("ec2:TerminateInstances", |cloud| {
-            cloud.terminations += usize::from(cloud.nodes.iter().any(|node| ids.contains(&node.id)));
-            cloud.nodes.retain(|node| !ids.contains(&node.id));
+            // A protected instance stops the call in its own zone only.
+            let protected = cloud.nodes.iter().filter(|it| ids.contains(&it.id) && cloud.protected.contains(&it.id));
+            let protected: Vec<_> = protected.cloned().collect();
+            refusal =
+                protected.first().map(|node| if cloud.names_protected { node.id.to_string() } else { String::new() });
+            let is_far = |node: &Node| node.id.as_str().contains("other-zone");
+            let ends = |node: &Node| ids.contains(&node.id) && protected.iter().all(|it| is_far(it) != is_far(node));
+            cloud.terminations += usize::from(cloud.nodes.iter().any(ends));
+            cloud.nodes.retain(|node| !ends(node));
             Ok(())
         })
-        .await
+        .await?;
+        refusal.map_or(Ok(()), |id| {
+            let message = format!("The instance '{id}' may not be terminated.");
+            Err(AwsError { message, ..error("ec2:TerminateInstances", ErrorKind::Rejected, "OperationNotPermitted") })
+        })
     }
 
     async fn nodes_by_id(&self, ids: &[InstanceId]) -> Result<Vec<Node>, AwsError> {
         self.on("ec2:DescribeInstances", |cloud| {
             let keep = |id| cloud.kept_instances.contains(id).then_some(("remediator:keep", ""));
-            Ok(ids.iter().map(|id| node(id, keep(id).into_iter().collect(), self.now())).collect())
+            let of_group = |id| node(id, keep(id).into_iter().collect(), self.now());
+            Ok(ids
+                .iter()
+                .map(|id| cloud.nodes.iter().find(|it| it.id == *id).cloned().unwrap_or_else(|| of_group(id)))
+                .collect())
         })
         .await
     }
@@ -314,8 +340,8 @@ fn volume_of(instance: &InstanceId) -> VolumeId {
 /// An instance with one volume that is deleted with it.
 pub fn node(id: &InstanceId, tags: Tags, launched_at: Timestamp) -> Node {
     let volumes = [(volume_of(id), Tags::default())].into();
-    let (instance_type, zone) = ("m5.large".to_owned(), "us-east-1a".to_owned());
-    Node { id: id.clone(), tags, instance_type, zone, launched_at, is_managed: id.as_str().contains("auto"), volumes }
+    let instance_type = "m5.large".to_owned();
+    Node { id: id.clone(), tags, instance_type, launched_at, is_managed: id.as_str().contains("auto"), volumes }
 }
 
 pub fn nodegroup_id(name: &str) -> GroupId {

@@ -8,7 +8,7 @@ use remediator_engine::{Caller, capacity};
 use serde_json::json;
 
 use crate::action_matrix;
-use crate::aws::{Cloud, instance, node};
+use crate::aws::{Cloud, instance, node, nodegroup_id};
 use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, SLEPT, TERRAFORM, WOKEN, sizes, statuses};
 use crate::support::matrix::Scenario;
 use crate::support::{FakeAws, settings};
@@ -135,6 +135,69 @@ fn a_wake_before_or_during_the_sweep_keeps_the_nodes() {
     fixture.group().busy = false;
     assert_eq!(fixture.wake(&HoldEnd::NextClosing), WOKEN);
     assert_eq!((fixture.sweep_at("Mon 19:10").as_str(), running(&fixture).as_str()), ("waiting held-awake", "i-1 i-2"));
+}
+
+#[test]
+fn a_node_with_termination_protection_keeps_no_other_up() {
+    for names_protected in [true, false] {
+        let mut fixture = karpenter_cluster();
+        ["i-10", "i-other-zone"].into_iter().for_each(|id| launch(&fixture, id, &[POOL, OWNED]));
+        fixture.cloud().protected.insert("i-10".into());
+        fixture.cloud().names_protected = names_protected;
+        fixture.sweep_at("Mon 19:00");
+        assert_eq!(fixture.sweep_at("Mon 19:05"), TERMINATED);
+        if names_protected {
+            let entry = fixture.history().pop().expect("an entry");
+            assert_eq!(entry.before["instances"], json!(["i-1", "i-2", "i-other-zone"]));
+        }
+        ["Mon 19:10", "Mon 19:15"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+        assert_eq!(fixture.sweep_at("Mon 19:20"), "needs-person instance-guarded");
+        assert_eq!((running(&fixture).as_str(), fixture.notices_with("termination protection: i-10")), ("i-10", 1));
+    }
+}
+
+#[test]
+fn only_a_sleep_leads_to_a_termination() {
+    let scale_down = |fixture: &mut Fixture| {
+        let request = serde_json::from_value(json!({"desired": 0, "min": 0})).expect("sizes");
+        let scale = capacity::Scale { group: nodegroup_id(GROUP), request, may_shrink: true, cause: "a test".into() };
+        fixture.command(Caller::Operator, async |ctx| {
+            capacity::scale(ctx, &scale, async |_| false).await;
+            Ok(())
+        });
+    };
+    let mut fixture = karpenter_cluster();
+    scale_down(&mut fixture);
+    ["Mon 12:05", "Mon 14:00"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+    assert_eq!((fixture.live().as_str(), running(&fixture).as_str()), ("0/0/4", "i-1 i-2"));
+    ["Mon 19:00", "Mon 19:05"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+    assert_eq!(running(&fixture), "");
+
+    let mut fixture = karpenter_cluster();
+    add_group(&fixture, "early", "1/1/1", &[(OFFICE.0, "Mon-Fri 09:00-13:00 Asia/Tokyo")]);
+    ["Mon 12:05", "Mon 13:00"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+    scale_down(&mut fixture);
+    assert_eq!((fixture.sweep_at("Mon 15:00").as_str(), running(&fixture).as_str()), (WAITING, "i-1 i-2"));
+
+    let mut fixture = karpenter_cluster();
+    fixture.sleep(Caller::Operator);
+    assert_eq!(fixture.sweep_at("Mon 12:05"), TERMINATED);
+}
+
+#[test]
+fn the_listings_of_a_closing_do_not_grow_with_the_groups() {
+    let listings = [1, 20].map(|groups| {
+        let mut fixture = karpenter_cluster();
+        fixture.cloud().cluster_tags.clear();
+        (0..groups).for_each(|n| add_group(&fixture, &format!("group-{n}"), "1/1/1", &[OFFICE]));
+        // A group with no instances reads none of its own.
+        fixture.cloud().groups.values_mut().for_each(|group| group.can_launch = false);
+        fixture.sweep();
+        fixture.aws.calls.take();
+        assert_eq!(fixture.sweep_at("Mon 19:00").matches(SLEPT).count(), groups + 1);
+        fixture.aws.calls.take().iter().filter(|call| call.starts_with("ec2:")).count()
+    });
+    assert_eq!(listings, [1, 1]);
 }
 
 struct TerminateNodes;

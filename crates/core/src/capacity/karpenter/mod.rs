@@ -1,9 +1,11 @@
-//! Terminates a sleeping cluster's Karpenter nodes, which keep running when their controller has stopped.
+//! Terminates the Karpenter nodes of a sleeping cluster that were not drained.
 
 mod action;
 mod plan;
+mod report;
 mod state;
 
-pub use action::{TERMINATE_ACTION, TerminateNodes, refuse_undo};
-pub use plan::{ClusterLookup, Member, ObservedCluster, nodes_report, plan};
+pub use action::{TerminateNodes, refuse_undo};
+pub use plan::{ClusterLookup, Member, ObservedCluster, plan};
+pub use report::{IDLE_SCHEDULE_SUBJECT, nodes_report};
 pub use state::KarpenterState;

@@ -1,17 +1,19 @@
 //! The stored state of one cluster's termination.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::backoff::Backoff;
-use crate::ids::InstanceId;
+use crate::ids::{ChangeId, InstanceId};
 use crate::record::{Lease, Record};
 use crate::time::days;
 
 /// Stored under the cluster's ARN. It describes one sleep, and the next sleep replaces it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KarpenterState {
-    /// When the last of the cluster's groups went to sleep.
+    /// When the cluster's pools, or else the last of its groups, went to sleep.
     pub asleep_since: Timestamp,
     /// When nodes were first terminated in this sleep.
     pub terminated_at: Option<Timestamp>,
@@ -22,6 +24,18 @@ pub struct KarpenterState {
     pub attempted_at: Option<Timestamp>,
     pub pending: Option<PendingTermination>,
     pub backoff: Option<Backoff>,
+    /// The instances that EC2 has refused to terminate in this sleep, because they have termination protection.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub protected: BTreeSet<InstanceId>,
+    /// Set after such a refusal that named no instance, so that smaller calls find it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_instances: Option<usize>,
+    /// The history entries whose instances have not been replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<ChangeId>,
+    /// When they are scheduled to be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub back_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,12 +62,25 @@ impl KarpenterState {
             attempted_at: None,
             pending: None,
             backoff: None,
+            protected: BTreeSet::new(),
+            max_instances: None,
+            entries: Vec::new(),
+            back_at: None,
         }
     }
 
     /// The state after the pending call has taken effect.
-    pub(super) fn terminated(&self) -> Self {
+    pub(super) fn terminated(&self, entry: ChangeId) -> Self {
         let terminated_at = self.terminated_at.or(self.pending.as_ref().map(|pending| pending.at));
-        Self { terminated_at, newest_launch: self.newest_launch, ..Self::new(self.asleep_since) }
+        let entries = self.entries.iter().cloned().chain([entry]).collect();
+        Self {
+            terminated_at,
+            entries,
+            attempted_at: None,
+            pending: None,
+            backoff: None,
+            max_instances: None,
+            ..self.clone()
+        }
     }
 }

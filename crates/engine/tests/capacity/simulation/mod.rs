@@ -6,6 +6,7 @@
 //! No write may override a person's edit that comes after a sweep has seen the latest transition. No write may
 //! terminate nodes after an edit at any other time, which CloudTrail shows up to 14 minutes later.
 
+mod pools;
 mod refusals;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,6 +29,7 @@ const HOUR: SignedDuration = SignedDuration::from_hours(1);
 /// A node group that gets the requests and commands, and a plain Auto Scaling group.
 const HEALTHY: [&str; 2] = [GROUP, "plain"];
 const REFUSALS: [&str; 5] = ["keep removed", "awake-until removed", "passing tag", "misspelt key", "kept volume"];
+const POOL_EVENTS: [&str; 5] = ["pool limited", "pool restored", "drain", "pool edit", "limited by day"];
 const DENIABLE: [&str; 6] = [
     "eks:UpdateNodegroupConfig",
     "autoscaling:UpdateAutoScalingGroup",
@@ -57,6 +59,17 @@ struct Refusals {
     refused_calls: Vec<(&'static str, Timestamp)>,
 }
 
+/// What people and the function have done to the NodePools, as the rules need to know it.
+#[derive(Default)]
+struct Pools {
+    /// Each pool's spec as its owner last wrote it.
+    wanted: BTreeMap<&'static str, Value>,
+    limited_at: BTreeMap<String, Timestamp>,
+    held_until: Option<Timestamp>,
+    sleep_command_at: Option<Timestamp>,
+    launches: usize,
+}
+
 struct History<'a> {
     seed: u64,
     fixture: Fixture,
@@ -74,6 +87,7 @@ struct History<'a> {
     /// The latest end of a `wake` command's hold or of an `awake-until`, since the last `sleep` command.
     held_until: Option<Timestamp>,
     refusals: Refusals,
+    pools: Pools,
 }
 
 /// The last time at which the clock showed this hour.
@@ -109,6 +123,7 @@ impl<'a> History<'a> {
             hold_ends,
             held_until,
             refusals,
+            pools: Pools::default(),
         }
     }
 
@@ -137,6 +152,7 @@ impl<'a> History<'a> {
         let minutes = if self.rng.u8(..3) == 0 { self.rng.i64(20..240) } else { self.rng.i64(1..10) };
         self.advance(SignedDuration::from_mins(minutes) + SignedDuration::from_secs(7));
         self.fixture.cloud().slow = self.rng.bool();
+        self.change_pools();
         match self.rng.u8(..116) {
             0..45 => self.invoke(&json!({"action": "sweep"}), true),
             45..57 => self.send_request(),
@@ -234,6 +250,7 @@ impl<'a> History<'a> {
 
     fn command(&mut self) {
         let until = Some(self.now() + HOUR * self.rng.i32(1..12)).filter(|_| self.rng.u8(..3) > 0);
+        self.command_pools(until);
         let status = match until {
             Some(until) => self.fixture.wake(&HoldEnd::At(until)),
             None => self.fixture.sleep(Caller::Operator),
@@ -251,7 +268,7 @@ impl<'a> History<'a> {
         use InjectedFault::{CrashAfter, CrashBefore, Denied, ErrorAfter, ErrorBefore, Throttled};
         let (mut rng, has_faults) = (self.rng.fork(), with_faults && self.rng.bool());
         self.fixture.aws.set_faults(move |call| {
-            let is_write = [":Update", ":Put", ":Delete"].iter().any(|verb| call.contains(verb));
+            let is_write = [":Update", ":Put", ":Delete", ":Patch"].iter().any(|verb| call.contains(verb));
             let faults = [CrashBefore, CrashAfter, ErrorBefore, ErrorAfter, Throttled, Denied];
             faults.get(rng.usize(..if is_write { 30 } else { 300 })).copied().filter(|_| has_faults)
         });
@@ -271,6 +288,10 @@ impl<'a> History<'a> {
             }
         }
         self.fixture.aws.set_faults(|_| None);
+        self.judge_pools(false);
+        if !has_faults && payload["action"] == "sweep" {
+            self.judge_limited_pools();
+        }
         (0..superseded).for_each(|_| self.count("superseded"));
         for (name, (mut live, earlier)) in HEALTHY.into_iter().zip(before) {
             let new = self.fixture.cloud().groups[name].writes[earlier..].to_vec();
@@ -307,6 +328,7 @@ impl<'a> History<'a> {
         self.fixture.cloud().errors.clear();
         self.fixture.cloud().slow = false;
         self.advance(HOUR);
+        self.fixture.cloud().kube.iter_mut().for_each(|cluster| cluster.blocked.clear());
         self.end_refusals();
         let sweep_at = |history: &mut Self, hour: i64| {
             let next = last(hour, history.now()) + HOUR * 24;
@@ -320,6 +342,7 @@ impl<'a> History<'a> {
         let (night, morning) = (sweep_at(self, 19), sweep_at(self, 9));
         self.require("a failing group starves no other", night.iter().all(|sizes| sizes.desired() == 0));
         self.require("a wake restores the sizes at closing", morning == daytime);
+        self.check_pools_recovered();
     }
 }
 
@@ -329,6 +352,9 @@ fn simulation_of_schedules_and_requests_breaks_no_rule() {
     let mut counts = Counts::default();
     for seed in 0..histories {
         let mut history = History::new(seed, &mut counts);
+        if seed % 2 == 1 {
+            history.add_pools();
+        }
         (0..STEPS).for_each(|_| history.step());
         history.check_recovery();
     }
@@ -338,7 +364,7 @@ fn simulation_of_schedules_and_requests_breaks_no_rule() {
     }
     assert!(counts.violations.values().all(Vec::is_empty), "see the seeds above");
     let events = ["sleep", "wake", "scale", "repair-sizes", "edit", "command", "superseded"];
-    for event in events.into_iter().chain(["unseen edit", "refused call"]).chain(REFUSALS) {
+    for event in events.into_iter().chain(["unseen edit", "refused call"]).chain(REFUSALS).chain(POOL_EVENTS) {
         assert!(counts.events.get(event) >= Some(&(histories as usize)), "too few of {event} to prove anything");
     }
 }

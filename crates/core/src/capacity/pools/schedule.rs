@@ -1,0 +1,195 @@
+//! Decides whether a cluster's NodePools should be limited now. The rules are those of a group's schedule.
+
+use jiff::Timestamp;
+
+use super::input::{Input, Lookup};
+use super::state::{Checkpoint, PoolsState, Sleep};
+use super::writes::{Planned, PoolsPlan};
+use crate::capacity::cluster::KarpenterMode;
+use crate::capacity::hold::HoldEnd;
+use crate::capacity::policy::tag_error_outcome;
+use crate::capacity::reason;
+use crate::capacity::schedule::{Calendar, parse_moment, suggest};
+use crate::capacity::state::{GroupState, SeenAwakeUntil};
+use crate::change::ChangeEvent;
+use crate::fix::Fix;
+use crate::iac::{self, Taggable};
+use crate::plan::{Plan, Report};
+use crate::removed_keep::{KeepHolder, KeepMemory};
+use crate::scope::{Job, short_name};
+use crate::settings::Mode;
+use crate::tags::{KARPENTER, SCHEDULE};
+
+const NEW_SCHEDULE_SUBJECT: &str = "new-schedule";
+
+pub(super) fn plan_keep(input: &Input<'_>) -> Planned {
+    let Input { observed, state, env } = *input;
+    if input.calendar().is_none() && input.mode() != KarpenterMode::Off {
+        return Ok(input.noop());
+    }
+    let present = Vec::from_iter(observed.tags.keep().then(|| KeepHolder::Eks(observed.arn.clone())));
+    let calls = |name, since| {
+        let read = observed.calls.get(name).filter(|(from, _)| *from <= since);
+        read.map(|(_, calls)| &calls[..]).ok_or(Lookup::Calls(name, since))
+    };
+    let (keep, report) = match input.mode() {
+        KarpenterMode::Off => (KeepMemory::default(), None),
+        _ => state.keep.track(&present, (Job::Capacity, &observed.arn), env, calls)?,
+    };
+    // The node groups report the same.
+    let report = report.filter(|_| !observed.has_groups);
+    Ok(report.into_iter().fold(PoolsState { keep, ..state.clone() }.store(env.now), Plan::report))
+}
+
+pub(super) fn plan_schedule(input: &Input<'_>) -> Planned {
+    let (mut state, now) = (input.state.clone(), input.env.now);
+    let Some(calendar) = input.calendar() else { return Ok(plan_without_schedule(input)) };
+    let calendar = track_awake_until(&mut state, calendar, now);
+    let is_enforced = input.env.settings.mode == Mode::Enforce;
+    let groups = || input.observed.groups.as_deref().ok_or(Lookup::Groups);
+
+    let last = input.state.checkpoint.as_ref();
+    let is_new = last.is_none_or(|last| last.schedule_id != calendar.id());
+    let is_restarted = is_new || last.is_some_and(|last| is_enforced && !last.is_enforced) || input.is_kept();
+    let mut handled_at = last.filter(|_| !is_restarted).map_or(now, |last| last.at);
+    state.sleep.take_if(|sleep| is_restarted && !sleep.has_begun);
+    if last.is_none() {
+        // A `wake` from before the tag is recorded only in the groups.
+        let holds = groups()?.iter().filter(|group| group.hold_cause.is_some()).map(|group| group.hold_until);
+        state.hold_until = holds.fold(state.hold_until, Option::max);
+    }
+
+    let (desired, ended_hold) = (calendar.desired_state(now), state.hold_until.take_if(|until| *until <= now));
+    let due_at = desired.since.max(ended_hold).filter(|at| *at > handled_at);
+    if state.hold_until.is_some() {
+        state.sleep = None;
+    } else if desired.awake {
+        state.sleep.take_if(|sleep| !sleep.is_manual || desired.since > Some(sleep.due_at));
+    } else if let Some(due_at) = due_at {
+        (state.sleep, handled_at) = (Some(Sleep::new(due_at, now)), now);
+    } else if let Some(sleep) = &state.sleep
+        && groups()?.iter().any(|group| was_started_since(group, sleep.due_at))
+    {
+        state.sleep = None;
+    }
+    if state.is_asleep() {
+        state.wake_at = calendar.next_opening(now);
+    }
+    state.checkpoint = Some(Checkpoint { at: handled_at, schedule_id: calendar.id(), is_enforced });
+
+    let plan = state.store(now).resolve(SCHEDULE.key);
+    if !is_new || input.mode() != KarpenterMode::Drain || input.is_kept() || input.env.is_dry_run {
+        return Ok(plan);
+    }
+    let (verb, when) = (if is_enforced { "will" } else { "in enforce mode would" }, calendar.next_closing(now));
+    let message = format!("The cluster's Karpenter nodes {verb} first be drained {}.", calendar.when(when));
+    Ok(plan.report(Report::notice(input.outcome(reason::SCHEDULE_FOUND, message), NEW_SCHEDULE_SUBJECT, calendar.id())))
+}
+
+/// Whether somebody has started a group that slept after this time. That is how a stop-only schedule usually wakes.
+fn was_started_since(group: &GroupState, time: Timestamp) -> bool {
+    group.saved.is_some_and(|saved| saved.woken_externally) && group.checkpoint.is_some_and(|last| last.at >= time)
+}
+
+/// Returns the calendar to follow. A value that is removed or shortened before its time becomes a hold.
+fn track_awake_until(state: &mut PoolsState, mut calendar: Calendar, now: Timestamp) -> Calendar {
+    let (earlier, value) = (state.awake_until, calendar.awake_until);
+    if earlier.map(|seen| seen.until) != value {
+        let interrupted = earlier.filter(|seen| !seen.is_ignored && now < seen.until && value < Some(seen.until));
+        state.hold_until = state.hold_until.max(interrupted.map(|seen| seen.until));
+        state.awake_until = value.map(|until| SeenAwakeUntil { until, is_ignored: until <= now });
+        state.sleep.iter_mut().for_each(|sleep| sleep.is_manual &= value <= Some(now));
+    }
+    calendar.awake_until.take_if(|_| state.awake_until.is_some_and(|seen| seen.is_ignored));
+    calendar
+}
+
+/// Ends the sleep. A hold lasts until its end, because the schedule may return before then.
+fn plan_without_schedule(input: &Input<'_>) -> PoolsPlan {
+    let Input { observed, state, env } = *input;
+    let mut state = PoolsState {
+        checkpoint: None,
+        sleep: None,
+        access: None,
+        hold_until: state.hold_until.filter(|until| env.now < *until),
+        awake_until: state.awake_until.filter(|seen| env.now < seen.until),
+        ..state.clone()
+    };
+    state.spared.clear();
+    // A write that was refused is not needed any longer, unless it is to restore a pool.
+    state.attempts.retain(|pool, it| it.attempt.lease.is_some() || state.limited.contains_key(pool));
+    let plan = state.store(env.now);
+    match Calendar::from_tags(&observed.tags) {
+        _ if input.mode() != KarpenterMode::Drain => plan.resolve(SCHEDULE.key),
+        Err(error) => plan.report(Report::notice(tag_error_outcome(&error, &observed.arn), SCHEDULE.key, error.value)),
+        Ok(_) if observed.tags.has(SCHEDULE) => plan.resolve(SCHEDULE.key),
+        Ok(_) => {
+            let cluster = Taggable::Cluster(short_name(&observed.arn));
+            let edit = iac::set_tag(&env.scope.region, cluster, &observed.tags, SCHEDULE.key, suggest::SCHEDULE_FORM);
+            let message = format!("{} has no effect, because the cluster itself has no schedule.", KARPENTER.key);
+            let fix =
+                Fix::from("Remove the tag, or give the cluster a schedule, which its node groups inherit. ") + edit;
+            plan.report(Report::notice(
+                input.outcome(reason::CANNOT_BE_SCHEDULED, message).with_fix(fix),
+                SCHEDULE.key,
+                "",
+            ))
+        }
+    }
+}
+
+/// The state of a command that has dealt with every closing until now.
+fn commanded(input: &Input<'_>, calendar: &Calendar) -> PoolsState {
+    let checkpoint = Checkpoint { at: input.env.now, schedule_id: calendar.id(), is_enforced: true };
+    PoolsState { checkpoint: Some(checkpoint), ..input.state.clone() }
+}
+
+pub(super) fn plan_wake_command(input: &Input<'_>, end: &HoldEnd) -> PoolsPlan {
+    let now = input.env.now;
+    let Some(calendar) = input.calendar() else { return PoolsState { sleep: None, ..input.state.clone() }.store(now) };
+    let until = match end {
+        HoldEnd::NextClosing => calendar.next_closing(now).filter(|_| !calendar.schedule.is_stop_only()),
+        HoldEnd::At(until) => Some(*until),
+        HoldEnd::Local(text) => parse_moment(text, calendar.schedule.zone()).ok(),
+    };
+    if *end != HoldEnd::NextClosing && until <= Some(now) {
+        let message = format!("Nothing was changed: the end of the hold is not after {}.", calendar.show(now));
+        let outcome = input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix("Give a later time, or use --for.");
+        return input.noop().report(outcome);
+    }
+    let hold_until = until.max(input.state.hold_until.filter(|until| now < *until));
+    let plan = PoolsState { sleep: None, hold_until, ..commanded(input, &calendar) }.store(now);
+    let message = match hold_until {
+        Some(until) => format!("The cluster is held awake until {}.", calendar.show(until)),
+        None => format!("The cluster next sleeps {}.", calendar.when(calendar.next_closing(now))),
+    };
+    // The node groups report the same.
+    if input.observed.has_groups { plan } else { plan.report(input.outcome(reason::HOLD_SET, message)) }
+}
+
+pub(super) fn plan_sleep_command(input: &Input<'_>) -> PoolsPlan {
+    let now = input.env.now;
+    let Some(calendar) = input.calendar() else { return input.noop() };
+    if input.is_kept() {
+        let message = "No NodePool was changed: the cluster has remediator:keep, or a misspelling of that key.";
+        let fix = "If the cluster may sleep, remove that tag.";
+        return input.noop().report(input.outcome(reason::KEEP_FORBIDS_RESIZE, message).with_fix(fix));
+    }
+    let state = PoolsState {
+        sleep: Some(Sleep { is_manual: true, ..Sleep::new(now, now) }),
+        hold_until: None,
+        // The command is a later decision than the present `remediator:awake-until`.
+        awake_until: calendar.awake_until.map(|until| SeenAwakeUntil { until, is_ignored: true }),
+        wake_at: Calendar { awake_until: None, ..calendar.clone() }.next_opening(now),
+        ..commanded(input, &calendar)
+    };
+    state.store(now)
+}
+
+/// Deletes the state of a cluster that no longer exists.
+pub fn cluster_gone(state: &PoolsState, now: Timestamp) -> Plan<PoolsState> {
+    let entries = state.limited.values().flat_map(|pool| &pool.entries);
+    let plan = entries.fold(Plan::new(None), |plan, id| plan.update_change(id, ChangeEvent::InstancesBack(now)));
+    let not_made = || ChangeEvent::NotMade("the cluster was deleted".to_owned());
+    state.attempts.values().fold(plan, |plan, attempt| plan.update_change(&attempt.change, not_made()))
+}
