@@ -25,6 +25,8 @@ Parameters:
   Grace: {Description: 'The time between the notice about an orphaned volume and its snapshot. By default, the hub''s.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,4}d|[0-9]{1,5}[smh])?$', ConstraintDescription: 'must be a duration such as 90m, 12h or 7d'}
   SnapshotRetention: {Description: 'How long the snapshot is kept after its volume is deleted. By default, the hub''s.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,4}d|[0-9]{1,5}[smh])?$', ConstraintDescription: 'must be a duration such as 90m, 12h or 7d'}
   MaxDeletesPerDay: {Description: 'The maximum number of volumes that are deleted in a UTC day, in each region. By default, the hub''s.', Type: String, Default: '', AllowedPattern: '^([0-9]{1,9})?$', ConstraintDescription: 'must be a whole number, 0 or more'}
+  Email: {Description: An email address for this account's notices. AWS sends a confirmation link to it., Type: String, Default: '', AllowedPattern: '^([^@ ]+@[^@ ]+)?$'}
+  ExistingTopicArn: {Description: A standard SNS topic in the hub's region for this account's notices., Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]{1,200})?$'}
   PassableRoleArns: {Description: The instance roles of the groups that the launches function may repair. The account may be *., Type: CommaDelimitedList, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::([0-9]{12}|[*]):role/.+)?$'}
   ReaderPrincipalArn: {Description: 'The roles in the hub''s account that may assume a read-only role, for scan and explain. It may contain *.', Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
   OperatorPrincipalArn: {Description: 'The roles in the hub''s account that may assume a role for undo, wake and sleep. It may contain *.', Type: String, Default: '', AllowedPattern: '^(arn:[a-z-]+:iam::[0-9]{12}:role/.+)?$'}
@@ -58,6 +60,9 @@ Conditions:
   CreatesLaunchesRole: !And [{Condition: CreatesRoles}, {Condition: HasLaunches}]
   EnforcesLaunches: !Equals [{Ref: LaunchesMode}, enforce]
   CreatesRoles: !Equals [{Ref: 'AWS::Region'}, {Ref: HubRegion}]
+  Subscribes: !And [{Condition: CreatesRoles}, !Not [!Equals [{Ref: Email}, '']]]
+  CreatesTopic: !And [{Condition: Subscribes}, !Equals [{Ref: ExistingTopicArn}, '']]
+  HasTopic: !Or [{Condition: Subscribes}, !And [{Condition: CreatesRoles}, !Not [!Equals [{Ref: ExistingTopicArn}, '']]]]
   CreatesReadOnlyRole: !And [{Condition: CreatesRoles}, !Not [!Equals [{Ref: ReaderPrincipalArn}, '']]]
   CreatesOperatorRole: !And [{Condition: CreatesRoles}, !Not [!Equals [{Ref: OperatorPrincipalArn}, '']]]
   CreatesFilesystemDocument: !And [{Condition: GrowsFilesystems}, {Condition: HasVolumes}]
@@ -81,6 +86,8 @@ Resources:
         Version: '2012-10-17'
         Statement:
         - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/capacity/*'}}}
+      ManagedPolicyArns:
+      - !If [HasTopic, {Ref: NoticesPolicy}, {Ref: 'AWS::NoValue'}]
       Policies:
       - PolicyName: mode
         PolicyDocument:
@@ -107,6 +114,8 @@ Resources:
       Tags:
       - Key: remediator:mode
         Value: {Ref: CapacityMode}
+      - Key: remediator:topic
+        Value: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   CapacityRejectionsRule:
     Type: AWS::Events::Rule
     Condition: HasCapacity
@@ -125,6 +134,8 @@ Resources:
         Version: '2012-10-17'
         Statement:
         - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/volumes/*'}}}
+      ManagedPolicyArns:
+      - !If [HasTopic, {Ref: NoticesPolicy}, {Ref: 'AWS::NoValue'}]
       Policies:
       - PolicyName: mode
         PolicyDocument:
@@ -172,6 +183,8 @@ Resources:
       Tags:
       - Key: remediator:mode
         Value: {Ref: VolumesMode}
+      - Key: remediator:topic
+        Value: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
       - Key: remediator:grace
         Value: {Ref: Grace}
       - Key: remediator:snapshot-retention
@@ -238,6 +251,8 @@ Resources:
         Version: '2012-10-17'
         Statement:
         - {Effect: Allow, Principal: {AWS: !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:root'}, Action: 'sts:AssumeRole', Condition: {ArnLike: {'aws:PrincipalArn': !Sub 'arn:${AWS::Partition}:iam::${HubAccountId}:role/${Name}/hub/launches/*'}}}
+      ManagedPolicyArns:
+      - !If [HasTopic, {Ref: NoticesPolicy}, {Ref: 'AWS::NoValue'}]
       Policies:
       - PolicyName: mode
         PolicyDocument:
@@ -268,6 +283,8 @@ Resources:
       Tags:
       - Key: remediator:mode
         Value: {Ref: LaunchesMode}
+      - Key: remediator:topic
+        Value: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
   LaunchesFailuresRule:
     Type: AWS::Events::Rule
     Condition: HasLaunches
@@ -417,6 +434,29 @@ Resources:
                 "${result}: $($_.Exception.Message -replace "\s+", " ")"
                 throw
               }
+  Notices:
+    Type: AWS::SNS::Topic
+    Condition: CreatesTopic
+    Properties:
+      TopicName: !Sub '${Name}-member-notices'
+      KmsMasterKeyId: alias/aws/sns
+  EmailSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: Subscribes
+    Properties:
+      TopicArn: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]
+      Protocol: email
+      Endpoint: {Ref: Email}
+  NoticesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasTopic
+    Properties:
+      ManagedPolicyName: !Sub '${Name}-member-notices'
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+        - {Sid: SendNotices, Effect: Allow, Action: 'sns:Publish', Resource: !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}
+        - {Sid: EncryptNotices, Effect: Allow, Action: ['kms:Decrypt', 'kms:GenerateDataKey*'], Resource: '*', Condition: {StringEquals: {'kms:EncryptionContext:aws:sns:topicArn': !If [CreatesTopic, {Ref: Notices}, {Ref: ExistingTopicArn}]}}}
   EventsRole:
     Type: AWS::IAM::Role
     Condition: CreatesRoles
@@ -450,7 +490,7 @@ Resources:
           Statement:
           - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
           - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
-          - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
+          - {Sid: ReadForCommands, Effect: Allow, Action: ['cloudwatch:GetMetricData', 'ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
           - {Sid: DescribeTrails, Effect: Allow, Action: ['cloudtrail:DescribeTrails', 'cloudtrail:GetEventSelectors', 'cloudtrail:GetTrailStatus'], Resource: '*'}
           - {Sid: DescribeMember, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'iam:ListRoleTags'], Resource: [!Sub 'arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/${Name}-member-*', !Sub 'arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${Name}-member-*']}
   TeamPolicy:
@@ -464,13 +504,13 @@ Resources:
         Statement:
         - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
         - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
-        - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
+        - {Sid: ReadForCommands, Effect: Allow, Action: ['cloudwatch:GetMetricData', 'ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
         - {Sid: ResizeGroups, Effect: Allow, Action: ['autoscaling:UpdateAutoScalingGroup', 'eks:UpdateNodegroupConfig'], Resource: [!Sub 'arn:${AWS::Partition}:autoscaling:*:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', !Sub 'arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*']}
         - {Sid: RestoreVolumes, Effect: Allow, Action: ['ec2:CreateVolume', 'ec2:ModifyVolume', 'ec2:RestoreVolumeFromRecycleBin'], Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'}
         - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*', Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
         - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
         - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
-        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringLike': {'aws:TagKeys': ['*?emediator:?leanup*', '*REMEDIATOR:CLEANUP*', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
         - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*', !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*'], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:keep']}}}
         - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
         - !If [PassesRoles, {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:*:*', !Sub 'arn:${AWS::Partition}:license-manager:*:*:license-configuration:*', !Sub 'arn:${AWS::Partition}:resource-groups:*:*:group/*']}, {Ref: 'AWS::NoValue'}]
@@ -513,7 +553,7 @@ Resources:
           Statement:
           - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
           - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
-          - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
+          - {Sid: ReadForCommands, Effect: Allow, Action: ['cloudwatch:GetMetricData', 'ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
           - {Sid: CreateTagged, Effect: Allow, Action: ['ec2:CreateLaunchTemplate', 'ec2:CreateVolume', 'ec2:RunInstances'], Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:launch-template/*', !Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:volume/*'], Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
           - {Sid: CreateTaggedSnapshots, Effect: Allow, Action: 'ec2:CreateSnapshot', Resource: !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*', Condition: {StringEquals: {'aws:RequestTag/remediator-verify': {Ref: Name}}}}
           - {Sid: TagAtCreation, Effect: Allow, Action: 'ec2:CreateTags', Resource: [!Sub 'arn:${AWS::Partition}:ec2:*:${AWS::AccountId}:*', !Sub 'arn:${AWS::Partition}:ec2:*::snapshot/*'], Condition: {StringEquals: {'ec2:CreateAction': [CreateLaunchTemplate, CreateSnapshot, CreateVolume, RunInstances]}}}

@@ -52,6 +52,8 @@ Parameters:
   ReservedConcurrency: {Description: The maximum number of concurrent invocations of each function. By default there is no limit., Type: String, Default: '', AllowedPattern: '^([1-9][0-9]{0,3})?$', ConstraintDescription: must be a whole number from 1 to 9999}
   SubnetIds: {Description: 'Subnets for the volumes function, to reach private Kubernetes endpoints. They also need a route to AWS''s APIs.', Type: CommaDelimitedList, Default: '', AllowedPattern: '^(subnet-[0-9a-f]+)?$', ConstraintDescription: 'must be subnet ids, separated by commas'}
   SecurityGroupIds: {Description: Security groups for the volumes function. Required with subnets., Type: CommaDelimitedList, Default: '', AllowedPattern: '^(sg-[0-9a-f]+)?$', ConstraintDescription: 'must be security group ids, separated by commas'}
+  CapacitySubnetIds: {Description: 'Subnets for the capacity function, to reach private Kubernetes endpoints. They also need a route to AWS''s APIs.', Type: CommaDelimitedList, Default: '', AllowedPattern: '^(subnet-[0-9a-f]+)?$', ConstraintDescription: 'must be subnet ids, separated by commas'}
+  CapacitySecurityGroupIds: {Description: Security groups for the capacity function. Required with subnets., Type: CommaDelimitedList, Default: '', AllowedPattern: '^(sg-[0-9a-f]+)?$', ConstraintDescription: 'must be security group ids, separated by commas'}
   Architecture:
     Description: The processor architecture of the zips.
     Type: String
@@ -96,6 +98,10 @@ Rules:
     Assertions:
     - AssertDescription: TeamAccess needs OrganizationId and no ExistingTable, because CloudFormation sets a policy only on a table of the stack.
       Assert: !And [!Not [!Equals [{Ref: OrganizationId}, '']], !Equals [{Ref: ExistingTable}, '']]
+  CapacitySubnetsAndSecurityGroupsTogether:
+    Assertions:
+    - AssertDescription: Set both CapacitySubnetIds and CapacitySecurityGroupIds, or neither.
+      Assert: !Or [!And [{'Fn::Contains': [{Ref: CapacitySubnetIds}, '']}, {'Fn::Contains': [{Ref: CapacitySecurityGroupIds}, '']}], !And [!Not [{'Fn::Contains': [{Ref: CapacitySubnetIds}, '']}], !Not [{'Fn::Contains': [{Ref: CapacitySecurityGroupIds}, '']}]]]
   HubConcurrency:
     RuleCondition: !And [!Not [!Equals [{Ref: OrganizationId}, '']], !Not [!Equals [{Ref: ReservedConcurrency}, '']]]
     Assertions:
@@ -135,6 +141,7 @@ Conditions:
   HasBoundary: !Not [!Equals [{Ref: PermissionsBoundaryArn}, '']]
   TerminatesKarpenterNodes: !Equals [{Ref: KarpenterTermination}, 'true']
   HasVpc: !Not [!Equals [{'Fn::Join': ['', {Ref: SubnetIds}]}, '']]
+  HasCapacityVpc: !Not [!Equals [{'Fn::Join': ['', {Ref: CapacitySubnetIds}]}, '']]
   PassesRoles: !Not [!Equals [{'Fn::Join': ['', {Ref: PassableRoleArns}]}, '']]
 Globals:
   Function:
@@ -197,6 +204,7 @@ Resources:
               Arn: !GetAtt [DeadLetters, Arn]
             Pattern: {source: [aws.eks], detail-type: [AWS API Call via CloudTrail], detail: {eventName: [UpdateNodegroupConfig], errorCode: [InvalidParameterException]}}
       Description: Repairs rejected node group updates, and stops and starts groups on a schedule
+      VpcConfig: !If [HasCapacityVpc, {SubnetIds: {Ref: CapacitySubnetIds}, SecurityGroupIds: {Ref: CapacitySecurityGroupIds}}, {Ref: 'AWS::NoValue'}]
   CapacityLogs:
     Type: AWS::Logs::LogGroup
     Condition: HasCapacity
@@ -246,6 +254,15 @@ Resources:
             - {Sid: DenyKeptResources, Effect: Deny, Action: ['autoscaling:UpdateAutoScalingGroup', 'ec2:TerminateInstances', 'eks:UpdateNodegroupConfig'], Resource: '*', Condition: {'Null': {'aws:ResourceTag/remediator:keep': 'false'}}}
             - {Sid: DenyManagedNodeGroupAsgs, Effect: Deny, Action: 'autoscaling:*', Resource: !Sub 'arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*', Condition: {'Null': {'aws:ResourceTag/eks:nodegroup-name': 'false'}}}
             - !If [TerminatesKarpenterNodes, {Sid: TerminateKarpenterNodes, Effect: Allow, Action: 'ec2:TerminateInstances', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*', Condition: {'Null': {'aws:ResourceTag/karpenter.sh/nodepool': 'false'}}}, {Ref: 'AWS::NoValue'}]
+        - {Ref: 'AWS::NoValue'}
+      - Fn::If:
+        - HasCapacityVpc
+        - PolicyName: vpc
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+            - {Sid: ManageNetworkInterfaces, Effect: Allow, Action: ['ec2:AssignPrivateIpAddresses', 'ec2:CreateNetworkInterface', 'ec2:DeleteNetworkInterface', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets', 'ec2:UnassignPrivateIpAddresses'], Resource: '*'}
+            - {Sid: DenyNetworkInterfacesToFunctionCode, Effect: Deny, Action: ['ec2:AssignPrivateIpAddresses', 'ec2:CreateNetworkInterface', 'ec2:DeleteNetworkInterface', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets', 'ec2:UnassignPrivateIpAddresses'], Resource: '*', Condition: {'Null': {'lambda:SourceFunctionArn': 'false'}}}
         - {Ref: 'AWS::NoValue'}
   CapacityFailedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -963,7 +980,7 @@ Resources:
         Statement:
         - {Sid: ReadPublicImageParameters, Effect: Allow, Action: 'ssm:GetParameters', Resource: !Sub 'arn:${AWS::Partition}:ssm:*::parameter/aws/service/*'}
         - {Sid: Observe, Effect: Allow, Action: ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeLaunchConfigurations', 'autoscaling:DescribeScalingActivities', 'autoscaling:DescribeScheduledActions', 'cloudtrail:LookupEvents', 'ec2:DescribeImages', 'ec2:DescribeInstanceTypeOfferings', 'ec2:DescribeInstanceTypes', 'ec2:DescribeInstances', 'ec2:DescribeLaunchTemplateVersions', 'ec2:DescribeSnapshots', 'ec2:DescribeSubnets', 'ec2:DescribeVolumes', 'ec2:DescribeVolumesModifications', 'ec2:ListVolumesInRecycleBin', 'eks:DescribeCluster', 'eks:DescribeNodegroup', 'eks:DescribeUpdate', 'eks:ListClusters', 'eks:ListFargateProfiles', 'eks:ListNodegroups', 'eks:ListUpdates', 'iam:GetInstanceProfile', 'pricing:GetProducts', 'rbin:GetRule', 'rbin:ListRules'], Resource: '*'}
-        - {Sid: ReadForCommands, Effect: Allow, Action: ['ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
+        - {Sid: ReadForCommands, Effect: Allow, Action: ['cloudwatch:GetMetricData', 'ec2:DescribeAvailabilityZones', 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeRegions', 'ec2:DescribeLaunchTemplates'], Resource: '*'}
         - {Sid: ReadRecords, Effect: Allow, Action: ['dynamodb:BatchGetItem', 'dynamodb:GetItem', 'dynamodb:Query'], Resource: !Sub ['arn:${AWS::Partition}:dynamodb:*:${AWS::AccountId}:table/${table}', {table: !If [CreatesTable, {Ref: Table}, {Ref: ExistingTable}]}]}
         - {Sid: DescribeTrails, Effect: Allow, Action: ['cloudtrail:DescribeTrails', 'cloudtrail:GetEventSelectors', 'cloudtrail:GetTrailStatus'], Resource: '*'}
         - {Sid: DescribeDeployment, Effect: Allow, Action: ['events:DescribeRule', 'events:ListTargetsByRule', 'scheduler:GetSchedule', 'sns:ListSubscriptionsByTopic', 'sqs:GetQueueAttributes', 'sqs:GetQueueUrl'], Resource: [!Sub 'arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/${Name}-*', !Sub 'arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/default/${Name}-*', !Sub 'arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${Name}-notices', !GetAtt [DeadLetters, Arn]]}
@@ -985,7 +1002,7 @@ Resources:
         - {Sid: UseOwnSnapshots, Effect: Allow, Action: 'ec2:CreateVolume', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*', Condition: {'Null': {'aws:ResourceTag/remediator:snapshot': 'false'}}}
         - {Sid: TagRestoredVolumes, Effect: Allow, Action: 'ec2:CreateTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', Condition: {StringEquals: {'ec2:CreateAction': CreateVolume}}}
         - {Sid: EncryptVolumes, Effect: Allow, Action: ['kms:CreateGrant', 'kms:Decrypt', 'kms:DescribeKey', 'kms:GenerateDataKeyWithoutPlaintext', 'kms:ReEncrypt*'], Resource: '*', Condition: {StringLike: {'kms:ViaService': ec2.*}}}
-        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEqualsIgnoreCase': {'aws:TagKeys': ['remediator:cleanup', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
+        - {Sid: RemoveOptIn, Effect: Allow, Action: 'ec2:DeleteTags', Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringLike': {'aws:TagKeys': ['*?emediator:?leanup*', '*REMEDIATOR:CLEANUP*', 'remediator:recycle']}, StringNotEqualsIgnoreCase: {'aws:ResourceTag/remediator:cleanup': ['false', 'no', 'off', '0', with-instance]}}}
         - {Sid: AddKeepTag, Effect: Allow, Action: 'ec2:CreateTags', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'], Condition: {'Null': {'aws:TagKeys': 'false'}, 'ForAllValues:StringEquals': {'aws:TagKeys': ['remediator:keep']}}}
         - {Sid: UnsetDeleteOnTermination, Effect: Allow, Action: 'ec2:ModifyInstanceAttribute', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*', !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:volume/*'], Condition: {StringNotEqualsIgnoreCase: {'ec2:Attribute': [disableApiStop, disableApiTermination, instanceInitiatedShutdownBehavior, instanceType, kernel, ramdisk, sourceDestCheck, userData]}}}
         - !If [PassesRoles, {Sid: UseTemplates, Effect: Allow, Action: 'ec2:RunInstances', Resource: [!Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}:*:*', !Sub 'arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*', !Sub 'arn:${AWS::Partition}:resource-groups:${AWS::Region}:*:group/*']}, {Ref: 'AWS::NoValue'}]
@@ -1203,6 +1220,10 @@ Outputs:
     Condition: HasLaunches
     Description: The launches function.
     Value: !GetAtt [LaunchesFunction, Arn]
+  CapacityRoleArn:
+    Condition: HasCapacity
+    Description: The role of the capacity function, for EKS access entries.
+    Value: !GetAtt [CapacityRole, Arn]
   VolumesRoleArn:
     Condition: HasVolumes
     Description: The role of the volumes function, for EKS access entries.

@@ -35,7 +35,9 @@ def test_a_member_role_allows_every_call_made_with_it(
     mode: str,
 ) -> None:
     name = f"remediator-member-{job}"
-    system = MemberStack(**{f"{job}_mode": mode}, existing_topic_arn=TOPIC, filesystem_growth=True).system()
+    system = MemberStack(
+        **{f"{job}_mode": mode}, existing_topic_arn=TOPIC, filesystem_growth=True
+    ).system()
     notices = system["policy"]["remediator-member-notices"]["statements"]
     policy = Policy([*system["role"][name]["statements"], *notices])
     made = [
