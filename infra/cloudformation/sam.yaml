@@ -228,11 +228,6 @@ Rules:
         Assert: !Or
           - !And [Fn::Contains: [!Ref CapacitySubnetIds, ""], Fn::Contains: [!Ref CapacitySecurityGroupIds, ""]]
           - !And [!Not [Fn::Contains: [!Ref CapacitySubnetIds, ""]], !Not [Fn::Contains: [!Ref CapacitySecurityGroupIds, ""]]]
-  TeamAccessNeedsOwnTable:
-    RuleCondition: !Equals [!Ref TeamAccess, "true"]
-    Assertions:
-      - AssertDescription: TeamAccess needs OrganizationId and no ExistingTable, because CloudFormation sets a policy only on a table of the stack.
-        Assert: !And [!Not [!Equals [!Ref OrganizationId, ""]], !Equals [!Ref ExistingTable, ""]]
   HubConcurrency:
     RuleCondition: !And [!Not [!Equals [!Ref OrganizationId, ""]], !Not [!Equals [!Ref ReservedConcurrency, ""]]]
     Assertions:

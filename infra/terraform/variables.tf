@@ -227,6 +227,11 @@ variable "team_access" {
     condition     = var.organization_id != null || !var.team_access
     error_message = "team_access needs organization_id."
   }
+
+  validation {
+    condition     = !var.team_access || coalesce(var.existing_table, var.name) == var.name
+    error_message = "With team_access, existing_table must equal name, because the members' policies name that table."
+  }
 }
 
 variable "exclude_accounts" {

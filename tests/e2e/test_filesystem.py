@@ -53,6 +53,7 @@ def test_the_document_grows_a_real_file_system_and_the_notice_has_its_size(
     assert ("The file system now has 2.0 GiB" in notice, "sudo" in notice) == (True, False)
     assert history(sandbox) == [("grow-volume", "done"), ("grow-filesystem", "done")]
     assert sandbox.stored("resize") == []
+    assert "grow-filesystem" not in sandbox.cli("undo", disk.volume).stdout
 
 
 def test_a_size_tag_alone_runs_nothing_and_the_emailed_script_works(
@@ -78,7 +79,7 @@ def test_on_xen_only_the_emailed_script_can_find_the_disk(
     image.resize(disk.size)
     deliver(sandbox, **ENABLED)
     sandbox.ssm.run_commands()
-    assert deliver(sandbox, **ENABLED).reasons[-1] == "filesystem-unsupported"
+    assert deliver(sandbox, **ENABLED).reasons[-1] == "filesystem-failed"
     # No loop device has a Xen name, so the listing of disks is imitated.
     xen = f"""ln -s $DISK /dev/{name}; mkdir /run/bin; PATH=/run/bin:$PATH
         printf '#!/bin/sh\\n%s "$@" | sed s,$DISK,/dev/{name},\\n' $(command -v lsblk) >/run/bin/new

@@ -160,7 +160,16 @@ def test_a_hub_drains_a_members_cluster_and_restores_it_when_the_member_leaves(
     assert karpenter.instances() == []
     assert f"# Use credentials for account {member.id}" in sandbox.cli("doctor", "--all").stdout
 
+    # While the cluster refuses the hub, the account must not look as if it could be removed.
     hub.function.env["REMEDIATOR_ACCOUNTS"] = sandbox.organization.add_unit()
+    access = karpenter.cluster.access.pop(member_role("capacity"))
+    sandbox.clock.advance(minutes=5)
+    hub.sweep()
+    assert "asleep-not-served" in sandbox.notices()[-1].email
+    refused = cli(sandbox, "forget", "--account", member.id)
+    assert (refused.code, refused.reasons) == (1, ["asleep-not-served"])
+
+    karpenter.cluster.access[member_role("capacity")] = access
     sandbox.clock.advance(minutes=5)
     hub.sweep()
     assert karpenter.specs() == {"default": LIMITS}

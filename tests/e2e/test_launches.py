@@ -51,7 +51,7 @@ def test_the_edit_in_an_untagged_groups_notice_is_all_that_it_needs(sandbox: San
     assert sandbox.function("capacity").sweep().outcomes == []
     (notice,) = sandbox.notices()
     assert "m3.medium is not offered in us-east-1d" in notice.email
-    kops.update(sandbox, "web", template, kops.printed_spec(run.outcome()["fix"]))
+    kops.update(sandbox.home, "web", template, kops.printed_spec(run.outcome()["fix"]))
     assert running(asg) == [("c4.large", ZONE)]
     assert sandbox.function("launches").sweep().outcomes == []
 

@@ -27,12 +27,17 @@ def test_gp2_becomes_a_gp3_that_is_no_slower_and_undo_restores_it(sandbox: Sandb
     assert (sweep(sandbox).reasons, volume["VolumeType"]) == (["settings-overridden"], "gp2")
     assert history(sandbox) == [("modify-volume", "undone"), ("undo-modify-volume", "done")]
 
+    # A typo in another tag of the device, and its correction, do not repeat the change.
+    for size, reason in (("2 tera", "bad-tag"), ("2000", "settings-overridden")):
+        sandbox.make.tag(disk.instance, {SIZE: size})
+        assert sweep(sandbox).reasons == [reason]
+
 
 def test_the_cost_limit_uses_the_regions_prices_and_can_be_raised(sandbox: Sandbox) -> None:
     sandbox.home.pricing.factors["us-east-1"] = 2
     disk = Disk.make(sandbox, {SIZE: "16", TYPE: "io2", "remediator:iops:sdf": "1000"})
     run = sweep(sandbox)
-    assert (run.verdicts, run.calls.writes) == ([("needs-person", "cost-over-cap")], [])
+    assert (run.verdicts, run.calls.writes) == ([("needs-person", "size-over-cap")], [])
     assert "REMEDIATOR_MAX_MONTHLY_COST_ADDED_PER_DAY to 132" in run.outcome()["fix"]
     run = sweep(sandbox, max_monthly_cost_added_per_day=132)
     request = {"VolumeId": disk.volume, "Size": 16, "VolumeType": "io2", "Iops": 1000}

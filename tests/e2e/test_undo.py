@@ -8,6 +8,7 @@ import pytest
 
 from e2e.helpers.undo import delete, settings
 from sandbox import Json, Sandbox
+from sandbox.calls import Caller
 from sandbox.programs import ROOT
 
 FIXTURES = ROOT / "crates/core/tests/fixtures"
@@ -106,6 +107,22 @@ def test_undo_by_change_and_by_snapshot_make_one_volume(sandbox: Sandbox, order:
     ]
     (new,) = sandbox.ebs.volumes
     assert [(run.code, new in run.stdout) for run in runs] == [(0, True)] * 2
+
+
+def test_a_volume_restored_by_its_snapshot_stays_when_a_tool_tags_it_again(
+    sandbox: Sandbox,
+) -> None:
+    delete(sandbox, recycle_bin=False)
+    assert sandbox.cli("undo", *sandbox.snapshots.all, "--yes").code == 0
+    (new,) = sandbox.ebs.volumes
+    sandbox.clock.advance(hours=1)
+    tags = [{"Key": "remediator:cleanup", "Value": "true"}]
+    terraform = Caller("Terraform/1.9.0", "pipeline", "apply")
+    sandbox.call("ec2:CreateTags", terraform, Resources=[new], Tags=tags)
+    for _ in range(3):
+        sandbox.clock.advance(days=8)
+        sandbox.function("volumes").sweep()
+    assert sandbox.snapshots.of(new) == []
 
 
 @pytest.mark.parametrize("minutes", [6, -6], ids=["ahead", "behind"])

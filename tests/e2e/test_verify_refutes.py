@@ -211,7 +211,7 @@ def test_only_a_safety_assumption_says_not_to_enforce(
 @pytest.mark.parametrize(
     ("output", "result", "evidence"),
     [
-        ("unchanged: no disk has the serial number", "refuted", "filesystem-unsupported"),
+        ("unchanged: no disk has the serial number", "refuted", "filesystem-failed"),
         (f"grown: type=xfs filesystem_bytes=9 disk_bytes={9 << 30}", "refuted", "only 9 bytes"),
         (None, "not-checked", "did not register with Systems Manager"),
     ],

@@ -121,6 +121,16 @@ def test_a_team_restores_its_volume_and_the_refusal_lasts(sandbox: Sandbox) -> N
     assert (list(region.ebs.volumes), sandbox.stored("restored")) == ([restored], [])
 
 
+def test_the_operator_can_lift_a_teams_pause_that_cannot_be_read(sandbox: Sandbox) -> None:
+    hub, [team] = organization(sandbox, "capacity", 1, team_access=True)
+    hub.sweep()
+    as_team(sandbox, team, "pause", "--job", "capacity")
+    [item] = (it for it in sandbox.records() if it["pk"]["S"].endswith(f"{team.id}#all#pause"))
+    sandbox.client("dynamodb").put_item(TableName=sandbox.table, Item=item | {"data": {"S": "?"}})
+    run = cli(sandbox, "resume", "--job", "capacity", "--account", team.id, "--team")
+    assert run.verdicts == [("done", "pause-lifted")]
+
+
 def test_a_forged_entry_is_not_taken_for_another_accounts(sandbox: Sandbox) -> None:
     hub, (forger, victim) = organization(sandbox, "volumes", team_access=True, recycle_bin_days=0)
     sandbox.make_in(REGION, victim.id).volume(tags=CLEANUP)

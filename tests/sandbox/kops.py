@@ -5,7 +5,8 @@ import textwrap
 
 import yaml
 
-from sandbox import Json, Sandbox
+from sandbox import Json
+from sandbox.region import Region
 
 
 def printed_spec(fix: str) -> Json:
@@ -14,15 +15,15 @@ def printed_spec(fix: str) -> Json:
     return dict(yaml.safe_load(textwrap.dedent(edit))["spec"])
 
 
-def update(sandbox: Sandbox, name: str, template: str, spec: Json) -> None:
+def update(region: Region, name: str, template: str, spec: Json) -> None:
     """Gives the group the type, the sizes and the labels of `spec`, and removes its overrides."""
-    sandbox.call(
+    region.call(
         "ec2:CreateLaunchTemplateVersion",
         LaunchTemplateId=template,
         SourceVersion="1",
         LaunchTemplateData={"InstanceType": spec["machineType"]},
     )
-    sandbox.call(
+    region.call(
         "autoscaling:UpdateAutoScalingGroup",
         AutoScalingGroupName=name,
         LaunchTemplate={"LaunchTemplateId": template, "Version": "$Latest"},
@@ -31,4 +32,4 @@ def update(sandbox: Sandbox, name: str, template: str, spec: Json) -> None:
     )
     group = {"ResourceId": name, "ResourceType": "auto-scaling-group", "PropagateAtLaunch": True}
     for key, value in spec.get("cloudLabels", {}).items():
-        sandbox.call("autoscaling:CreateOrUpdateTags", Tags=[group | {"Key": key, "Value": value}])
+        region.call("autoscaling:CreateOrUpdateTags", Tags=[group | {"Key": key, "Value": value}])

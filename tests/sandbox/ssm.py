@@ -90,6 +90,7 @@ class SystemsManager(Service):
             "CommandId": command_id,
             "InstanceId": instance_id,
             "DocumentName": params["DocumentName"],
+            "Comment": params.get("Comment", ""),
             "PluginName": step["name"],
             "Status": "Pending",
             "Script": re.sub(r"\{\{ *(\w+) *\}\}", lambda name: values[name[1]][0], script),

@@ -129,7 +129,7 @@ pub fn describe(job: Job, Pause { since, by, why }: &Pause) -> String {
     format!("The {job} function has been paused since {} by {by}{why}.", format_time(*since))
 }
 
-/// The sleeping groups of an account and region that is served.
+/// The sleeping groups and the limited NodePools of an account and region that is served.
 pub async fn asleep(session: &Session, is_paused: bool) -> Vec<Outcome> {
     let outcome = |SleepingGroup { arn, since, min, desired, wake_at }| {
         let when = match wake_at {
@@ -140,21 +140,24 @@ pub async fn asleep(session: &Session, is_paused: bool) -> Vec<Outcome> {
         let message = format!("Asleep since {}. It wakes to min {min}, desired {desired}{when}.", format_time(since));
         Outcome::new(Job::Capacity, arn, ASLEEP, message)
     };
-    sleeping_groups(session, outcome).await
+    let mut pools = pools::limited(&session.store(Job::Capacity), &session.scope, Timestamp::now()).await;
+    for limited in pools.iter_mut().filter(|it| is_paused && it.reason == ASLEEP) {
+        limited.message += " The limit is not lifted while capacity is paused.";
+    }
+    [sleeping_groups(session, outcome).await, for_reader(session, pools)].concat()
 }
 
-/// The sleeping groups of an account and region that the hub no longer serves.
+/// The sleeping groups and the limited NodePools of an account and region that the hub no longer serves.
 pub async fn left_asleep(member: &Session) -> Vec<Outcome> {
-    sleeping_groups(member, |it| messages::asleep_not_served(&member.scope, &it.arn, it.since, it.min, it.desired))
-        .await
+    let outcome = |it: SleepingGroup| messages::asleep_not_served(&member.scope, &it.arn, it.since, it.min, it.desired);
+    let pools = pools::not_served(&member.store(Job::Capacity), &member.scope).await;
+    [sleeping_groups(member, outcome).await, for_reader(member, pools)].concat()
 }
 
-/// Also lists the limited NodePools.
 async fn sleeping_groups(session: &Session, outcome: impl Fn(SleepingGroup) -> Outcome) -> Vec<Outcome> {
     let groups = capacity::asleep(&session.store(Job::Capacity)).await.unwrap_or_else(|error| vec![Err(error)]);
     let failure = |error: Error| error.outcome(Job::Capacity, &session.scope.account_arn());
-    let pools = pools::limited(&session.store(Job::Capacity), &session.scope, Timestamp::now()).await;
-    groups.into_iter().map(|group| group.map_or_else(failure, &outcome)).chain(for_reader(session, pools)).collect()
+    groups.into_iter().map(|group| group.map_or_else(failure, &outcome)).collect()
 }
 
 /// Whether the `capacity` function has its rights in each cluster that it drains.

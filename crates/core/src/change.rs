@@ -162,13 +162,16 @@ impl Change {
         }
     }
 
-    /// Whether `undo RESOURCE` may choose the entry: it was not cancelled, and is neither itself a reversal, nor about
-    /// a whole cluster or the table.
+    /// Whether `undo RESOURCE` may choose the entry: it was not cancelled, and is neither itself a reversal, nor a
+    /// step that only follows another change, nor about a whole cluster or the table.
     pub fn is_undo_target(&self) -> bool {
         let is_reversal = self.cause.starts_with("remediator undo")
             || ["undo-", "restore-", "unset-"].iter().any(|prefix| self.action.starts_with(prefix));
         let is_general = [":cluster/", ":table/"].iter().any(|kind| self.resource.contains(kind));
-        self.state != ChangeState::Failed && self.action != "hold" && !is_reversal && !is_general
+        self.state != ChangeState::Failed
+            && !["hold", "grow-filesystem"].contains(&&*self.action)
+            && !is_reversal
+            && !is_general
     }
 
     /// The entry after an event, or `None` if the event changes nothing. These are the only allowed transitions.

@@ -162,6 +162,13 @@ fn karpenters_nodes_count_once_from_their_end_until_the_wake() {
 }
 
 #[test]
+fn drained_nodes_have_the_tags_of_a_cluster_that_has_no_group() {
+    let nodes = json!([{"id": "i-1", "type": "m5.large", "ended_at": time("02-01T01:00")}]);
+    let drain = karpenter("02-01T00:00", json!({"cluster_tags": {"Team": "search"}}), json!({"instances": nodes}));
+    assert_eq!(sleeps(&[drain], &live(1, None), time(NOW))[0].tag("Team"), Some("search"));
+}
+
+#[test]
 fn a_forecast_is_for_an_average_month_and_is_no_saving() {
     let items: Vec<_> = live(1, None).groups.values().map(|group| group.planned_sleeps("here", 84.0)).collect();
     let forecast = Forecast::new(&Vec::from_iter(&items), &prices());

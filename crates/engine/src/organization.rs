@@ -2,7 +2,7 @@
 //!
 //! These steps use only the hub's table and topic, so they also work when the member's role does not.
 
-use remediator_core::capacity::pools::PoolsState;
+use remediator_core::capacity::pools::{PoolsState, left_limited};
 use remediator_core::capacity::{GroupState, wake_overdue};
 use remediator_core::organization::member::{MISSED_SWEEPS, Membership};
 use remediator_core::organization::messages;
@@ -96,6 +96,10 @@ pub async fn report_sleeping_groups(ctx: &Context<'_, impl Platform>, membership
             continue;
         };
         has_wakes |= state.wake_at() > Some(ctx.now() - time::days(1));
+        if let Some(outcome) = left_limited(&arn, &ctx.scope.region, &state).filter(|_| membership == Membership::Left)
+        {
+            ctx.notify(outcome, NOT_SERVED_SUBJECT, &state.wake_at().unwrap_or_default().to_string()).await?;
+        }
         report_overdue(ctx, &arn).await?;
     }
     Ok(has_wakes)

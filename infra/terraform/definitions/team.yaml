@@ -1,8 +1,8 @@
 # What a member account may do with its hub's table. ${caller_account} is the account of the request's credentials.
 #
 # A caller can put any data into a record that it may write. So it may write only records that make the hub do no more
-# than operator.yaml allows the caller itself. Those that lead to a deletion, count a daily limit, or hold the settings
-# or a notice's text are left out. So is every pause but the account's own.
+# than the caller's own `scale`, `sleep` and `undo` do. Those that lead to the deletion of a volume or a snapshot, count a
+# daily limit, or hold the settings or a notice's text are left out. So is every pause but the account's own.
 
 # The table's resource policy. In the hub's own account it would need no other permission, so that account is left out.
 table:

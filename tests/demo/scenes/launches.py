@@ -35,7 +35,9 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
 
     say.step("The author adds only the tag. The next sweep repairs the group.")
     spec = {"machineType": "m3.medium", "minSize": 2, "maxSize": 2}
-    kops.update(sandbox, NAME, template, spec | {"cloudLabels": {"remediator:launch": "repair"}})
+    kops.update(
+        sandbox.home, NAME, template, spec | {"cloudLabels": {"remediator:launch": "repair"}}
+    )
     say.outcomes(function.sweep())
     say.outcomes(function.sweep(), hide=("needs-person",))
 
@@ -45,7 +47,7 @@ def play(sandbox: Sandbox, say: Narrator) -> None:
     fix = sandbox.cli("scan", "--format", "json").outcome(NAME)["fix"]
 
     say.step("The author makes that edit, and runs kops update. The sandbox stands in for kops.")
-    kops.update(sandbox, NAME, template, spec | kops.printed_spec(fix))
+    kops.update(sandbox.home, NAME, template, spec | kops.printed_spec(fix))
     say.fact("Min/desired/max", sandbox.autoscaling.sizes(NAME))
     masters = sandbox.autoscaling.instances(NAME)
     places = [(it["InstanceType"], it["LifecycleState"], it["AvailabilityZone"]) for it in masters]

@@ -10,6 +10,7 @@ use crate::convert::required;
 
 /// A new script gets a new document name, so a later version is somebody else's edit.
 const DOCUMENT_VERSION: &str = "1";
+const COMMENT: &str = "remediator: grow the file system on";
 
 impl CommandApi for Aws {
     async fn run_document(&self, permit: Permit, run: &RunDocument) -> Result<String, AwsError> {
@@ -21,7 +22,7 @@ impl CommandApi for Aws {
             .instance_ids(instance)
             .parameters("VolumeId", vec![run.volume.to_string()])
             .set_timeout_seconds(DELIVERY_TIMEOUT.as_secs().try_into().ok())
-            .comment(format!("remediator: grow the file system on {}", run.volume));
+            .comment(format!("{COMMENT} {}", run.volume));
         let sent = self.write(permit, OPERATION, instance, request.send()).await?;
         required(sent.command.and_then(|command| command.command_id), OPERATION, "CommandId")
     }
@@ -35,6 +36,10 @@ impl CommandApi for Aws {
             Err(error) if error.code == "InvocationDoesNotExist" => return Ok(CommandStatus::Running),
             other => other?,
         };
+        // A hub's team can edit the stored id, and must not learn the output of other commands that way.
+        if !invocation.comment.is_some_and(|comment| comment.starts_with(COMMENT)) {
+            return Ok(CommandStatus::TimedOut);
+        }
         let status = invocation.status_details.unwrap_or_default();
         Ok(match invocation.status {
             Some(Status::TimedOut) => CommandStatus::TimedOut,

@@ -16,9 +16,9 @@ use remediator_engine::{AwsError, Caller, Context, Error};
 
 use crate::account::{DeploymentArgs, Session};
 use crate::members::{self, MemberArgs};
-use crate::{misplaced_tags, names};
 use crate::output::{self, Exit, Format};
 use crate::pauses::describe;
+use crate::{misplaced_tags, names};
 
 /// Say what will happen to a resource, when and why. Changes nothing
 #[derive(clap::Args)]

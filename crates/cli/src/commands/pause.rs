@@ -204,7 +204,14 @@ pub async fn resume(ResumeArgs { team, mut filter }: ResumeArgs) -> anyhow::Resu
     let remove = async |job| {
         let (store, id) = filter.location(&session, job);
         filter.copy_for_team(&session, job, None).await;
-        let Some(stored) = store.get::<Pause>(id).await? else {
+        let stored = match store.get::<Pause>(id).await {
+            // A team can store anything here, and a pause that cannot be read stops its account.
+            Err(Error::BadRecord { .. }) if filter.by_team => Some(
+                store.overwrite(id, Pause { since: Timestamp::now(), by: session.caller.clone(), why: None }).await?,
+            ),
+            other => other?,
+        };
+        let Some(stored) = stored else {
             let whose = match (filter.by_team, &filter.member.account) {
                 (true, _) => " by its team",
                 (false, Some(_)) => " by the operator",

@@ -8,7 +8,7 @@ use remediator_aws::Aws;
 use remediator_core::change::Change;
 use remediator_core::outcome::Reply;
 use remediator_core::reason::Status;
-use remediator_core::scope::{Job, short_name};
+use remediator_core::scope::{Job, Scope, short_name};
 use remediator_core::volumes::delete_on_termination::SET_ACTION;
 use remediator_core::volumes::event::ec2_id;
 use remediator_core::volumes::reason::VOLUME_RESTORED;
@@ -118,13 +118,17 @@ async fn as_operator(session: &Session, job: Job) -> anyhow::Result<Context<'_, 
 async fn record_restore(args: &Args, member: &Session, deletion: &Change, reply: &Reply) {
     let Some(restored) = reply.outcomes.iter().find(|outcome| outcome.reason == VOLUME_RESTORED) else { return };
     let record = async {
-        let with_table = args.aws.connect(Some(args.table()?)).await?.member(member.scope.clone(), None);
+        let table = args.table()?;
+        let region = Scope::from_arn(&table).map(|table| table.region);
+        let with_table = args.aws.in_region(region.as_deref()).connect(Some(table)).await?;
+        let with_table = with_table.member(member.scope.clone(), None);
         let ctx = as_operator(&with_table, Job::Volumes).await?;
         anyhow::Ok(volumes::record_restore(&ctx, deletion, &short_name(&restored.resource).into()).await?)
     };
     let is_missing =
         |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Error::Aws(it)) if it.kind == ErrorKind::NotFound);
-    if let Some(error) = record.await.err().filter(|error| !is_missing(error)) {
+    // `--account` shows that there is a hub, whose table may be in another region.
+    if let Some(error) = record.await.err().filter(|error| !is_missing(error) || args.member.filter.account.is_some()) {
         anstream::eprintln!(
             "warning: the history does not show this restore: {}",
             text::escape_line(&error.to_string())

@@ -176,12 +176,13 @@ impl CommonArgs {
         let named = cluster.as_deref().map(|name| (name, true));
         let resize = async || capacity::run_command(&ctx, groups, step, await_nodes, waiter(timeout)).await;
         match step {
-            // Whoever wakes one node group needs the cluster to run pods, so its pools are restored too.
+            // Whoever wakes one group needs the cluster to run pods, so its pools are restored too.
             Step::WakeCommand { end, cause } => {
-                let of_group = groups.iter().find_map(|group| match group {
-                    GroupId::Nodegroup { cluster, .. } => Some((cluster.as_str(), false)),
-                    GroupId::Asg(_) => None,
-                });
+                let of_group = match (&groups[..], named) {
+                    ([group, ..], None) => pools::cluster_of_group(&ctx, group).await,
+                    _ => None,
+                };
+                let of_group = of_group.as_deref().map(|name| (name, false));
                 let wait = waiter(timeout);
                 let restore =
                     async { PoolsCommand::start(&ctx, named.or(of_group)?, has_groups, Some(end), cause).await };

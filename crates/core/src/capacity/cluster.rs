@@ -12,7 +12,7 @@ use crate::text::pluralize;
 /// Karpenter sets this tag on every instance that it launches. IAM allows termination only with it.
 pub(super) const NODE_POOL_TAG: &str = "karpenter.sh/nodepool";
 const AUTO_MODE_POOL_TAG: &str = "eks:kubernetes-node-pool-name";
-pub(super) const CLUSTER_KEY_PREFIX: &str = "kubernetes.io/cluster/";
+const CLUSTER_KEY_PREFIX: &str = "kubernetes.io/cluster/";
 const CLUSTER_NAME_TAG: &str = "eks:eks-cluster-name";
 
 /// A pending or running EC2 instance.

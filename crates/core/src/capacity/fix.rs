@@ -7,7 +7,7 @@ use crate::command;
 use crate::fix::Fix;
 use crate::iac::{self, Taggable, Tool};
 use crate::plan::Env;
-use crate::tags::{CAPACITY, DESIRED, Tag};
+use crate::tags::{AWAKE_UNTIL, CAPACITY, DESIRED, KARPENTER, Tag};
 use crate::text::shell_quote;
 
 pub const PLAN_AGAIN: &str = "When the node group is ACTIVE, plan again and apply the new plan. A saved plan has the old sizes and will fail again.";
@@ -80,7 +80,9 @@ impl PlanInput<'_> {
         };
         let is_only_group = self.observed.cluster_groups.as_ref().is_some_and(|all| all.len() == 1);
         let only_repairs = tag.key == CAPACITY.key && value == "repair";
-        if (is_only_group || only_repairs) && tag.key != DESIRED.key && !group.tags.has(tag) {
+        // NodePools read only the cluster's tags.
+        let holds_pools = tag.key == AWAKE_UNTIL.key && group.cluster_tags.has(KARPENTER) && !group.own_tags.has(tag);
+        if holds_pools || ((is_only_group || only_repairs) && tag.key != DESIRED.key && !group.tags.has(tag)) {
             return set(Taggable::Cluster(cluster), &group.cluster_tags)
                 + "\nThe tag applies to every node group of the cluster, also to those that are added later.";
         }

@@ -28,7 +28,7 @@ use crate::text::shell_quote;
 
 /// How long before the end of a hold its warning is sent.
 const WARNING_TIME: SignedDuration = SignedDuration::from_mins(15);
-const HOLD_SUBJECT: &str = "hold";
+pub(super) const HOLD_SUBJECT: &str = "hold";
 
 /// When the hold of a `wake` command ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -134,14 +134,18 @@ pub(super) fn held_awake(input: &PlanInput<'_>, calendar: &Calendar, until: Time
         .outcome(reason::HELD_AWAKE, format!("The group is held awake until {}. Cause: {cause}.", calendar.show(until)))
 }
 
+/// Whether a hold ends soon, and outside working hours.
+pub(super) fn is_warning_due(calendar: &Calendar, until: Timestamp, now: Timestamp) -> bool {
+    now < until && until <= now + WARNING_TIME && !calendar.desired_state(until).awake
+}
+
 /// The notice that a long hold will soon end with a sleep.
 pub(super) fn hold_warning(input: &PlanInput<'_>, calendar: &Calendar) -> Option<Report> {
     let PlanInput { group, state, now, env, .. } = *input;
-    let until = state.hold_until.filter(|until| now < *until && *until <= now + WARNING_TIME)?;
+    let until = state.hold_until.filter(|until| is_warning_due(calendar, *until, now))?;
     // A record without the start of its hold shows only whether a person asked for it.
     let is_long = state.hold_since.map_or(state.hold_cause.is_some(), |since| until > since + REPAIR_HOLD);
-    let sleeps =
-        env.settings.mode == Mode::Enforce && group.sizes.desired() > 0 && !calendar.desired_state(until).awake;
+    let sleeps = env.settings.mode == Mode::Enforce && group.sizes.desired() > 0;
     (is_long && sleeps).then(|| {
         let message = format!(
             "The group will sleep on {}. Its hold ends then, and its instances are terminated.",

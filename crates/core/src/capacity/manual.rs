@@ -9,7 +9,7 @@ use super::reason;
 use super::repair::as_repair;
 use super::resize::{Resize, ResizeKind};
 use super::sizes::{OrderError, PartialSizes, Sizes};
-use super::state::SavedSizes;
+use super::state::{GroupState, SavedSizes};
 use crate::change::{Change, ChangeState};
 use crate::fix::Fix;
 use crate::outcome::Outcome;
@@ -113,7 +113,9 @@ fn plan_resize(input: &PlanInput<'_>, resize: Resize) -> Result<GroupPlan, Looku
         return Ok(input.noop().report(outcome));
     }
     let saves = record_stop(input, Some(resize.after.desired()), input.now);
-    Ok(input.plan_resize(input.state.clone(), resize, saves))
+    let keeps_up = resize.after.desired() > 0 && input.policy.calendar().is_some();
+    let kept_up_at = keeps_up.then_some(input.now).or(input.state.kept_up_at);
+    Ok(input.plan_resize(GroupState { kept_up_at, ..input.state.clone() }, resize, saves))
 }
 
 /// The sizes to save if a person asks for zero nodes in a scheduled group. The next opening after `at` restores them.

@@ -5,7 +5,6 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::cluster::CLUSTER_KEY_PREFIX;
 use super::sizes::Sizes;
 use crate::iac;
 use crate::ids::{AsgName, InstanceId};
@@ -263,14 +262,6 @@ impl Group {
     pub fn owner(&self) -> Option<GroupId> {
         let name = self.tags.exact("eks:nodegroup-name").filter(|_| !self.id.is_nodegroup())?.to_owned();
         Some(GroupId::Nodegroup { cluster: self.tags.exact("eks:cluster-name").unwrap_or_default().to_owned(), name })
-    }
-
-    /// The cluster of a node group, or the one that an Auto Scaling group's tags name.
-    pub fn cluster(&self) -> Option<&str> {
-        match &self.id {
-            GroupId::Nodegroup { cluster, .. } => Some(cluster),
-            GroupId::Asg(_) => self.tags.iter().find_map(|(key, _)| key.strip_prefix(CLUSTER_KEY_PREFIX)),
-        }
     }
 
     pub(super) fn is_control_plane(&self) -> bool {

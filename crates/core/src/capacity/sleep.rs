@@ -60,6 +60,7 @@ pub(super) fn plan_sleep(
     }
     let later = later_decision(input, due)?;
     if later == LaterDecision::Made {
+        handled.kept_up_at = Some(input.now);
         handled.saved = handled.saved.filter(|saved| !saved.unconfirmed);
         handled.saved.iter_mut().for_each(|saved| saved.woken_externally = true);
         let message = format!(

@@ -56,6 +56,9 @@ pub struct GroupState {
     /// A node group's last desired size above zero. A repair from zero restores it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_desired: Option<u32>,
+    /// When a person last chose sizes above zero, with `scale` or in place of a sleep. The cluster's NodePools follow that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_up_at: Option<Timestamp>,
     /// The zones of the cluster's volumes have been read for this schedule.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub zones_checked: bool,
@@ -219,6 +222,7 @@ impl GroupState {
             awake_until: self.awake_until.filter(|seen| now < seen.until),
             due: None,
             last_sizes: None,
+            kept_up_at: None,
             zero_reported: false,
             zones_checked: false,
             ..self.clone()

@@ -18,7 +18,7 @@ use crate::tags::{DESIRED, SCHEDULE};
 use crate::time::format_time;
 
 /// Two sweeps, so that one transient error sends no notice.
-const WAKE_OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(10);
+pub(super) const WAKE_OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(10);
 pub(super) const SUPERSEDED_SUBJECT: &str = "superseded";
 
 /// These sizes, within the live max unless that is 0. A wake never lowers the min or the desired size.

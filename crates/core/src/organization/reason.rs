@@ -14,7 +14,7 @@ crate::reason::reasons! {
     ACCOUNT_FORGOTTEN = Done "account-forgotten" "`forget`: the account is no longer reported. Its records and its history are kept.";
     UNFINISHED_WORK = NeedsPerson "unfinished-work" "`forget`: the account has a snapshot that will not expire, or a deletion that will not be checked.";
     ACCOUNT_NOT_SWEPT = NeedsPerson "account-not-swept" "`doctor`: three sweeps in a row did not complete in an account's region, or the hub cannot assume a role that exists.";
-    ASLEEP_NOT_SERVED = NeedsPerson "asleep-not-served" "The group is asleep in an account or region that the hub no longer serves, and the hub has not woken it.";
+    ASLEEP_NOT_SERVED = NeedsPerson "asleep-not-served" "A group is asleep, or a NodePool is limited, in an account or region that the hub no longer serves, and the hub has not woken it.";
     UNIT_NOT_FOUND = NeedsPerson "unit-not-found" "An organizational unit does not exist. In `accounts` it counts as empty. In `exclude_accounts` it counts as a failed listing.";
     ACCOUNT_UNREACHABLE = Failed "account-unreachable" "The role in a member account cannot be assumed, so nothing in the account was read.";
 }

@@ -63,7 +63,7 @@ pub fn member_topic(hub: &Settings, tags: &[(String, String)]) -> Result<Option<
     match Settings::read(|name| variables.get(name).cloned()) {
         Ok(own) => Ok(own.topic_arn.filter(|topic| hub.topic_arn.as_ref() != Some(topic))),
         Err(SettingError::Invalid { expected, .. } | SettingError::Missing { expected, .. }) => {
-            Err(InvalidTag { key: TOPIC_TAG, value: value.clone(), expected })
+            Err(InvalidTag { key: TOPIC_TAG, value: value.clone(), expected, stops_changes: false })
         }
     }
 }

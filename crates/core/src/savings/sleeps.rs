@@ -126,7 +126,8 @@ fn karpenter(changes: &[&Change], periods: &[Period<'_>], live: &LiveGroups, now
         let prefix = format!(":nodegroup/{}/", short_name(&change.resource));
         let of_cluster = periods.iter().filter(|it| it.entry.resource.contains(&prefix));
         let period = of_cluster.filter(|it| it.entry.at < change.at + SAME_EVENING).max_by_key(|it| it.entry.at);
-        let tags = period.map(|period| tags(period.entry, live).1).unwrap_or_default();
+        let of_drain = Tags::deserialize(&change.before["cluster_tags"]).ok();
+        let tags = of_drain.or_else(|| period.map(|period| tags(period.entry, live).1)).unwrap_or_default();
         let mut add = |nodes, from, until| {
             items.push(Item { tags: tags.clone(), kind: Kind::Sleep { nodes: vec![nodes], from, until } });
         };

@@ -74,11 +74,11 @@ fn readers(key: &str) -> Option<Readers> {
         (Job::Capacity, &[Cluster, Nodegroup], "an EKS cluster")
     } else if is(&[KARPENTER]) {
         (Job::Capacity, &[Cluster], "an EKS cluster")
-    } else if is(&[LAUNCH, TYPES]) {
+    } else if is(&[LAUNCH, TYPES, tags::PERMANENT_TYPES]) {
         (Job::Launches, &[Asg, ManagedAsg], "an Auto Scaling group")
     } else if is(&[CLEANUP]) {
         (Job::Volumes, &[Instance, Volume], "a volume")
-    } else if key.starts_with(tags::SIZE.key) {
+    } else if is(&[tags::FILESYSTEM]) || tags::PER_DEVICE.iter().any(|tag| key.starts_with(tag.key)) {
         (Job::Volumes, &[Instance], "an instance")
     } else {
         return None;

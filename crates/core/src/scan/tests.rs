@@ -172,6 +172,8 @@ fn a_tag_is_reported_where_nothing_reads_it_unless_it_is_a_copy() {
         ("instance/from-karpenter", &[SCHEDULE, ("karpenter.sh/nodepool", "a")]),
         ("volume/vol-copy", &[size, cleanup]),
         ("volume/vol-size", &[size]),
+        ("volume/vol-grow", &[("remediator:filesystem", "grow")]),
+        ("volume/vol-type", &[("remediator:volume-type:sdf", "gp3")]),
         ("autoScalingGroup:0:autoScalingGroupName/web", &[SCHEDULE, cleanup]),
         ("autoScalingGroup:0:autoScalingGroupName/plain", &[cleanup]),
         ("autoScalingGroup:0:autoScalingGroupName/eks-prod", &managed("prod")),
@@ -183,6 +185,6 @@ fn a_tag_is_reported_where_nothing_reads_it_unless_it_is_a_copy() {
     }
     let outcomes = resources.outcomes(&sources);
     let names = Vec::from_iter(outcomes.iter().map(|outcome| short_name(&outcome.resource)));
-    assert_eq!(names, ["eks-dev", "plain", "alone", "by-hand", "prod/a", "vol-size"]);
+    assert_eq!(names, ["eks-dev", "plain", "alone", "by-hand", "prod/a", "vol-grow", "vol-size", "vol-type"]);
     assert_eq!(outcomes[2].message, "remediator:schedule has no effect on an instance.");
 }

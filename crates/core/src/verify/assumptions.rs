@@ -218,7 +218,7 @@ assumptions! {
         "filesystem-kinds", Function,
             "The scripts grow a mounted ext4, an active logical volume and NTFS, and find a Xen disk by name. Tests have an \
              unmounted ext4, LVM's metadata and imitated Windows commands.",
-            "`filesystem-failed` or `filesystem-unsupported`";
+            "`filesystem-failed`";
         "ssm-agent", Minor,
             "The agent runs a command on a full root file system, and the end of a command sends an event",
             "A person gets the script; the result waits for the sweep";

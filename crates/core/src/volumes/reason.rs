@@ -48,8 +48,7 @@ crate::reason::reasons! {
     AMBIGUOUS_DEVICE = NeedsPerson "ambiguous-device" "A tag matches two devices of its instance, such as `sdf` and `xvdf`.";
     CANNOT_SHRINK = NeedsPerson "cannot-shrink" "A size tag or an `undo` asks for less than the volume has.";
     SIZE_OVER_TYPE_LIMIT = NeedsPerson "size-over-type-limit" "A size tag asks for more than the volume's type allows.";
-    SIZE_OVER_CAP = NeedsPerson "size-over-cap" "A size tag adds more than the whole daily limit.";
-    COST_OVER_CAP = NeedsPerson "cost-over-cap" "The tagged type, IOPS or throughput adds more than the whole daily limit of cost, or has no price.";
+    SIZE_OVER_CAP = NeedsPerson "size-over-cap" "The tags add more GiB or more cost than the whole daily limit, or the change has no price.";
     MODIFICATION_NOT_ALLOWED = NeedsPerson "modification-not-allowed" "EBS does not allow these settings for the volume, or a tag forbids their `undo`. The message says why.";
     RESIZE_REFUSED = NeedsPerson "resize-refused" "AWS rejected the modification, for example because of a quota. The function tries again at the next event, or after a day.";
     RESIZE_FAILED = NeedsPerson "resize-failed" "The modification failed. The function tries again when a tag changes, or after a day.";
@@ -61,8 +60,7 @@ crate::reason::reasons! {
     NO_INSTANCE_PROFILE = NeedsPerson "no-instance-profile" "Systems Manager does not know the instance, which has no profile.";
     INSTANCE_STOPPED = NeedsPerson "instance-stopped" "The file system grows after the instance has started.";
     FILESYSTEM_TIMEOUT = NeedsPerson "filesystem-timeout" "The agent did not take the command in 10 minutes, or the script did not end in an hour.";
-    FILESYSTEM_UNSUPPORTED = NeedsPerson "filesystem-unsupported" "The script does not handle this disk, and changed nothing.";
-    FILESYSTEM_FAILED = NeedsPerson "filesystem-failed" "A tool of the script failed. The message quotes it.";
+    FILESYSTEM_FAILED = NeedsPerson "filesystem-failed" "The script does not handle this disk, or one of its tools failed. The message has the cause.";
 
     GOES_WITH_INSTANCE = Skipped "goes-with-instance" "The volume has `with-instance`, and `DeleteOnTermination` is set.";
     WITH_INSTANCE_UNSAFE = Skipped "with-instance-unsafe" "`with-instance` does nothing on a Multi-Attach volume, or on a member of an Auto Scaling group.";

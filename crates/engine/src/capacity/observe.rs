@@ -8,6 +8,7 @@ use remediator_core::capacity::{
     ClusterNodes, Group, GroupId, Node, NodeCounts, REQUEST_TTL, RegionNodes, ScaleRequest, UPDATE_CALL, Update,
 };
 use remediator_core::ids::InstanceId;
+pub(super) use remediator_core::kubernetes::access::cluster_arn;
 use remediator_core::scope::{Scope, short_name};
 use remediator_core::tags::SCHEDULE;
 
@@ -25,10 +26,6 @@ pub(super) fn placeholder_arn(scope: &Scope, id: &GroupId) -> String {
         GroupId::Nodegroup { .. } => scope.arn("eks", format!("nodegroup/{id}")),
         GroupId::Asg(name) => scope.asg_arn(name),
     }
-}
-
-pub(super) fn cluster_arn(scope: &Scope, name: &str) -> String {
-    scope.arn("eks", format!("cluster/{name}"))
 }
 
 /// The group with its tags. A node group's Auto Scaling group is not read.

@@ -27,7 +27,7 @@ pub(super) async fn sweep(
     scheduled: Option<&mut Vec<ScheduledGroup>>,
 ) -> Result<(), Error> {
     // The states are read first, so that no group is older than its state.
-    let (states, pools) = join!(ctx.store.list::<GroupState>(), PoolsSweep::new(ctx));
+    let (states, mut pools) = join!(ctx.store.list::<GroupState>(), PoolsSweep::new(ctx));
     let states = states?;
     let eks = async {
         let clusters = ctx.aws.clusters().await;
@@ -47,6 +47,11 @@ pub(super) async fn sweep(
     // A group whose writes keep failing does not go first, so that it cannot use up the time of the others.
     let first = due.clone().filter(|(_, state)| state.failed.iter().all(|failed| failed.backoff.is_none()));
     let first: Vec<_> = first.map(|(arn, _)| arn.clone()).collect();
+    for group in asgs.iter().filter(|asg| asg.tags.has(SCHEDULE)).cloned().map(Group::from_asg) {
+        if let Some(cluster) = group.cluster().filter(|it| clusters.iter().any(|name| name == it)) {
+            pools.self_managed.entry(cluster.to_owned()).or_default().push(group.arn.clone());
+        }
+    }
     let sweep = Sweep {
         ctx,
         pools,
@@ -62,7 +67,9 @@ pub(super) async fn sweep(
     };
     join!(sweep.wake_first(first), sweep.pools.wake_first());
     sweep.reconcile_listed(clusters).await;
-    join!(sweep.reconcile_unlisted(), sweep.pools.reconcile_unlisted());
+    // The pools go first, because their groups wait for a drain.
+    sweep.pools.reconcile_unlisted().await;
+    sweep.reconcile_unlisted().await;
     join!(sweep.report_overdue_wakes(), sweep.pools.report_overdue_wakes());
     ctx.first_error(errors).await
 }
@@ -107,11 +114,8 @@ impl<C: CapacityApi> Sweep<'_, '_, C> {
         let ctx = self.ctx;
         let asgs = self.asgs.values().filter(|asg| !self.reconciled.borrow().contains(&GroupId::Asg(asg.name.clone())));
         // A cluster's self-managed groups come after its pools, because they too must wait for a drain.
-        let is_self_managed = |(_, asg): &(String, &Asg)| {
-            asg.tags.has(SCHEDULE)
-                && Group::from_asg((*asg).clone()).cluster().is_some_and(|it| clusters.iter().any(|name| name == it))
-        };
-        let (self_managed, others) = asgs.map(|asg| (asg.arn.clone(), asg)).partition(is_self_managed);
+        let waiting: BTreeSet<_> = self.pools.self_managed.values().flatten().collect();
+        let (self_managed, others) = asgs.map(|asg| (asg.arn.clone(), asg)).partition(|(arn, _)| waiting.contains(arn));
         let reconcile =
             async |asg: &Asg| self.reconcile(Group::from_asg(asg.clone()), Freshness::FromList, None).await.map(drop);
         let clusters = clusters.into_iter().map(|name| (cluster_arn(&ctx.scope, &name), name)).collect();

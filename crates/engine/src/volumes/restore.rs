@@ -31,6 +31,11 @@ pub(super) async fn restore(ctx: &Context<'_, impl ModifyApi>, deletion: &Change
     let Some(id) = target.resource.state().and_then(restored_volume).filter(|id| Some(id) != earlier.as_ref()) else {
         return Ok(());
     };
+    remember_restore(ctx, &id).await
+}
+
+/// A person has restored the volume, so it stays even if a tool adds its cleanup tag again.
+pub(super) async fn remember_restore(ctx: &Context<'_, impl Platform>, id: &VolumeId) -> Result<(), Error> {
     if ctx.is_team {
         return ctx.store.overwrite(id.as_str(), RestoredByTeam { at: ctx.now() }).await.map(drop);
     }

@@ -17,7 +17,9 @@ use super::modify_api::ModifyApi;
 use super::observe::messages;
 use super::recycle_bin_api::or_refusal;
 use super::resize::undo_modification;
+use super::restore::remember_restore;
 use super::restore::restore;
+use crate::runtime::store::decode_payload;
 use crate::{Context, Error, Resource, execute};
 
 /// The deletion that a snapshot's tags describe. The inner error says why the snapshot cannot be used.
@@ -49,6 +51,7 @@ pub async fn record_restore(
         |entry: &Change| entry.action == DELETE_VOLUME && entry.before["snapshot"] == deletion.before["snapshot"];
     let recorded = ctx.history().of_resource(&deletion.resource).await?.into_iter().find(is_same);
     let Some(recorded) = recorded.filter(|entry| entry.state == ChangeState::Done) else { return Ok(()) };
+    remember_restore(ctx, restored).await?;
     let deleted = decode_payload(&recorded, &recorded.before)?;
     let entry = completed_entry(&recorded, &deleted, None, restored, ctx.env(Trigger::Event));
     ctx.history().add(entry.made_by(ctx.operator.as_deref())).await?;

@@ -2,6 +2,7 @@
 
 use remediator_core::plan::Trigger;
 use remediator_core::record::SINGLETON_KEY;
+use remediator_core::time::days;
 use remediator_core::volumes::model::Volume;
 use remediator_core::volumes::orphans::state::OrphanState;
 use remediator_core::volumes::untagged::{UntaggedVolumes, WeeklyList, is_untagged};
@@ -39,7 +40,8 @@ impl Untagged {
         let Some(last) = self.last.transpose()? else { return Ok(()) };
         let next = match last.as_ref().map(|last| &last.value) {
             None => UntaggedVolumes { since: ctx.now(), known: Default::default() },
-            Some(last) if last.is_due(ctx.store.opened_at) => {
+            // A listing that never completes delays the list by only a day.
+            Some(last) if last.is_due(ctx.store.opened_at - days((!self.is_complete).into())) => {
                 let (outcomes, next) = self.list.finish(last, self.is_complete, ctx.env(Trigger::Sweep));
                 // Notify before saving the record, so that a retry after a crash still notifies.
                 ctx.notify_list(&ctx.scope.account_arn(), SUBJECT, &last.since.to_string(), outcomes).await?;

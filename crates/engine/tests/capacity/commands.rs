@@ -11,7 +11,7 @@ use crate::aws::nodegroup_id;
 use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, REPAIR, SHRINK, request, scale_action, statuses};
 
 /// With `waits`, whatever is in progress ends while the command waits.
-fn scale(fixture: &mut Fixture, asked: &str, may_shrink: bool, waits: bool) -> String {
+pub fn scale(fixture: &mut Fixture, asked: &str, may_shrink: bool, waits: bool) -> String {
     let request = serde_json::from_value(request(asked, ["min", "desired", "max"])).expect("sizes");
     let scale = Scale { group: nodegroup_id(GROUP), request, may_shrink, cause: "a test".into() };
     fixture.command(Caller::Operator, async |ctx| {

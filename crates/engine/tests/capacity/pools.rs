@@ -3,7 +3,7 @@
 use std::cell::RefMut;
 
 use jiff::SignedDuration;
-use remediator_core::capacity::HoldEnd;
+use remediator_core::capacity::{GroupId, HoldEnd};
 use remediator_core::kubernetes::node::KubeNode;
 use remediator_core::scope::Job;
 use remediator_core::settings::Mode;
@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::action_matrix;
 use crate::aws::{CLUSTER, Cloud};
+use crate::commands::scale;
 use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, PERSON, SLEPT, TERRAFORM, WOKEN, statuses, time};
 use crate::kube::FakeCluster;
 use crate::support::matrix::Scenario;
@@ -208,7 +209,7 @@ fn a_later_edit_of_the_limit_wins_and_is_reported_once() {
 
 #[test]
 fn every_end_of_a_sleep_restores_the_pool_and_keeps_other_edits() {
-    let cases: [fn(&mut Fixture); 9] = [
+    let cases: [fn(&mut Fixture); 10] = [
         |it| drop(it.cloud().cluster_tags.remove(DRAIN.0)),
         |it| drop(it.cloud().cluster_tags.remove(OFFICE.0)),
         |it| it.tag_cluster((DRAIN.0, "yes")),
@@ -216,6 +217,10 @@ fn every_end_of_a_sleep_restores_the_pool_and_keeps_other_edits() {
         |it| it.tag_cluster(("remediator:awake-until", "2027-01-11T23:00")),
         |it| it.kube().edit("default", &json!({"metadata": {"labels": {"remediator/keep": "true"}}})),
         |it| it.lose_pools_record(),
+        |it| {
+            it.go_to("Mon 20:00");
+            scale(it, "1/2/4", false, true);
+        },
         |it| {
             it.kube().edit("default", &json!({"metadata": {"annotations": null}}));
             it.go_to("Tue 09:00");
@@ -353,6 +358,65 @@ fn a_hold_keeps_the_pools_up_and_sleep_lasts_until_the_next_opening() {
     fixture.add_karpenter();
     fixture.sweep_at("Mon 19:00");
     assert_eq!(fixture.running_nodes(), "i-1 i-2");
+}
+
+#[test]
+fn a_command_limits_no_pool_that_the_function_could_not_restore() {
+    let mut fixture = Fixture::on_fargate();
+    fixture.kube().forbidden.insert("patch");
+    fixture.sweep_at("Mon 13:00");
+    fixture.kube().forbidden.clear();
+    assert_eq!(fixture.command_pools(None), "needs-person pools-not-accessible");
+    assert_eq!(fixture.limits(), json!({"cpu": "100"}));
+}
+
+#[test]
+fn the_start_of_a_self_managed_group_restores_the_pools() {
+    let mut fixture = Fixture::asg("2/3/4", &[OFFICE, ("kubernetes.io/cluster/prod", "owned")]);
+    fixture.add_karpenter();
+    ["Mon 19:00", "Mon 19:05"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+    let id = GroupId::Asg(GROUP.into());
+    let cluster = fixture.command(Caller::DryRun, async |ctx| Ok(pools::cluster_of_group(ctx, &id).await));
+    assert_eq!(cluster.as_deref(), Some(CLUSTER));
+    fixture.go_to("Mon 20:00");
+    fixture.resize_by(GROUP, "0/1/4", PERSON, 1);
+    assert_eq!(["Mon 20:05", "Mon 20:10"].map(|when| fixture.sweep_at(when))[1], RESTORED);
+}
+
+#[test]
+fn the_pools_stay_up_as_long_as_a_group_that_a_person_keeps_up() {
+    let mut fixture = Fixture::with_karpenter();
+    fixture.kube().blocked.insert("i-2".into());
+    fixture.sweep_at("Mon 19:00");
+    fixture.go_to("Mon 19:10");
+    fixture.resize_by(GROUP, "2/4/4", PERSON, 1);
+    ["Mon 19:30", "Mon 19:50", "Mon 19:55"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+    assert_eq!((fixture.live().as_str(), fixture.limits()), ("2/4/4", json!({"cpu": "100"})));
+
+    fixture.command_pools(Some(&HoldEnd::At(time("Mon 21:00"))));
+    fixture.sweep_at("Mon 21:05");
+    assert_eq!(fixture.limits(), json!({"cpu": "100"}));
+}
+
+#[test]
+fn a_failed_listing_does_not_end_the_wait_for_a_drain() {
+    let mut fixture = Fixture::with_karpenter();
+    fixture.kube().blocked.insert("i-2".into());
+    fixture.sweep_at("Mon 19:00");
+    fixture.deny("eks:ListNodegroups");
+    fixture.sweep_at("Mon 19:05");
+    assert_eq!(fixture.live(), "2/3/4");
+}
+
+#[test]
+fn a_cluster_with_no_group_is_warned_before_a_long_hold_ends() {
+    for (until, warnings) in [("Mon 23:00", 1), ("Mon 19:50", 0)] {
+        let mut fixture = Fixture::on_fargate();
+        fixture.sweep_at("Mon 19:00");
+        fixture.command_pools(Some(&HoldEnd::At(time(until))));
+        ["Mon 19:40", "Mon 22:40", "Mon 22:45", "Mon 22:50"].into_iter().for_each(|it| drop(fixture.sweep_at(it)));
+        assert_eq!(fixture.notices_with("wake prod --for 2h"), warnings);
+    }
 }
 
 #[test]

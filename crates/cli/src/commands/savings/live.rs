@@ -64,7 +64,7 @@ async fn group(aws: &Aws, cache: &Ec2Cache<'_, Aws>, arn: &str) -> Result<Option
 
 /// The unattached volumes whose tags allow their deletion.
 pub async fn planned_deletions(member: &Session, prices: &PriceList) -> anyhow::Result<Vec<Item>> {
-    let allowed = scan(member, Job::Volumes).await?.unattached.into_iter().filter(|it| it.consented);
+    let allowed = scan(member, Job::Volumes).await?.volumes.unattached.into_iter().filter(|it| it.consented);
     Ok(allowed.map(|it| Item::planned_deletion(&it.volume, prices)).collect())
 }
 

@@ -13,8 +13,8 @@ use serde::{Serialize, Serializer};
 const SNAPSHOT_ADVICE: &str = "Their volumes are gone, and no image, launch template or known backup tool accounts for \
     them. The cost counts each volume's largest snapshot in full, and not the changes between its snapshots. \
     remediator never deletes them: ask their owners first.";
-const GP2_ADVICE: &str =
-    "The saving is for a gp3 that is no slower. To convert one, tag its instance remediator:volume-type:DEVICE=gp3.";
+const GP2_ADVICE: &str = "The saving is for a gp3 that is no slower. Change the type where the volume is defined. Terraform ignores \
+    that in an ebs_block_device, so there also tag the instance remediator:volume-type:DEVICE=gp3.";
 
 /// That of one account and region. Its rows do not repeat the place, because there can be very many.
 #[derive(Default)]

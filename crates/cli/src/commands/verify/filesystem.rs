@@ -9,7 +9,7 @@ use remediator_core::verify::verdict::Finding;
 use remediator_core::volumes::device::Device;
 use remediator_core::volumes::filesystem::GROW_FILESYSTEM;
 use remediator_core::volumes::model::Volume;
-use remediator_core::volumes::reason::{FILESYSTEM_FAILED, FILESYSTEM_UNSUPPORTED, NO_SSM_AGENT};
+use remediator_core::volumes::reason::{FILESYSTEM_FAILED, NO_SSM_AGENT};
 use remediator_engine::volumes::VolumesApi;
 
 use super::delivery;
@@ -59,7 +59,7 @@ pub async fn run(pass: &Pass) -> Flow {
             let cause = "The instance did not register with Systems Manager. Check the profile and the subnet's route.";
             return Err(Stop::Skipped(cause.to_owned()));
         }
-        let has_failed = [FILESYSTEM_FAILED, FILESYSTEM_UNSUPPORTED].iter().any(|it| pass.has_notice(id, it.code));
+        let has_failed = pass.has_notice(id, FILESYSTEM_FAILED.code);
         let has_ended = async { pass.if_enforcing(Job::Volumes, has_failed || grown_bytes().await?.is_some()).await };
         let what = "the file system to grow";
         // The agent may register too late for the event. A sweep then sends the command, and the next reads its result.

@@ -21,7 +21,7 @@ use crate::tags::{KARPENTER, Tags};
 use crate::text::{join_and_truncated, pluralize};
 
 /// How long the groups may take to lose their instances before a notice is sent.
-const DRAIN_TIMEOUT: SignedDuration = SignedDuration::from_hours(1);
+const STOP_TIMEOUT: SignedDuration = SignedDuration::from_hours(1);
 /// EC2 advises smaller batches than its limit of 1,000. The next sweep terminates the rest.
 const MAX_INSTANCES: usize = 500;
 const SUBJECT: &str = "karpenter";
@@ -224,7 +224,7 @@ fn check_preconditions(
         let groups = join_and_truncated(&names(|it| it.is_scaled_down));
         let message = format!("The Karpenter nodes are terminated when these groups sleep: {groups}.");
         Ok(Some(cluster.outcome(reason::KARPENTER_WAITING, message).into()))
-    } else if !stopping.is_empty() && env.now < state.asleep_since + DRAIN_TIMEOUT {
+    } else if !stopping.is_empty() && env.now < state.asleep_since + STOP_TIMEOUT {
         let groups = join_and_truncated(&stopping);
         let message = format!("The Karpenter nodes are terminated when these groups have no instances: {groups}.");
         Ok(Some(cluster.outcome(reason::KARPENTER_WAITING, message).into()))

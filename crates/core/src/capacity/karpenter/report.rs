@@ -27,7 +27,9 @@ pub fn nodes_report(arn: &str, tags: &Tags, has_groups: bool, nodes: NodeCounts,
     }
     let edit = iac::set_tag(&env.scope.region, Taggable::Cluster(short_name(arn)), tags, KARPENTER.key, "drain");
     let fix = Fix::from("If the Karpenter nodes may be drained at every closing, tag the cluster. ") + edit;
-    let idle =
-        || outcome(reason::CANNOT_BE_SCHEDULED, "The schedule stops nothing, because the cluster has no node group.");
+    let idle = || {
+        outcome(reason::CANNOT_BE_SCHEDULED, "The schedule stops nothing, because the cluster has no node group.")
+            .with_headline("has a schedule that stops nothing")
+    };
     Some(if has_groups { outside } else { idle() }.with_fix(fix))
 }

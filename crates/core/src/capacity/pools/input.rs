@@ -26,6 +26,8 @@ pub struct ObservedPools {
     pub arn: String,
     pub tags: Tags,
     pub has_groups: bool,
+    /// The ARNs of the cluster's self-managed groups that have a schedule. Only a sweep knows them.
+    pub asgs: Vec<String>,
     /// The function that asks the cluster, and its role in a hub's member. `None` for the CLI.
     pub function: Option<(String, Option<String>)>,
     pub pools: Option<Result<Vec<NodePool>, AwsError>>,
@@ -36,7 +38,7 @@ pub struct ObservedPools {
     pub instances: BTreeMap<InstanceId, Option<InstanceFacts>>,
     /// Empty if they could not be listed.
     pub nodes: Option<Vec<KubeNode>>,
-    /// The states of the cluster's node groups.
+    /// The states of the cluster's groups.
     pub groups: Option<Vec<GroupState>>,
     /// By the name of a call: those that others have made since this time.
     pub calls: BTreeMap<&'static str, (Timestamp, Rc<[CloudTrailEvent]>)>,
@@ -111,10 +113,10 @@ impl<'a> Input<'a> {
         self.observed.tags.keep() || (!self.state.keep.is_empty() && self.env.trigger != Trigger::Command)
     }
 
-    /// Whether pools may be limited and claims deleted now.
+    /// Whether pools may be limited and claims deleted now. A command needs the function's access too, because the
+    /// function restores the pools.
     pub(super) fn may_drain(&self) -> bool {
-        let lacks_rights = self.observed.function.is_some() && !self.state.has_access();
-        self.state.is_asleep() && !self.is_kept() && !lacks_rights
+        self.state.is_asleep() && !self.is_kept() && self.state.has_access()
     }
 
     /// Whether a pool may be limited or may need to be restored. With `drain`, that holds even without a record.

@@ -2,26 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::input::Input;
 use super::model::{Limit, NodeClaim};
 use super::state::PoolsState;
+use crate::capacity::wake::WAKE_OVERDUE_AFTER;
 use crate::capacity::{fix, reason};
 use crate::command;
 use crate::deployment::reason::ASLEEP;
 use crate::fix::Fix;
 use crate::kubernetes::node::KubeNode;
+use crate::organization::reason::ASLEEP_NOT_SERVED;
 use crate::outcome::Outcome;
 use crate::plan::{Env, Report};
 use crate::scope::{Job, short_name};
 use crate::settings::Mode;
 use crate::text::{join_and_truncated, pluralize, shell_quote};
 use crate::time::format_time;
-
-/// Two sweeps, so that one transient error sends no notice.
-const WAKE_OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 pub(super) fn kubeconfig(arn: &str, region: &str) -> Fix {
     command::aws(region, format_args!("eks update-kubeconfig --name {}", shell_quote(short_name(arn))))
@@ -96,6 +95,14 @@ pub fn limited_outcome(arn: &str, region: &str, state: &PoolsState, now: Timesta
     Some(Outcome::new(Job::Capacity, arn, ASLEEP, message).with_fix(lift_all(arn, region, state)))
 }
 
+/// The pools that are limited in an account or region that the hub no longer serves.
+pub fn left_limited(arn: &str, region: &str, state: &PoolsState) -> Option<Outcome> {
+    let names = Some(state.limited.keys()).filter(|_| state.has_limited_pools())?;
+    let message =
+        format!("Karpenter cannot launch nodes in {}. The hub no longer serves the account here.", pools(names));
+    Some(Outcome::new(Job::Capacity, arn, ASLEEP_NOT_SERVED, message).with_fix(lift_all(arn, region, state)))
+}
+
 pub(super) fn found_limited(input: &Input<'_>, pool: &str, limit: &Limit) -> Outcome {
     let fix = lift(&input.observed.arn, &input.env.scope.region, [(pool, limit)].into_iter());
     input.outcome(ASLEEP, format!("A sleep has limited the NodePool {pool} to 0.")).with_fix(fix)
@@ -127,10 +134,12 @@ pub fn unfinished_command(input: &Input<'_>, is_wake: bool, can_continue: bool) 
             let left = sleep.remaining.map(|count| format!(", and has {} left", pluralize(count, "node")));
             Some(waiting(format!("The drain may take until {}{}.", format_time(until), left.unwrap_or_default())))
         }
-        None if error.is_none() || state.access.as_ref().is_some_and(|access| !access.is_required) => None,
+        None if error.is_none() && state.has_access() => None,
+        None if state.access.as_ref().is_some_and(|access| !access.is_required) => None,
         None => {
-            let outcome =
-                input.outcome(reason::POOLS_NOT_ACCESSIBLE, format!("Karpenter's nodes were not drained.{yours}"));
+            let why = if state.has_access() { "" } else { ", because the function could not restore their NodePools" };
+            let message = format!("Karpenter's nodes were not drained{why}.{yours}");
+            let outcome = input.outcome(reason::POOLS_NOT_ACCESSIBLE, message);
             Some(outcome.with_fix(Fix::from("Check the function's access:\n") + fix::remediator(env, "doctor")))
         }
     }
@@ -170,7 +179,8 @@ pub(super) fn drain_blocked(input: &Input<'_>, claims: &[&NodeClaim], nodes: &[K
         format!("{}{instance}", claim.node.as_ref().unwrap_or(&claim.name))
     };
     let message = format!(
-        "The drain left {} running after 30 minutes. The likely cause is that {cause}. The nodes are {}.",
+        "The drain left {} running after 30 minutes. The likely cause is that {cause}. The nodes are {}. \
+         Karpenter still ends them when it can, also in working hours.",
         pluralize(claims.len(), "Karpenter node"),
         join_and_truncated(&claims.iter().map(name).collect::<Vec<_>>())
     );

@@ -17,7 +17,7 @@ mod writes;
 pub use access::{RIGHTS, Right, access_outcome};
 pub use drain::claims_to_delete;
 pub use input::{Input, InstanceFacts, Lookup, ObservedPools, PoolsSummary};
-pub use messages::{limited_outcome, unfinished_command, wake_overdue};
+pub use messages::{left_limited, limited_outcome, unfinished_command, wake_overdue};
 pub use model::{NodeClaim, NodePool};
 pub use schedule::cluster_gone;
 pub use state::PoolsState;

@@ -6,9 +6,11 @@ use super::input::{Input, Lookup};
 use super::state::{Checkpoint, PoolsState, Sleep};
 use super::writes::{Planned, PoolsPlan};
 use crate::capacity::cluster::KarpenterMode;
-use crate::capacity::hold::HoldEnd;
+use crate::capacity::fix;
+use crate::capacity::hold::{HOLD_SUBJECT, HoldEnd, is_warning_due};
 use crate::capacity::policy::tag_error_outcome;
 use crate::capacity::reason;
+use crate::capacity::repair::REPAIR_HOLD;
 use crate::capacity::schedule::{Calendar, parse_moment, suggest};
 use crate::capacity::state::{GroupState, SeenAwakeUntil};
 use crate::change::ChangeEvent;
@@ -19,6 +21,7 @@ use crate::removed_keep::{KeepHolder, KeepMemory};
 use crate::scope::{Job, short_name};
 use crate::settings::Mode;
 use crate::tags::{KARPENTER, SCHEDULE};
+use crate::text::shell_quote;
 
 const NEW_SCHEDULE_SUBJECT: &str = "new-schedule";
 
@@ -77,7 +80,8 @@ pub(super) fn plan_schedule(input: &Input<'_>) -> Planned {
     }
     state.checkpoint = Some(Checkpoint { at: handled_at, schedule_id: calendar.id(), is_enforced });
 
-    let plan = state.store(now).resolve(SCHEDULE.key);
+    let warning = hold_warning(input, &calendar, &state).filter(|_| is_enforced);
+    let plan = warning.into_iter().fold(state.store(now).resolve(SCHEDULE.key), Plan::report);
     if !is_new || input.mode() != KarpenterMode::Drain || input.is_kept() || input.env.is_dry_run {
         return Ok(plan);
     }
@@ -86,9 +90,24 @@ pub(super) fn plan_schedule(input: &Input<'_>) -> Planned {
     Ok(plan.report(Report::notice(input.outcome(reason::SCHEDULE_FOUND, message), NEW_SCHEDULE_SUBJECT, calendar.id())))
 }
 
-/// Whether somebody has started a group that slept after this time. That is how a stop-only schedule usually wakes.
+/// The notice that a long hold will soon end with a drain. The groups of a cluster send their own.
+fn hold_warning(input: &Input<'_>, calendar: &Calendar, state: &PoolsState) -> Option<Report> {
+    let (until, Input { observed, env, .. }) = (state.hold_until?, *input);
+    let is_due = is_warning_due(calendar, until, env.now) && until > state.hold_since? + REPAIR_HOLD;
+    (is_due && !observed.has_groups).then(|| {
+        let message = format!("Karpenter's nodes will be drained on {}. The hold ends then.", calendar.show(until));
+        let wake = fix::remediator(env, format_args!("wake {} --for 2h", shell_quote(short_name(&observed.arn))));
+        let outcome = input.outcome(reason::HELD_AWAKE, message).with_fix(Fix::from("To keep them longer:\n") + wake);
+        Report::notice(outcome, HOLD_SUBJECT, until.to_string())
+    })
+}
+
+/// Whether somebody has started a group after this time, or kept it from sleeping. That is how a stop-only schedule
+/// usually wakes.
 fn was_started_since(group: &GroupState, time: Timestamp) -> bool {
-    group.saved.is_some_and(|saved| saved.woken_externally) && group.checkpoint.is_some_and(|last| last.at >= time)
+    let was_woken =
+        group.saved.is_some_and(|saved| saved.woken_externally) && group.checkpoint.is_some_and(|last| last.at >= time);
+    was_woken || group.kept_up_at > Some(time)
 }
 
 /// Returns the calendar to follow. A value that is removed or shortened before its time becomes a hold.
@@ -129,11 +148,8 @@ fn plan_without_schedule(input: &Input<'_>) -> PoolsPlan {
             let message = format!("{} has no effect, because the cluster itself has no schedule.", KARPENTER.key);
             let fix =
                 Fix::from("Remove the tag, or give the cluster a schedule, which its node groups inherit. ") + edit;
-            plan.report(Report::notice(
-                input.outcome(reason::CANNOT_BE_SCHEDULED, message).with_fix(fix),
-                SCHEDULE.key,
-                "",
-            ))
+            let outcome = input.outcome(reason::CANNOT_BE_SCHEDULED, message).with_fix(fix);
+            plan.report(Report::notice(outcome.with_headline("needs a schedule to be drained"), SCHEDULE.key, ""))
         }
     }
 }
@@ -157,8 +173,14 @@ pub(super) fn plan_wake_command(input: &Input<'_>, end: &HoldEnd) -> PoolsPlan {
         let outcome = input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix("Give a later time, or use --for.");
         return input.noop().report(outcome);
     }
-    let hold_until = until.max(input.state.hold_until.filter(|until| now < *until));
-    let plan = PoolsState { sleep: None, hold_until, ..commanded(input, &calendar) }.store(now);
+    // Pools that are up outside working hours, with no hold and no closing due, stay up until the next closing.
+    let (state, desired) = (input.state, calendar.desired_state(now));
+    let has_handled_closing = state.checkpoint.as_ref().is_some_and(|last| desired.since <= Some(last.at));
+    let was_started = !desired.awake && has_handled_closing && !state.is_asleep() && state.hold_until.is_none();
+    let next_closing = calendar.next_closing(now).filter(|_| was_started && until.is_some());
+    let hold_until = until.max(state.hold_until.filter(|until| now < *until)).max(next_closing);
+    let hold_since = state.hold_since.or(Some(now));
+    let plan = PoolsState { sleep: None, hold_until, hold_since, ..commanded(input, &calendar) }.store(now);
     let message = match hold_until {
         Some(until) => format!("The cluster is held awake until {}.", calendar.show(until)),
         None => format!("The cluster next sleeps {}.", calendar.when(calendar.next_closing(now))),

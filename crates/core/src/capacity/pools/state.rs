@@ -23,6 +23,9 @@ pub(super) const DRAIN_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
 pub struct PoolsState {
     pub(super) checkpoint: Option<Checkpoint>,
     pub(super) hold_until: Option<Timestamp>,
+    /// When a `wake` began that hold. An extension does not change it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) hold_since: Option<Timestamp>,
     pub(super) awake_until: Option<SeenAwakeUntil>,
     pub(super) keep: KeepMemory,
     /// Set for as long as the pools should be limited.
@@ -138,6 +141,7 @@ impl Sleep {
 impl PoolsState {
     /// A plan that stores this state, or deletes the record if nothing is left in it.
     pub(super) fn store<A>(mut self, now: Timestamp) -> Plan<Self, A> {
+        self.hold_since = self.hold_until.and(self.hold_since);
         if self.sleep.is_none() {
             self.wake_at = (!self.limited.is_empty()).then(|| self.wake_at.map_or(now, |at| at.min(now)));
         }

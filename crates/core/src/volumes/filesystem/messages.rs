@@ -118,7 +118,7 @@ impl Messages<'_> {
 
     pub(super) fn unsupported(&self, growth: &Growth, why: &str) -> Outcome {
         let advice = "The script changed nothing. Remove the cause first, or use the tools for what the disk holds.";
-        self.not_grown(reason::FILESYSTEM_UNSUPPORTED, growth, why, advice)
+        self.not_grown(reason::FILESYSTEM_FAILED, growth, why, advice)
     }
 
     pub(super) fn growth_failed(&self, growth: &Growth, why: &str) -> Outcome {

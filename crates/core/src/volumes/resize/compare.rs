@@ -6,6 +6,7 @@ use super::state::{Modification, ResizeState, Stage};
 use crate::change::Change;
 use crate::plan::Env;
 use crate::scope::Job;
+use crate::volumes::device::{Device, DeviceTags};
 use crate::volumes::model::{Gib, Volume};
 use crate::volumes::performance::largest_size;
 use crate::volumes::protection::{AttachedVolume, Protection};
@@ -69,7 +70,14 @@ pub(super) fn with_applied_tags(
 ) -> Option<ResizeState> {
     // An instance that a read has missed may still have its tags.
     let is_complete = |volume: &&Volume| volume.instances().count() == observed.instances.len();
-    let Some(volume) = observed.volume.as_ref().filter(is_complete) else { return state.cloned() };
+    // A mistyped value is no new request.
+    let is_readable = |volume: &&Volume| {
+        volume.attachments.iter().all(|it| {
+            let tagged = it.instance.as_ref().and_then(|id| observed.instances.get(id)).zip(it.device.as_deref());
+            tagged.is_none_or(|(instance, device)| DeviceTags::read(&instance.tags, &Device::new(device)).is_ok())
+        })
+    };
+    let Some(volume) = observed.volume.as_ref().filter(is_complete).filter(is_readable) else { return state.cloned() };
     let request = tagged_request(volume, &observed.instances).filter(|request| !request.tags.is_empty());
     let Some(Request { spec, tags }) = request else {
         return state.and_then(|state| ResizeState { applied: None, ..state.clone() }.if_needed());

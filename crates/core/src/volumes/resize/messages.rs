@@ -92,7 +92,7 @@ impl Messages<'_> {
             None => ("The price of that change is unknown".to_owned(), Fix::from("run: ") + self.modify_command(spec)),
         };
         let message = format!("{}. {cost}, and the changes of one day may add ${limit}.", request(spec));
-        self.outcome(reason::COST_OVER_CAP, message).with_fix(Fix::from("Check the values. If they are right, ") + fix)
+        self.outcome(reason::SIZE_OVER_CAP, message).with_fix(Fix::from("Check the values. If they are right, ") + fix)
     }
 
     pub(super) fn resize_smaller(&self, observed: &AttachedVolume, spec: &ResizeSpec) -> Outcome {

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use remediator_core::capacity::pools::{
-    PoolsState, Step, access_outcome, cluster_gone, limited_outcome, unfinished_command,
+    PoolsState, Step, access_outcome, cluster_gone, left_limited, limited_outcome, unfinished_command,
 };
 use remediator_core::capacity::reason::HOLD_SET;
-use remediator_core::capacity::{GroupId, HoldEnd};
+use remediator_core::capacity::{Group, GroupId, HoldEnd};
 use remediator_core::change::{Change, ChangeState};
 use remediator_core::outcome::Outcome;
 use remediator_core::plan::Trigger;
@@ -26,6 +26,18 @@ pub async fn cluster_of_target(ctx: &Context<'_, impl CapacityApi>, target: &str
         return Ok(None);
     }
     Ok(AwsError::ignore_not_found(ctx.aws.cluster_tags(cluster).await)?.map(|_| cluster.to_owned()))
+}
+
+/// The cluster whose pools a wake of this group restores too. The wake itself reports a read that fails here.
+pub async fn cluster_of_group(ctx: &Context<'_, impl CapacityApi>, id: &GroupId) -> Option<String> {
+    match id {
+        GroupId::Nodegroup { cluster, .. } => Some(cluster.clone()),
+        GroupId::Asg(name) => {
+            let cluster = Group::from_asg(ctx.aws.asgs(Some(name)).await.ok()?.pop()?).cluster()?.to_owned();
+            // The tags may name a cluster that is not in EKS.
+            ctx.store.get::<PoolsState>(&cluster_arn(&ctx.scope, &cluster)).await.ok()?.map(|_| cluster)
+        }
+    }
 }
 
 /// `wake` or `sleep`, for one cluster's pools.
@@ -166,6 +178,11 @@ pub(in crate::capacity) async fn explain(
 /// The pools that are limited, with the command that lifts each limit, from the job's table alone.
 pub async fn limited(store: &Store<'_, impl Platform>, scope: &Scope, now: Timestamp) -> Vec<Outcome> {
     from_records(store, scope, |arn, state| limited_outcome(arn, &scope.region, state, now)).await
+}
+
+/// The same, in an account or region that the hub no longer serves.
+pub async fn not_served(store: &Store<'_, impl Platform>, scope: &Scope) -> Vec<Outcome> {
+    from_records(store, scope, |arn, state| left_limited(arn, &scope.region, state)).await
 }
 
 /// Whether the function has its rights in each cluster that it drains, from the job's table alone.

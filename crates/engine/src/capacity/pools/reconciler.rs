@@ -215,7 +215,8 @@ impl<C: CapacityApi> Reconciler<C> for Pools<'_> {
             }
             Lookup::Groups => {
                 let prefix = ctx.scope.arn("eks", format!("nodegroup/{}/", short_name(arn)));
-                let states = ctx.store.list_prefix::<GroupState>(&prefix).await?;
+                let mut states = ctx.store.list_prefix::<GroupState>(&prefix).await?;
+                states.extend(ctx.store.get_many(&observed.asgs).await?);
                 observed.groups = Some(states.into_values().flatten().map(|stored| stored.value).collect());
             }
             Lookup::Calls(name, since) => {

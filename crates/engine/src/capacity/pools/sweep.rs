@@ -19,6 +19,8 @@ pub(in crate::capacity) struct PoolsSweep<'r, 'a, C> {
     ctx: &'r Context<'a, C>,
     /// The states of the clusters that have not been reconciled yet. `None` if they could not be listed.
     states: RefCell<Option<RecordMap<PoolsState>>>,
+    /// By the name of the cluster: the ARNs of its self-managed groups that have a schedule.
+    pub self_managed: BTreeMap<String, Vec<String>>,
     /// By the name of the cluster.
     summaries: RefCell<BTreeMap<String, PoolsSummary>>,
     /// The ARNs of the clusters whose pools may be due to be restored, and still limited.
@@ -32,7 +34,13 @@ impl<'r, 'a, C: CapacityApi> PoolsSweep<'r, 'a, C> {
         let wakes =
             states.iter().flatten().filter_map(|(arn, stored)| Some((arn, stored.as_ref().ok()?.value.wake_at()?)));
         let due_wakes = RefCell::new(wakes.filter(|(_, at)| *at <= ctx.now()).map(|(arn, _)| arn.clone()).collect());
-        Self { ctx, states: RefCell::new(states), summaries: RefCell::default(), due_wakes }
+        Self {
+            ctx,
+            states: RefCell::new(states),
+            self_managed: BTreeMap::new(),
+            summaries: RefCell::default(),
+            due_wakes,
+        }
     }
 
     pub async fn wake_first(&self) {
@@ -76,6 +84,7 @@ impl<'r, 'a, C: CapacityApi> PoolsSweep<'r, 'a, C> {
             Err(error) => (PoolsSummary { is_kept: true, ..PoolsSummary::default() }, Err(error)),
             Ok(stored) => {
                 let mut pools = ClusterPools::new(ctx, &arn, stored, (tags.clone(), has_groups), Trigger::Sweep);
+                pools.target.observed.asgs = self.self_managed.get(cluster).cloned().unwrap_or_default();
                 let result = pools.follow_schedule(ctx).await;
                 let resource = &pools.target.resource;
                 let is_due = resource.state().and_then(PoolsState::wake_at).is_some_and(|at| at <= ctx.now());

@@ -182,7 +182,7 @@ fn an_agent_gets_time_to_register_and_the_attempts_end_after_a_week() {
 #[test]
 fn what_the_script_cannot_do_is_quoted_and_not_tried_again() {
     for (line, reason) in
-        [("unchanged: it holds swap", "filesystem-unsupported"), ("failed: it holds swap", "filesystem-failed")]
+        [("unchanged: it holds swap", "filesystem-failed"), ("failed: it holds swap", "filesystem-failed")]
     {
         let (fixture, ..) = resized(&[GROW]);
         fixture.ec2().modify.command_result = Some(Ok(script_said(line)));

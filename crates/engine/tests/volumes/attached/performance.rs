@@ -122,7 +122,7 @@ fn a_mistyped_value_or_a_type_with_no_price_changes_nothing() {
     {
         let (fixture, ..) = modified(&tags);
         let outcomes = fixture.sweep();
-        assert_eq!((reasons(&outcomes), fixture.count_calls(MODIFY)), (vec!["cost-over-cap"], 0));
+        assert_eq!((reasons(&outcomes), fixture.count_calls(MODIFY)), (vec!["size-over-cap"], 0));
         assert!(outcomes[0].message.contains(text), "{outcomes:?}");
     }
 }
