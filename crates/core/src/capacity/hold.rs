@@ -156,6 +156,7 @@ pub(super) fn hold_warning(input: &PlanInput<'_>, calendar: &Calendar) -> Option
         let wake = fix::remediator(env, format_args!("wake {} --for 2h", shell_quote(&group.id.to_string())))
             + (Fix::from("\nOr, without the hub's operator, set a tag. ") + tag).only_without_records();
         let outcome = input.outcome(reason::HELD_AWAKE, message).with_fix(Fix::from("To keep it up longer:\n") + wake);
+        let outcome = outcome.with_headline(format!("will sleep {}", calendar.when_briefly(Some(until))));
         Report::notice(outcome, HOLD_SUBJECT, until.to_string())
     })
 }

@@ -47,22 +47,30 @@ fn track_schedule(input: &PlanInput<'_>, calendar: &Calendar, state: &mut GroupS
         GroupId::Nodegroup { cluster, .. } if input.group.inherits(SCHEDULE) => format!("its cluster {cluster}"),
         _ => "the group itself".to_owned(),
     };
+    let (headline, next) = next_transitions(input, calendar, is_new);
     let message = format!(
-        "{} It has {} schedule, from a tag on {source}, and is at {}.",
-        next_transitions(input, calendar, is_new),
+        "{next} It has {} schedule, from a tag on {source}, and is at {}.",
         if is_new { "a new" } else { "an edited" },
         input.group.sizes,
     );
     // A preview stores nothing, so every schedule would be new to it. `scan` has a table of schedules instead.
-    (!input.env.is_dry_run)
-        .then(|| Report::notice(input.outcome(reason::SCHEDULE_FOUND, message), NEW_SCHEDULE_SUBJECT, id))
+    (!input.env.is_dry_run).then(|| {
+        Report::notice(input.outcome(reason::SCHEDULE_FOUND, message).with_headline(headline), NEW_SCHEDULE_SUBJECT, id)
+    })
 }
 
-/// What the schedule does next. A group that is at zero wakes before it can sleep.
-fn next_transitions(input: &PlanInput<'_>, calendar: &Calendar, is_new: bool) -> String {
+/// What the schedule does next, for the subject and for the message. A group that is at zero wakes before it can sleep.
+fn next_transitions(input: &PlanInput<'_>, calendar: &Calendar, is_new: bool) -> (String, String) {
     let will = if input.env.settings.mode == Mode::Enforce { "will" } else { "in enforce mode would" };
     let (sleep, now) = (next_sleep(input, calendar), input.now);
-    let sleeps = format!("The group {will} {} sleep {}.", if is_new { "first" } else { "next" }, calendar.when(sleep));
+    let at = |verb: &str, time| {
+        (
+            format!("{will} {verb} {}", calendar.when_briefly(time)),
+            format!("The group {will} {verb} {}.", calendar.when(time)),
+        )
+    };
+    let plain = |predicate: &str| (predicate.to_owned(), format!("The group {predicate}."));
+    let sleeps = at(if is_new { "first sleep" } else { "next sleep" }, sleep);
     let can_wake = input.saved().is_some() || matches!(input.policy.desired, Ok(Some(1..)));
     let is_stopped_for_today = input
         .saved()
@@ -70,15 +78,14 @@ fn next_transitions(input: &PlanInput<'_>, calendar: &Calendar, is_new: bool) ->
     match (input.group.sizes.desired() > 0, calendar.schedule.is_stop_only()) {
         (true, true) => sleeps,
         (true, false) => {
-            format!("{sleeps} It then wakes {}.", calendar.when(calendar.next_opening(sleep.unwrap_or(now))))
+            let wakes = calendar.when(calendar.next_opening(sleep.unwrap_or(now)));
+            (sleeps.0, format!("{} It then wakes {wakes}.", sleeps.1))
         }
         (false, false) if can_wake && calendar.desired_state(now).awake && !is_stopped_for_today => {
-            format!("The group {will} wake now.")
+            plain(&format!("{will} wake now"))
         }
-        (false, false) if can_wake => {
-            format!("The group {will} next wake {}.", calendar.when(calendar.next_opening(now)))
-        }
-        (false, _) => "The group stays at zero until it is started.".to_owned(),
+        (false, false) if can_wake => at("next wake", calendar.next_opening(now)),
+        (false, _) => plain("stays at zero until it is started"),
     }
 }
 

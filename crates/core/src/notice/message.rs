@@ -1,7 +1,7 @@
 //! Renders notices as one SNS message: plain text for email, and for every other subscriber the custom
 //! notification format of AWS's chat integration.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -113,7 +113,7 @@ impl Message {
         let places = origin.places();
         let title = headline.title(&places[0]);
 
-        let mut email: String = detailed.iter().map(|entry| email_entry(entry)).collect();
+        let mut email = email_entries(&detailed);
         // The chat message always has room for the most urgent entry.
         let room = CHAT_BYTES.saturating_sub(detailed.first().map_or(0, |entry| chat_entry(entry).len()));
         let (tables, mut chat) = if has_table { render_tables(&sections, origin, room) } else { Default::default() };
@@ -200,6 +200,24 @@ fn tally(entries: &[&QueuedOutcome]) -> String {
 fn details(entry: &QueuedOutcome) -> String {
     let change = entry.change_id.as_ref().map(|id| format!("Change: {id}"));
     [Some(entry.message.clone()), entry.fix.clone(), change].into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+/// Resources that have the same notice word for word, as in a pause, share one entry.
+fn email_entries(entries: &[&QueuedOutcome]) -> String {
+    let (mut groups, mut places) = (Vec::<Vec<&QueuedOutcome>>::new(), BTreeMap::new());
+    for entry in entries {
+        let place = *places.entry((entry.status, &entry.reason, details(entry))).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(entry);
+    }
+    let render = |group: &Vec<&QueuedOutcome>| {
+        if group.len() <= MAX_DETAILED_VOLUMES {
+            return group.iter().map(|entry| email_entry(entry)).collect();
+        }
+        let names = group[1..].iter().map(|it| format!("    {}\n", text::escape_line(short_name(&it.resource))));
+        format!("{}\n  The same applies to:\n{}\n", email_entry(group[0]).trim_end(), String::from_iter(names))
+    };
+    groups.iter().map(render).collect()
 }
 
 fn email_entry(entry: &QueuedOutcome) -> String {

@@ -7,9 +7,10 @@ use crate::text;
 use crate::volumes::owner::{ManagedBy, tagged_owner};
 use crate::volumes::spec::{Gib, VolumeSpec};
 
-/// A name can be a cluster, a namespace and a claim, and claims often differ only at their end.
-const MAX_NAME_BYTES: usize = 120;
-const MAX_OWNER_BYTES: usize = 48;
+/// With this limit, one message holds 2,000 rows.
+const MAX_TAG_BYTES: usize = 48;
+/// For a cluster, a namespace and a claim. Claims often differ only at their end.
+const MAX_CLAIM_BYTES: usize = 120;
 
 impl VolumeRow {
     pub fn new(event: VolumeEvent, spec: &VolumeSpec, tags: &Tags) -> Self {
@@ -21,8 +22,9 @@ impl VolumeRow {
             iops: spec.iops,
             throughput: spec.throughput,
         };
-        let name = display_name(tags).map(|name| short(name, MAX_NAME_BYTES));
-        let owner = owner.map(|owner| short(owner, MAX_OWNER_BYTES));
+        let limit = |name: &str| if tags.exact("Name") == Some(name) { MAX_TAG_BYTES } else { MAX_CLAIM_BYTES };
+        let name = display_name(tags).map(|name| short(name.clone(), limit(&name)));
+        let owner = owner.map(|owner| short(owner, MAX_TAG_BYTES));
         Self { event, name, owner, spec: Some(spec), note: None, monthly_cents: None }
     }
 }

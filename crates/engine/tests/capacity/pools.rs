@@ -129,7 +129,7 @@ fn pools_are_drained_before_the_groups_sleep_and_restored_exactly() {
     let morning = fixture.sweep_at("Tue 09:00");
     assert_eq!((morning.matches(RESTORED).count(), morning.matches(WOKEN).count()), (4, 1), "{morning}");
     assert_eq!((specs(&fixture), fixture.notices()), (before, 0));
-    assert!(!format!("{:?}", fixture.kube().pools).contains("remediator/asleep"));
+    assert!(!format!("{:?}", fixture.kube().pools).contains("remediator/saved-limit"));
 }
 
 #[test]

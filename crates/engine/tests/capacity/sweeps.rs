@@ -25,7 +25,7 @@ fn a_sweep_with_nothing_new_reads_each_node_group_once_and_writes_only_its_heart
         assert_eq!(fixture.sweep(), "");
         let calls = fixture.aws.calls.take();
         let count = |name| calls.iter().filter(|call| **call == name).count();
-        assert_eq!((count("eks:DescribeNodegroup"), count("dynamodb:PutItem"), calls.len()), (20, 1, 30), "{calls:?}");
+        assert_eq!((count("eks:DescribeNodegroup"), count("dynamodb:PutItem"), calls.len()), (20, 1, 31), "{calls:?}");
     }
 }
 

@@ -10,8 +10,9 @@ use crate::ids::InstanceId;
 use crate::kubernetes::node::instance_of;
 use crate::tags::Tags;
 
-/// Holds the [`Limit`]. One patch writes both, so a pool can be restored without the table.
-const ANNOTATION: &str = "remediator/asleep";
+/// Holds the [`Limit`]. One patch writes both, so a pool can be restored without the table. The key must not resemble
+/// `remediator/keep`, as `remediator/asleep` would.
+const ANNOTATION: &str = "remediator/saved-limit";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]

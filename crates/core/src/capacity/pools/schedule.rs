@@ -82,12 +82,30 @@ pub(super) fn plan_schedule(input: &Input<'_>) -> Planned {
 
     let warning = hold_warning(input, &calendar, &state).filter(|_| is_enforced);
     let plan = warning.into_iter().fold(state.store(now).resolve(SCHEDULE.key), Plan::report);
-    if !is_new || input.mode() != KarpenterMode::Drain || input.is_kept() || input.env.is_dry_run {
+    // The groups of a cluster report an edit of its schedule.
+    let is_reported = is_new && (last.is_none() || !input.observed.has_groups);
+    if !is_reported || input.mode() != KarpenterMode::Drain || input.is_kept() || input.env.is_dry_run {
         return Ok(plan);
     }
-    let (verb, when) = (if is_enforced { "will" } else { "in enforce mode would" }, calendar.next_closing(now));
-    let message = format!("The cluster's Karpenter nodes {verb} first be drained {}.", calendar.when(when));
-    Ok(plan.report(Report::notice(input.outcome(reason::SCHEDULE_FOUND, message), NEW_SCHEDULE_SUBJECT, calendar.id())))
+    Ok(plan.report(schedule_notice(input, &calendar)))
+}
+
+fn schedule_notice(input: &Input<'_>, calendar: &Calendar) -> Report {
+    let (state, now) = (input.state, input.env.now);
+    let will = if input.env.settings.mode == Mode::Enforce { "will" } else { "in enforce mode would" };
+    let (verb, time) = match &state.checkpoint {
+        _ if state.has_limited_pools() && !calendar.desired_state(now).awake => {
+            ("next wake", calendar.next_opening(now))
+        }
+        Some(_) => ("next be drained", calendar.next_closing(now)),
+        None => ("first be drained", calendar.next_closing(now)),
+    };
+    let wake = time.filter(|_| verb != "next wake").and_then(|closing| calendar.next_opening(closing));
+    let then = wake.map(|wake| format!(" They return on {}.", calendar.show(wake))).unwrap_or_default();
+    let message = format!("The cluster's Karpenter nodes {will} {verb} {}.{then}", calendar.when(time));
+    let headline = format!("{will} {verb} {}", calendar.when_briefly(time));
+    let outcome = input.outcome(reason::SCHEDULE_FOUND, message).with_headline(headline);
+    Report::notice(outcome, NEW_SCHEDULE_SUBJECT, calendar.id())
 }
 
 /// The notice that a long hold will soon end with a drain. The groups of a cluster send their own.
@@ -98,6 +116,7 @@ fn hold_warning(input: &Input<'_>, calendar: &Calendar, state: &PoolsState) -> O
         let message = format!("Karpenter's nodes will be drained on {}. The hold ends then.", calendar.show(until));
         let wake = fix::remediator(env, format_args!("wake {} --for 2h", shell_quote(short_name(&observed.arn))));
         let outcome = input.outcome(reason::HELD_AWAKE, message).with_fix(Fix::from("To keep them longer:\n") + wake);
+        let outcome = outcome.with_headline(format!("will be drained {}", calendar.when_briefly(Some(until))));
         Report::notice(outcome, HOLD_SUBJECT, until.to_string())
     })
 }

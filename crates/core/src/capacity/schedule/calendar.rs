@@ -132,6 +132,12 @@ impl Calendar {
         format!("{} {}", self.schedule.zone.to_datetime(time).strftime("%a %Y-%m-%d %H:%M"), self.schedule.zone_name())
     }
 
+    /// As [`Self::when`], for a subject: `on Mon 11 Jan at 09:00`.
+    pub(crate) fn when_briefly(&self, transition: Option<Timestamp>) -> String {
+        let show = |time| self.schedule.zone.to_datetime(time).strftime("on %a %-d %b at %H:%M").to_string();
+        transition.map_or("at no set time".to_owned(), show)
+    }
+
     /// A next closing or opening, to end a sentence: `on Mon 2027-01-11 09:00 Asia/Tokyo`.
     pub(crate) fn when(&self, transition: Option<Timestamp>) -> String {
         transition.map_or("at no time in the next two years".to_owned(), |time| format!("on {}", self.show(time)))

@@ -6,11 +6,12 @@ use remediator_core::change::ChangeState;
 use remediator_core::ids::VolumeId;
 use remediator_core::scope::Job;
 use remediator_core::time::days;
+use serde_json::json;
 
 use super::fake::RECYCLE;
 use crate::attached::builders::{changes, undo_steps};
 use crate::fixture::{CLEANUP, Fixture, KEEP, reasons, snapshotted, wrongly_deleted};
-use crate::support::{InjectedFault, settings};
+use crate::support::{InjectedFault, settings, step};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
@@ -44,6 +45,31 @@ fn a_late_write_comes_back_and_the_next_deletion_has_it_in_a_new_snapshot() {
     assert_eq!(fixture.ec2().disks[&volume].volume.tags, [CLEANUP].into_iter().collect());
     assert!(!fixture.survives(&volume));
     assert!(fixture.ec2().ledger.wrongly_deleted.is_empty());
+}
+
+#[test]
+fn a_use_that_an_event_records_at_any_step_of_the_deletion_keeps_the_volume() {
+    let mut restores = 0;
+    for steps in 0.. {
+        let (fixture, volume) = snapshotted();
+        let instance = fixture.instance(&[]);
+        fixture.ec2().events.clear();
+        fixture.begin_round();
+        let mut sweep = Box::pin(fixture.invoke(json!({"action": "sweep"})));
+        (0..steps).for_each(|_| assert!(step(sweep.as_mut()).is_pending()));
+        if !fixture.exists(&volume) {
+            break;
+        }
+        fixture.attach(&volume, &instance);
+        fixture.deliver();
+        fixture.detach(&volume);
+        block_on(sweep);
+        restores += usize::from(!fixture.exists(&volume));
+        fixture.wait(HOUR * 2);
+        fixture.sweep();
+        assert!(fixture.exists(&volume), "after {steps} steps");
+    }
+    assert!(restores > 0, "no step was too late for the last read");
 }
 
 #[test]

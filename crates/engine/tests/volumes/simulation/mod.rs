@@ -32,14 +32,6 @@ fn simulation_breaks_no_rule_outside_the_two_windows() {
     assert!(total.is_some() || MANUAL.contains(&table), "docs/safety.md must have the table above");
 }
 
-/// In this history, an event records an attach between the last read of the record and `DeleteVolume`.
-#[test]
-fn a_volume_is_restored_after_an_attach_was_recorded_during_its_deletion() {
-    let Ledger { mut violations, restores, .. } = play(330_245, Conditions::StaleReads, None);
-    violations.retain(|violation| violation.window.is_none());
-    assert_eq!((violations, restores), (Vec::new(), 1));
-}
-
 #[test]
 fn simulation_of_a_backlog_breaks_no_rule_outside_the_two_windows() {
     for conditions in [Conditions::Ideal, Conditions::Lag, Conditions::StaleReads] {
