@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -171,4 +172,5 @@ def test_a_flood_stays_within_aws_limits_and_what_is_left_out_is_counted(
     (notice,) = sandbox.notices()
     assert len(notice.message.encode()) + len(json.dumps(notice.attributes)) < 256 * KIB
     assert len(notice.subject) < 100
-    assert f"{flood - notice.email.count('needs-person (')} more" in notice.email
+    names = re.findall(r"^\S+: needs-person \(|^    \S+$", notice.email, re.MULTILINE)
+    assert f"{flood - len(names)} more notices" in notice.email

@@ -55,7 +55,9 @@ def test_each_outcome_is_one_json_log_line_and_is_counted_in_the_metrics(
     for line, outcome in zip(logged, run.outcomes, strict=True):
         assert outcome.items() <= line.items()
         assert line["span"]["requestId"]
-    assert {line["level"] for line in logged} == {"INFO", "ERROR"}
+    # A launch repair also asks a person for an edit.
+    warnings = {"WARN"} if job == "launches" else set()
+    assert {line["level"] for line in logged} == {"INFO", "ERROR", *warnings}
 
     (metrics,) = run.metrics
     (declared,) = metrics["_aws"]["CloudWatchMetrics"]

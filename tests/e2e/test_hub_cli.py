@@ -33,7 +33,7 @@ def test_a_pause_stops_every_account_and_region(sandbox: Sandbox) -> None:
     assert (run.reasons, run.calls.writes) == (["paused"] * 2, [])
 
     # The printed fix resumes only its account, and then says that the hub is still paused.
-    still = cli(sandbox, *shlex.split(run.outcomes[0]["fix"])[1:])
+    still = cli(sandbox, *shlex.split(run.outcomes[0]["fix"], comments=True)[1:])
     assert still.reasons == ["not-paused", "paused"]
     assert cli(sandbox, *shlex.split(still.outcomes[1]["fix"])[1:]).reasons == RESUMED
     hub.sweep()
@@ -50,7 +50,7 @@ def test_a_pause_of_one_account_stops_all_its_regions_and_no_other(sandbox: Sand
     assert [group.sizes for group in groups] == [(0, 0, 3), (0, 0, 3), (1, 1, 3)]
     assert "paused" in cli(sandbox, "explain", groups[1].arn, "--role", "operator").reasons
 
-    assert cli(sandbox, *shlex.split(fix)[1:]).reasons == RESUMED
+    assert cli(sandbox, *shlex.split(fix, comments=True)[1:]).reasons == RESUMED
     hub.sweep()
     assert [group.sizes for group in groups] == [(1, 1, 3)] * 3
 

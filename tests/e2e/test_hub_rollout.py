@@ -91,7 +91,7 @@ def test_an_account_is_a_failure_only_after_it_was_enrolled_and_until_it_is_forg
         assert (refused.code, "still serves" in refused.stderr) == (2, True)
         lock_out(hub, member)
         failed, stale, told = later()
-        assert (failed, stale, told.count("cannot be reached")) == (1, 1, 1)
+        assert (failed, stale, told.count("(account-unreachable)")) == (1, 1, 1)
         assert cli(sandbox, "forget", "--account", member.id).reasons == ["account-forgotten"]
         assert later() == (0, 0, "")
 

@@ -56,6 +56,7 @@ def test_the_fix_that_scan_prints_deletes_the_volume_and_undo_restores_it(
 
     (started,) = sandbox.function("volumes").deliver()
     assert started.outcome(volume)["reason"] == "grace-running"
+    sandbox.function("volumes").sweep()
     assert f"state is {state}" in emails(sandbox)
     assert end_grace_period(sandbox).calls.writes.names == TAG_AND_SNAPSHOT
     deleted = complete_snapshots(sandbox).outcome(volume)

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from e2e.helpers.launches import (
+    EDIT_NEEDED,
     EPHEMERAL,
     KOPS,
     REPAIRED,
@@ -35,8 +36,9 @@ def test_a_kops_master_is_repaired_in_its_own_zone_and_comes_into_service(sandbo
     assert "machineType: c4.large" in edit["fix"]
 
     function = sandbox.function("launches")
-    assert function.sweep().verdicts == [("done", "launch-confirmed")]
-    assert function.sweep().outcomes == []
+    # The group's size is wrong for a control plane, so each sweep reports the edit.
+    assert function.sweep().verdicts == [EDIT_NEEDED, ("done", "launch-confirmed")]
+    assert function.sweep().verdicts == [EDIT_NEEDED]
     (notice,) = sandbox.notices()
     rejected = "the image has no ENA"
     shown = [sandbox.cli(*args.split()).stdout for args in ("scan", "scan --all", "explain web")]

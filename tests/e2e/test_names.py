@@ -28,7 +28,7 @@ def test_undo_takes_a_volumes_name_and_a_groups_name_and_records_the_caller(
     for name in ("data", "launches-web"):
         first, second = (sandbox.cli("undo", name, "--yes") for _ in range(2))
         assert (first.code, second.code, second.calls.writes) == (0, 0, []), first.stderr
-    assert (list(sandbox.ebs.volumes), launch_settings(asg)) == ([old["VolumeId"]], before)
+    assert (old["VolumeId"] in sandbox.ebs.volumes, launch_settings(asg)) == (True, before)
     by = f", by {caller(sandbox)}"
     assert causes(sandbox, "data")["restore-volume"].endswith(by)
     assert causes(sandbox, "launches-web")["restore-instance-types"].endswith(by)

@@ -37,7 +37,9 @@ def test_the_command_for_a_blocked_unset_unsets_it(sandbox: Sandbox) -> None:
 
 def test_the_command_after_an_undo_without_the_table_adds_the_tags(sandbox: Sandbox) -> None:
     _, change = delete(sandbox, recycle_bin=False)
-    sandbox.cli("undo", *sandbox.snapshots.all, "--yes")
+    [snapshot] = sandbox.snapshots.all
+    sandbox.make.untag(snapshot, "team")
+    sandbox.cli("undo", snapshot, "--yes", "--table", "lost")
     paste(sandbox.cli("undo", change, "--yes", "--format", "json").outcome(), "create-tags")
     assert [tags_of(volume) for volume in sandbox.ebs.volumes.values()] == [USER_TAGS]
 

@@ -33,9 +33,7 @@ def test_the_volume_comes_back_with_its_id_and_is_not_deleted_again(
     for _ in range(3):
         sandbox.clock.advance(days=8)
         writes += sandbox.function("volumes").sweep().calls.writes
-    # `undo SNAPSHOT` uses no table, so the function does not know that its tag is already removed.
-    untag = ("DeleteTags", [{"Key": "remediator:recycle"}])
-    assert [(call.action, call.params.get("Tags")) for call in writes] == [untag] * by_snapshot
+    assert writes == []
 
 
 @pytest.mark.parametrize(

@@ -191,6 +191,8 @@ def test_exactly_the_broken_assumptions_are_refuted(sandbox: Sandbox, name: str)
 def test_every_observed_assumption_is_broken_by_a_sandbox() -> None:
     table = (ROOT / "docs/unverified.md").read_text().split("\n## ")[1]
     broken = {assumption for each in SANDBOXES.values() for assumption in each}
+    # The last test of this file refutes this one, because it needs an instance profile.
+    broken.add("filesystem-growth")
     assert set(re.findall(r"^\| `([a-z-]+)`", table, re.MULTILINE)) == broken
 
 

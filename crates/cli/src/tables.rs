@@ -15,13 +15,11 @@ pub fn number(number: impl ToString) -> Cell {
     Cell::new(number).set_alignment(CellAlignment::Right)
 }
 
-/// Each row is one line. An apostrophe is put before text that a spreadsheet would run as a formula. A negative
-/// number stays a number.
+/// Each row is one line. An apostrophe is put before text that a spreadsheet would run as a formula. A column
+/// of dollars holds no such text, and a negative amount stays a number.
 pub fn csv<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> anyhow::Result<String> {
-    let as_text = |cell: String| {
-        if cell.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-            && cell.parse::<f64>().is_ok()
-        {
+    let as_text = |(cell, column): (String, &str)| {
+        if column.ends_with("_usd") {
             return cell;
         }
         let prefix =
@@ -35,7 +33,7 @@ pub fn csv<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(header)?;
     for row in rows {
-        writer.write_record(row.map(as_text))?;
+        writer.write_record(row.into_iter().zip(header).map(as_text))?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
 }

@@ -49,7 +49,9 @@ impl UntaggedVolumes {
 }
 
 pub fn is_untagged(volume: &Volume, state: Option<&OrphanState>) -> bool {
-    let has_no_tag = |state: &OrphanState| state.eligibility(volume) == Err(SkipReason::NoTag);
+    // A person who has refused a deletion, as with `undo`, is not asked again.
+    let has_no_tag =
+        |state: &OrphanState| state.refusal.is_none() && state.eligibility(volume) == Err(SkipReason::NoTag);
     volume.is_unattached() && state.map_or_else(|| has_no_tag(&OrphanState::default()), has_no_tag)
 }
 
