@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::guards::check_schedulable;
 use super::input::{PlanInput, REQUEST_TTL};
-use super::plan::check_schedulable;
 use super::reason;
 use super::schedule::{Calendar, suggest};
 use super::sizes::Sizes;

@@ -14,12 +14,34 @@ use crate::outcome::Outcome;
 use crate::plan::Report;
 use crate::scope::Job;
 use crate::settings::MAX_NODES_ADDED;
+use crate::tags::SCHEDULE;
 use crate::text::join_and_truncated;
 use crate::time::format_time;
 use crate::write::Write;
 
 /// The subject of the notice for a group that is still at zero after its wake was due.
 pub(super) const WAKE_SUBJECT: &str = "wake";
+
+/// Why this Auto Scaling group may not have a schedule.
+pub(super) fn check_schedulable(input: &PlanInput<'_>) -> Option<Outcome> {
+    if let Some(owner) = input.group.owner() {
+        let message = format!(
+            "The schedule is ignored. The group belongs to the managed node group {owner}, and must be resized through EKS."
+        );
+        let fix = format!("Move {} from this Auto Scaling group to that node group.", SCHEDULE.key);
+        return Some(input.outcome(reason::CANNOT_BE_SCHEDULED, message).with_fix(fix));
+    }
+    input.group.is_control_plane().then(|| {
+        let fix =
+            format!("Set {} only in the `cloudLabels` of the worker instance groups that may stop.", SCHEDULE.key);
+        input
+            .outcome(
+                reason::CANNOT_BE_SCHEDULED,
+                "The schedule is ignored. The group runs a kops control plane, which is never put to sleep.",
+            )
+            .with_fix(fix)
+    })
+}
 
 impl PlanInput<'_> {
     /// Why the group cannot accept a change now. `what` has been due since `since`.

@@ -4,10 +4,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::decision::Decision;
+use super::guards::check_schedulable;
 use super::input::{GroupPlan, Lookup, PlanInput, store};
 use super::manual::{check_preconditions, keep_forbids, plan_already_set};
 use super::model::{Group, Keep};
-use super::plan::check_schedulable;
 use super::policy::tag_error_outcome;
 use super::repair::REPAIR_HOLD;
 use super::resize::{Hold, Resize, ResizeKind, ScheduleCheckpoint};

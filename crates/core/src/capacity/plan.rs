@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use super::autoscaler::restarted_after;
 use super::decision::SeenSizes;
+use super::guards::check_schedulable;
 use super::hold::{held_awake, hold_warning};
 use super::input::{GroupPlan, Lookup, PlanInput, SCHEDULE_SUBJECT, report, store};
 use super::model::GroupStatus;
@@ -14,10 +15,8 @@ use super::sleep::plan_sleep;
 use super::state::GroupState;
 use super::tag_changes::track_tags;
 use super::wake::{plan_first_start, plan_wake};
-use crate::outcome::Outcome;
 use crate::plan::Next;
 use crate::settings::Mode;
-use crate::tags::SCHEDULE;
 
 pub(super) fn plan_schedule(input: &PlanInput<'_>) -> Result<GroupPlan, Lookup> {
     let refusal = input.policy.calendar().and_then(|_| check_schedulable(input));
@@ -46,27 +45,6 @@ pub(super) fn plan_end_of_enforcement(input: &PlanInput<'_>) -> Option<GroupPlan
     let last = input.state.checkpoint.filter(|last| last.enforced && input.env.settings.mode == Mode::Observe)?;
     let checkpoint = Some(ScheduleCheckpoint { enforced: false, ..last });
     Some(store(GroupState { checkpoint, ..input.state.clone() }).then(Next::Replan))
-}
-
-/// Why this Auto Scaling group may not have a schedule.
-pub(super) fn check_schedulable(input: &PlanInput<'_>) -> Option<Outcome> {
-    if let Some(owner) = input.group.owner() {
-        let message = format!(
-            "The schedule is ignored. The group belongs to the managed node group {owner}, and must be resized through EKS."
-        );
-        let fix = format!("Move {} from this Auto Scaling group to that node group.", SCHEDULE.key);
-        return Some(input.outcome(reason::CANNOT_BE_SCHEDULED, message).with_fix(fix));
-    }
-    input.group.is_control_plane().then(|| {
-        let fix =
-            format!("Set {} only in the `cloudLabels` of the worker instance groups that may stop.", SCHEDULE.key);
-        input
-            .outcome(
-                reason::CANNOT_BE_SCHEDULED,
-                "The schedule is ignored. The group runs a kops control plane, which is never put to sleep.",
-            )
-            .with_fix(fix)
-    })
 }
 
 struct SchedulePlanner<'a> {

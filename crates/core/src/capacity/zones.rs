@@ -1,7 +1,7 @@
 //! Warns that a wake may start no node in a zone that has persistent volumes. An EBS volume cannot leave its zone.
 
+use super::guards::check_schedulable;
 use super::input::{GroupPlan, Lookup, PlanInput, store};
-use super::plan::check_schedulable;
 use super::reason;
 use super::state::GroupState;
 use crate::plan::{Report, Trigger};
