@@ -18,7 +18,8 @@ def not_opted_in(rig: Rig) -> Iterator[Figure]:
     make, ours = rig.sandbox.make, {job: rig.ours(job) for job in JOBS}
     with contextlib.suppress(AwsError):
         make.nodegroup(sizes=(0, 0, 0)).update(1, 0, 3)
-    make.asg(template=make.template("m3.medium"), zones=["d"])
+    # A group with no tag is diagnosed, which the row `failed-launch` measures.
+    make.asg(template=make.template("m3.medium"), zones=["d"], tags={"remediator:launch": "false"})
     runs = {job: function.deliver() for job, function in ours.items()}
 
     runs["volumes"] += untagged.instance_life(rig.sandbox, ours["volumes"], attach=True)
@@ -46,7 +47,7 @@ def throttled_scale_in(rig: Rig) -> Iterator[Figure]:
 
 
 def failed_launch(rig: Rig) -> Iterator[Figure]:
-    """Calls for a failed launch of an untagged managed node group."""
+    """Calls for a failed launch of an untagged group, which is diagnosed."""
     first, *later = map(sound, untagged.failed_launches(rig.sandbox, rig.ours("launches"), 5))
     yield Figure("in a new process, with the notice", "", len(first.calls))
     yield Figure("again, in a warm process", "", max(len(run.calls) for run in later), at_most=6)
@@ -54,3 +55,7 @@ def failed_launch(rig: Rig) -> Iterator[Figure]:
     untagged.failing_nodegroup(rig.sandbox, "third")
     *_, other = map(sound, rig.ours("launches").deliver())
     yield Figure("another group's first, in a warm process", "", len(other.calls))
+    make = rig.sandbox.make
+    rig.sandbox.launcher.retry(make.asg(template=make.template("m3.medium"), zones=["d"]))
+    _, again = map(sound, rig.ours("launches").deliver())
+    yield Figure("a plain group again, in a warm process", "", len(again.calls), at_most=6)
