@@ -73,7 +73,7 @@ format: ## Format the sources
 	$(WITH) venv ruff format
 
 debug:
-	@echo "==> Building. The first build compiles the AWS SDK, which takes about 11 minutes on 2 cores."
+	@echo "==> Building. The first build compiles the AWS SDK, which takes about 10 minutes on 2 cores."
 	@$(CARGO) build --quiet --workspace --all-targets --locked
 
 build: ## Build the release binaries and zips into dist/ (ARCH=arm64 for Graviton)

@@ -307,7 +307,8 @@ mod tests {
 
     #[test]
     fn a_flood_stays_within_the_limits_and_counts_what_it_leaves_out() {
-        let (message, email, chat) = message(&vec![entry(&"\"é".repeat(300)); 2_000]);
+        let entries = Vec::from_iter((0..2_000).map(|n| entry(&format!("{n}{}", "\"é".repeat(300)))));
+        let (message, email, chat) = message(&entries);
         assert!(message.body.len() < 255 * 1024 && chat.chars().count() <= 8_000);
         let carried = email.matches("vol-1: done").count();
         assert!(email.contains(&format!("{} more notices did not fit", 2_000 - carried)));
