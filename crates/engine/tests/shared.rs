@@ -160,7 +160,7 @@ fn a_flood_is_cut_in_the_reply_and_spread_over_messages() {
     let aws = aws();
     let flood = run(&aws, sweep(), async |ctx, _| {
         for n in 0..600 {
-            ctx.notify(outcome(&format!("r{n}"), &"long ".repeat(200)), "tag", "").await?;
+            ctx.notify(outcome(&format!("r{n}"), &format!("{n}{}", "long ".repeat(200))), "tag", "").await?;
         }
         Ok(())
     });
