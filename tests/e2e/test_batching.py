@@ -60,13 +60,12 @@ def test_a_write_whose_reply_is_lost_is_not_taken_for_a_conflict(sandbox: Sandbo
 def test_a_keep_tag_in_a_shared_last_read_protects_only_its_volume(sandbox: Sandbox) -> None:
     backlog = snapshotted(sandbox)
     kept = backlog.names[5]
-    tags = [{"Key": "remediator:keep", "Value": ""}]
 
     def is_last_check(call: Call) -> bool:
         return call.params["Filters"][0]["Name"] == "snapshot-id"
 
     def keep(_: Call) -> None:
-        sandbox.client("ec2").create_tags(Resources=[kept], Tags=tags)
+        sandbox.make.tag(kept, {"remediator:keep": ""})
 
     sandbox.faults.run("DescribeSnapshots", keep, where=is_last_check, nth=1)
     run = backlog.sweep()
