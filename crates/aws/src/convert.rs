@@ -1,8 +1,9 @@
 //! Small conversions between the SDK's types and ours.
 
-use aws_sdk_ec2::types::Filter;
+use aws_sdk_ec2::types::{Filter, Tag};
 use aws_smithy_types::DateTime;
 use jiff::Timestamp;
+use remediator_core::tags::Tags;
 use remediator_engine::{AwsError, ErrorKind};
 
 /// As many values as the filters of one EC2 call take.
@@ -26,6 +27,10 @@ pub(crate) fn required<T>(field: Option<T>, operation: &'static str, name: &str)
         code: "IncompleteReply".to_owned(),
         message: format!("it has no {name}"),
     })
+}
+
+pub(crate) fn ec2_tags(tags: &[Tag]) -> Tags {
+    tags.iter().filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default()))).collect()
 }
 
 pub(crate) fn timestamp(time: DateTime) -> Option<Timestamp> {

@@ -8,7 +8,7 @@ use remediator_core::capacity::{
 };
 use remediator_core::tags::Tags;
 
-use crate::convert::timestamp;
+use crate::convert::{ec2_tags, timestamp};
 
 /// AWS refuses a size that is too large, whatever the number.
 pub(super) fn signed(sizes: Sizes) -> [i32; 3] {
@@ -113,10 +113,6 @@ pub(super) fn action(action: scaling::ScheduledUpdateGroupAction) -> Option<Sche
         start: action.start_time.and_then(timestamp),
         end: action.end_time.and_then(timestamp),
     })
-}
-
-pub(super) fn ec2_tags(tags: &[aws_sdk_ec2::types::Tag]) -> Tags {
-    tags.iter().filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default()))).collect()
 }
 
 pub(super) fn node(instance: &aws_sdk_ec2::types::Instance) -> Option<Node> {

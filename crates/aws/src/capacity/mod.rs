@@ -14,7 +14,7 @@ use remediator_engine::capacity::CapacityApi;
 use remediator_engine::{AwsError, Permit};
 
 use crate::Aws;
-use crate::convert::{filters, required};
+use crate::convert::{ec2_tags, filters, required};
 
 /// The largest page that EKS and Auto Scaling return.
 const PAGE: i32 = 100;
@@ -197,7 +197,7 @@ impl CapacityApi for Aws {
             self.paginate(OPERATION, "the volumes of a group's instances", send, |page| {
                 for volume in page.volumes() {
                     let id = required(volume.volume_id(), OPERATION, "id for a volume")?;
-                    tags.insert(id.into(), convert::ec2_tags(volume.tags()));
+                    tags.insert(id.into(), ec2_tags(volume.tags()));
                 }
                 Ok(page.next_token)
             })

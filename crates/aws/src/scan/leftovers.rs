@@ -2,23 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_ec2::types::{SnapshotState, Tag, VolumeState};
+use aws_sdk_ec2::types::{SnapshotState, VolumeState};
 use remediator_core::ids::{SnapshotId, VolumeId};
 use remediator_core::kubernetes::tags::cluster_names;
 use remediator_core::scan::instances::Instance;
 use remediator_core::scan::snapshots::Snapshot;
-use remediator_core::tags::Tags;
 use remediator_core::volumes::spec::Gib;
 use remediator_engine::AwsError;
 
 use crate::Aws;
-use crate::convert::{filters, required, timestamp};
+use crate::convert::{ec2_tags, filters, required, timestamp};
 
 const PAGE: i32 = 1000;
-
-fn tags(tags: &[Tag]) -> Tags {
-    tags.iter().filter_map(|tag| Some((tag.key()?, tag.value().unwrap_or_default()))).collect()
-}
 
 impl Aws {
     /// The account's completed snapshots that pass [`Snapshot::may_be_left_over`]. One page is in memory at a time.
@@ -28,7 +23,7 @@ impl Aws {
         let send = |token| request.clone().set_next_token(token).send();
         self.paginate(OPERATION, "the snapshots", send, |page| {
             for listed in page.snapshots().iter().filter(|it| it.state() == Some(&SnapshotState::Completed)) {
-                let tags = tags(listed.tags());
+                let tags = ec2_tags(listed.tags());
                 let snapshot = Snapshot {
                     id: required(listed.snapshot_id(), OPERATION, "snapshotId")?.into(),
                     name: tags.exact("Name").map(Into::into),
@@ -84,7 +79,7 @@ impl Aws {
         let (send, mut found) = (|token| request.clone().set_next_token(token).send(), Vec::new());
         self.paginate(OPERATION, "the instances", send, |page| {
             for listed in page.reservations().iter().flat_map(|reservation| reservation.instances()) {
-                let tags = tags(listed.tags());
+                let tags = ec2_tags(listed.tags());
                 let Some(cluster) = cluster_names(&tags).first().map(ToString::to_string) else { continue };
                 found.push(Instance {
                     id: required(listed.instance_id(), OPERATION, "instanceId")?.into(),

@@ -1,22 +1,17 @@
 //! EC2's descriptions as our own types. A field that a decision needs is an error if it is missing.
 
 use aws_sdk_ec2::types as sdk;
-use remediator_core::tags::Tags;
 use remediator_core::volumes::model::{
     Attachment, Gib, Instance, InstanceDetails, InstanceState, Snapshot, SnapshotState, Volume, VolumeState,
 };
 use remediator_core::volumes::spec::{MultiAz, VolumeSpec};
 use remediator_engine::AwsError;
 
-use crate::convert::{required, timestamp};
+use crate::convert::{ec2_tags, required, timestamp};
 
 pub(super) const DESCRIBE_VOLUMES: &str = "ec2:DescribeVolumes";
 pub(super) const DESCRIBE_INSTANCES: &str = "ec2:DescribeInstances";
 pub(super) const DESCRIBE_SNAPSHOTS: &str = "ec2:DescribeSnapshots";
-
-fn tags(tags: Option<Vec<sdk::Tag>>) -> Tags {
-    tags.into_iter().flatten().map(|tag| (tag.key.unwrap_or_default(), tag.value.unwrap_or_default())).collect()
-}
 
 pub(super) fn text(field: Option<String>) -> Option<String> {
     field.filter(|text| !text.is_empty())
@@ -55,7 +50,7 @@ pub(super) fn volume(volume: sdk::Volume) -> Result<Volume, AwsError> {
             .filter(|attachment| attachment.state != Some(sdk::VolumeAttachmentState::Detached))
             .map(attachment)
             .collect(),
-        tags: tags(volume.tags),
+        tags: ec2_tags(&volume.tags.unwrap_or_default()),
         created_at: volume.create_time.and_then(timestamp),
         operator: operator.map(|operator| text(operator.principal).unwrap_or_else(|| "an AWS service".to_owned())),
     })
@@ -94,7 +89,7 @@ pub(super) fn instance(instance: sdk::Instance) -> Result<Instance, AwsError> {
             Some(sdk::InstanceStateName::Terminated) => InstanceState::Terminated,
             _ => InstanceState::Active,
         },
-        tags: tags(instance.tags),
+        tags: ec2_tags(&instance.tags.unwrap_or_default()),
         details: InstanceDetails {
             pending_since: instance.launch_time.filter(|_| is_pending).and_then(timestamp),
             started_at: instance.launch_time.and_then(timestamp),
@@ -118,6 +113,6 @@ pub(super) fn snapshot(snapshot: sdk::Snapshot) -> Result<Snapshot, AwsError> {
             }
             _ => SnapshotState::Pending,
         },
-        tags: tags(snapshot.tags),
+        tags: ec2_tags(&snapshot.tags.unwrap_or_default()),
     })
 }
