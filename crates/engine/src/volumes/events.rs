@@ -58,7 +58,7 @@ pub(super) async fn handle_event(ctx: &Context<'_, impl ModifyApi>, mut event: E
         }
     }
     // If this read fails, the batch reports the error.
-    if is_known && event.snapshot_ended && ctx.caller != Caller::DryRun && is_too_early(ctx).await == Ok(true) {
+    if is_known && event.snapshot_ended && ctx.caller != Caller::DryRun && is_too_early(ctx, &ids).await == Ok(true) {
         targets.iter().for_each(|target| ctx.report(messages(ctx, &target.observed.id).left_to_next_batch()));
         return Ok(());
     } else if is_known {

@@ -211,6 +211,22 @@ fn while_volumes_are_queued_an_event_costs_one_read_until_a_third_of_the_snapsho
 }
 
 #[test]
+fn a_snapshot_that_completes_during_a_sweep_does_not_wait_for_the_next_sweep() {
+    let mut has_completed = false;
+    let fixture = backlog(move |fixture, _| {
+        if fixture.ec2().pending_snapshots() == LIMIT && !std::mem::replace(&mut has_completed, true) {
+            fixture.end_snapshots(&Completed);
+        }
+        None
+    });
+    fixture.sweep();
+    assert_eq!((fixture.ec2().disks.len(), fixture.count_calls(CREATE)), (BACKLOG, 2 * LIMIT));
+    fixture.deliver();
+    assert_eq!(fixture.ec2().disks.len(), BACKLOG - LIMIT);
+    assert_eq!(fixture.ec2().ledger.violations, []);
+}
+
+#[test]
 fn a_snapshots_event_leaves_its_volume_to_a_running_sweep_and_not_to_one_that_has_ended() {
     let fixture = orphans(LIMIT);
     fixture.ec2().events.clear();

@@ -4,9 +4,11 @@
 //! those that are still due. Another round follows while volumes wait for a snapshot and the last round made progress. Nothing sleeps.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use futures_util::future::join_all;
+use remediator_core::ids::VolumeId;
 use remediator_core::plan::Trigger;
 use remediator_core::volumes::orphans::limits::BatchLimits;
 use remediator_core::volumes::orphans::state::OrphanState;
@@ -52,10 +54,16 @@ pub(in crate::volumes) async fn process_deferred(
 
 /// Whether a snapshot's event should leave its volume to a later one. The volumes of one batch share their reads, so
 /// while volumes are queued, an event starts a batch only when a third of the pending snapshots have ended.
-pub(in crate::volumes) async fn is_too_early(ctx: &Context<'_, impl VolumesApi>) -> Result<bool, Error> {
+///
+/// A later batch finds a volume by its slot, so one whose slot was already given to another does not wait.
+pub(in crate::volumes) async fn is_too_early(
+    ctx: &Context<'_, impl VolumesApi>,
+    volumes: &BTreeSet<VolumeId>,
+) -> Result<bool, Error> {
     let Some((record, ended)) = limits::read_backlog(ctx).await? else { return Ok(false) };
     let pending = record.slots.len() - ended.len();
-    Ok(pending * 3 > 2 * record.slots.len().max(ctx.settings.max_pending_snapshots as usize))
+    let has_slot = record.slots.values().any(|slot| volumes.contains(&slot.volume));
+    Ok(has_slot && pending * 3 > 2 * record.slots.len().max(ctx.settings.max_pending_snapshots as usize))
 }
 
 /// The other volumes of a backlog that can take their next step. In one batch they share most of their calls.
