@@ -92,7 +92,8 @@ enum Origin {
     Option,
     Code,
     State,
-    Nearest,
+    Min,
+    Max,
 }
 
 impl Update<'_> {
@@ -103,12 +104,13 @@ impl Update<'_> {
     /// With several groups to repair, `--desired` applies only to those for which the code gives no usable size.
     fn desired(&self, config: &Config, given: Option<u32>, is_only: bool) -> (u32, Origin) {
         let in_code = self.configured.to_whole_number().filter(|size| self.fits(size));
-        // For a group that is too large, the nearest size terminates the fewest nodes.
-        let in_state = || sizes(config.plan.before_drift(self.group)?).desired.filter(|_| self.found < self.min);
-        (given.filter(|_| is_only || in_code.is_none()).map(|size| (size, Origin::Option)))
-            .or(in_code.map(|size| (size, Origin::Code)))
-            .or_else(|| in_state().filter(|size| self.fits(size)).map(|size| (size, Origin::State)))
-            .unwrap_or((self.found.clamp(self.min, self.max), Origin::Nearest))
+        let in_state = || sizes(config.plan.before_drift(self.group)?).desired.filter(|size| self.fits(size));
+        match (given.filter(|_| is_only || in_code.is_none()), in_code) {
+            (Some(size), _) => (size, Origin::Option),
+            _ if self.found > self.max => (self.max, Origin::Max),
+            (None, Some(size)) => (size, Origin::Code),
+            (None, None) => in_state().map_or((self.min, Origin::Min), |size| (size, Origin::State)),
+        }
     }
 
     fn explain(&self, origin: Origin) -> String {
@@ -123,7 +125,8 @@ impl Update<'_> {
             }
             Origin::Code => " The desired size is from the code.".to_owned(),
             Origin::State => format!(" The desired size is the last one that Terraform recorded. {why_not_code}."),
-            Origin::Nearest => format!(" The desired size is the nearest that fits. {why_not_code}."),
+            Origin::Min => format!(" The desired size is the nearest that fits. {why_not_code}."),
+            Origin::Max => " The desired size is the new max, which keeps the most nodes.".to_owned(),
         }
     }
 
@@ -146,7 +149,7 @@ impl Update<'_> {
             format!("Unless ignore_changes covers desired_size, set it to {} in the code too.", shown(desired, hidden))
         });
         let mut lines = vec!["Run this check again with --fix, then plan again.".to_owned()];
-        if matches!(origin, Origin::State | Origin::Nearest) {
+        if matches!(origin, Origin::State | Origin::Min | Origin::Max) {
             lines.push("To choose another desired size, add --desired N.".to_owned());
         }
         let command = group_sizes::scale_command(config, group, sizes, options).filter(|_| !hidden);

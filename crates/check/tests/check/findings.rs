@@ -38,9 +38,12 @@ fn a_configured_size_outside_the_new_bounds_is_replaced_by_the_nearest() {
 }
 
 #[test]
-fn a_repair_that_terminates_nodes_says_so() {
-    assert_has(&resized([1, 6, 8], [1, 6, 4], json!({"references": ["local.n"]})), "Set min 1, desired 4, max 4 first");
-    assert_has(&resized([1, 6, 8], [1, 6, 4], constant(2)), "This terminates nodes");
+fn a_repair_terminates_the_fewest_nodes_and_says_so() {
+    for configured in [json!({"references": ["local.n"]}), constant(2)] {
+        let said = resized([1, 6, 8], [1, 6, 4], configured);
+        assert_has(&said, "Set min 1, desired 4, max 4 first");
+        assert_has(&said, "This terminates nodes");
+    }
 }
 
 #[test]
