@@ -96,6 +96,18 @@ def test_it_is_never_set_on_a_member_of_an_auto_scaling_group(sandbox: Sandbox) 
     assert '"web"' in run.outcome()["message"]
 
 
+@pytest.mark.parametrize("tags", [{CLEANUP: "With-Instance"}, {CLEANUP.title(): "with-instance"}])
+def test_it_is_not_set_for_a_spelling_that_recycle_bin_would_not_keep(
+    sandbox: Sandbox, tags: dict[str, str]
+) -> None:
+    disk = Disk.make(sandbox, tags=tags)
+    run = sweep(sandbox)
+    assert (run.verdicts, run.calls.writes) == ([("skipped", "with-instance-unsafe")], [])
+    assert "correct the tag" in emails(sandbox)
+    sandbox.make.tag(disk.volume, WITH_INSTANCE)
+    assert (deliver(sandbox).verdicts, disk.delete_on_termination) == ([SET], True)
+
+
 def test_on_an_instance_the_value_is_an_error_and_sets_nothing(sandbox: Sandbox) -> None:
     Disk.make(sandbox, WITH_INSTANCE)
     run = sweep(sandbox)

@@ -87,7 +87,7 @@ pub enum Taggable<'a> {
 /// The edit that sets one tag on `resource`, whose current tags are `tags`. It has several lines and starts a sentence.
 pub fn set_tag(region: &str, resource: Taggable<'_>, tags: &Tags, key: &str, value: &str) -> Fix {
     // The tags of an instance in an Auto Scaling group are defined on the group.
-    let parent = tags.exact("aws:autoscaling:groupName").filter(|_| matches!(resource, Taggable::Instance(_)));
+    let parent = tags.asg_name().filter(|_| matches!(resource, Taggable::Instance(_)));
     let edit = TagEdit { region, resource, parent, key, value };
     match Tool::of(tags) {
         Tool::Terraform => edit.terraform().into(),

@@ -41,7 +41,7 @@ impl Node {
     }
 
     fn asg(&self) -> Option<&str> {
-        self.tags.exact("aws:autoscaling:groupName")
+        self.tags.asg_name()
     }
 
     fn is_auto_mode(&self) -> bool {

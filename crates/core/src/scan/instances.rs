@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::dollars;
-use super::launch_sources::{GROUP_TAG, Group};
+use super::launch_sources::Group;
 use crate::command;
 use crate::fix::Fix;
 use crate::iac::{Tool, is_kops_control_plane};
@@ -110,9 +110,9 @@ impl Cluster {
     /// A group would replace a terminated instance, so the command has only the instances that are in none.
     fn fix(&self, scope: &Scope) -> Fix {
         let mut groups = self.groups.clone();
-        groups.extend(self.instances.iter().filter_map(|it| it.tags.exact(GROUP_TAG)).map(str::to_owned));
+        groups.extend(self.instances.iter().filter_map(|it| it.tags.asg_name()).map(str::to_owned));
         let (kept, others): (Vec<_>, Vec<_>) = self.instances.iter().partition(|it| it.tags.keep());
-        let single = others.iter().filter(|it| it.tags.exact(GROUP_TAG).is_none()).take(MAX_IDS_IN_COMMAND);
+        let single = others.iter().filter(|it| it.tags.asg_name().is_none()).take(MAX_IDS_IN_COMMAND);
         let ids = Vec::from_iter(single.map(|it| shell_quote(it.id.as_str())));
 
         let mut lines = vec![Fix::from("First check that the instances run nothing and hold no data that you need.")];

@@ -5,9 +5,6 @@ use std::collections::BTreeSet;
 use crate::ids::SnapshotId;
 use crate::tags::Tags;
 
-/// Set by AWS on each instance of an Auto Scaling group.
-pub(super) const GROUP_TAG: &str = "aws:autoscaling:groupName";
-
 /// All versions of a launch template together, because a group can use any of them.
 #[derive(Clone, Debug, Default)]
 pub struct Template {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::launch_sources::{GROUP_TAG, Group, Template};
+use super::launch_sources::{Group, Template};
 use crate::kubernetes::tags::cluster_names;
 use crate::outcome::Outcome;
 use crate::reason::TAG_WITHOUT_EFFECT;
@@ -162,10 +162,10 @@ impl TaggedResources {
                 let template = |id: &str| sources.templates.iter().find(|template| template.id == id);
                 let is_from_template = match tags.exact(TEMPLATE_TAG) {
                     Some(id) => template(id).is_none_or(|template| template.tag_keys.contains(key)),
-                    None => tags.exact(GROUP_TAG).is_some() && in_any_template(),
+                    None => tags.asg_name().is_some() && in_any_template(),
                 };
                 is_from_template
-                    || tags.exact(GROUP_TAG).is_some_and(|name| group(name).is_none_or(|it| has(&it.tags, key)))
+                    || tags.asg_name().is_some_and(|name| group(name).is_none_or(|it| has(&it.tags, key)))
                     // Karpenter copies the tags of its EC2NodeClass.
                     || tags.iter().any(|(key, _)| key.starts_with("karpenter."))
             }

@@ -90,6 +90,11 @@ impl Tags {
         self.0.get(key).map(String::as_str)
     }
 
+    /// An instance's Auto Scaling group. Auto Scaling puts this tag on every member, and users cannot write it.
+    pub fn asg_name(&self) -> Option<&str> {
+        self.exact("aws:autoscaling:groupName")
+    }
+
     /// Whether any spelling of the tag is present, whatever its value.
     pub fn has(&self, tag: Tag) -> bool {
         self.spellings(tag.key).next().is_some()

@@ -63,7 +63,7 @@ crate::reason::reasons! {
     FILESYSTEM_FAILED = NeedsPerson "filesystem-failed" "The script does not handle this disk, or one of its tools failed. The message has the cause.";
 
     GOES_WITH_INSTANCE = Skipped "goes-with-instance" "The volume has `with-instance`, and `DeleteOnTermination` is set.";
-    WITH_INSTANCE_UNSAFE = Skipped "with-instance-unsafe" "`with-instance` does nothing on a Multi-Attach volume, or on a member of an Auto Scaling group.";
+    WITH_INSTANCE_UNSAFE = Skipped "with-instance-unsafe" "`with-instance` does nothing on a Multi-Attach volume, on a member of an Auto Scaling group, or in a spelling that Recycle Bin does not match.";
     DELETE_ON_TERMINATION_UNDONE = Skipped "delete-on-termination-undone" "A person unset `DeleteOnTermination`, by hand, with `undo` or with `remediator:keep`, so the tag does not set it again.";
     NOTHING_TO_UNDO = Skipped "volume-change-gone" "The modification or the `DeleteOnTermination` that `undo` names is not in effect.";
     DELETE_ON_TERMINATION_SET = Done "delete-on-termination-set" "EC2 will delete the volume with its instance. No snapshot is taken.";

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::blocker::Blocker;
+use super::blocker::{Blocker, WITH_INSTANCE};
 use super::state::{AttachmentId, DeleteOnTerminationState};
 use crate::fix::Fix;
 use crate::iac::{self, Taggable};
@@ -55,12 +55,13 @@ impl Messages<'_> {
             return self.outcome(protection.reason(), message);
         }
         let tags = observed.volume.as_ref().map(|volume| volume.tags.clone()).unwrap_or_default();
+        let (advice, value) = match blocker {
+            Blocker::NotRecycled => ("To delete it with its instance, correct the tag", WITH_INSTANCE),
+            _ => ("To delete it once it is unattached, after a grace period and a snapshot, change the tag", "true"),
+        };
         self.outcome(reason::WITH_INSTANCE_UNSAFE, message).with_fix(
-            Fix::from(format!(
-                "To keep the volume, remove its {} tag. To delete it once it is unattached, after a grace period and a \
-                 snapshot, change the tag.\n",
-                CLEANUP.key
-            )) + iac::set_tag(&self.scope.region, Taggable::Volume(self.id.as_str()), &tags, CLEANUP.key, "true"),
+            Fix::from(format!("To keep the volume, remove its {} tag. {advice}.\n", CLEANUP.key))
+                + iac::set_tag(&self.scope.region, Taggable::Volume(self.id.as_str()), &tags, CLEANUP.key, value),
         )
     }
 

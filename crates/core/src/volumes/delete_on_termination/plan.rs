@@ -1,7 +1,7 @@
 //! The `DeleteOnTermination` planner: first end an earlier call, then compare the attachment with the tags.
 
 use super::actions::{Modify, Set, Unset, after_set};
-use super::blocker::{Blocker, blocker, lasting_blocker};
+use super::blocker::{Blocker, blocker, lasting_blocker, set_blocker};
 use super::messages::{BLOCKED_SUBJECT, KEEP_SUBJECT, PROGRESS_SUBJECT};
 use super::state::{AttachmentId, DeleteOnTerminationState as State, Stage};
 use crate::change::{Change, ChangeEvent, ChangeState};
@@ -89,7 +89,7 @@ fn plan_set(observed: &AttachedVolume, state: Option<&State>, env: Env<'_>) -> P
         return idle;
     };
     let targeted = |outcome| Report::with_verbosity(outcome, Verbosity::TargetedOnly);
-    match blocker(observed) {
+    match set_blocker(observed, env.settings) {
         // Removing the tag also clears `Undone`, so that a new tag sets it again.
         Some(Blocker::NotRequested) => return Plan { state: None, ..idle },
         Some(blocker) if is_set => return idle.report(targeted(messages.set_blocked(observed, &blocker, true))),

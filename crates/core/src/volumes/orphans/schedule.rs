@@ -86,7 +86,7 @@ impl LastGroups {
     pub(super) fn observed(observation: Observation<'_>, previous: Option<Self>) -> Option<Self> {
         let mut names = previous.filter(|_| !observation.is_stable()).map(|groups| groups.names).unwrap_or_default();
         let instances = observation.volume.instances().filter_map(|id| observation.instances.get(id));
-        names.extend(instances.flat_map(|it| GroupName::all_of(it.tags.exact("aws:autoscaling:groupName"), &it.tags)));
+        names.extend(instances.flat_map(|it| GroupName::all_of(it.tags.asg_name(), &it.tags)));
         (!names.is_empty()).then_some(Self {
             names,
             phase: Phase::Awake,
