@@ -140,10 +140,7 @@ pub async fn asleep(session: &Session, is_paused: bool) -> Vec<Outcome> {
         let message = format!("Asleep since {}. It wakes to min {min}, desired {desired}{when}.", format_time(since));
         Outcome::new(Job::Capacity, arn, ASLEEP, message)
     };
-    let mut pools = pools::limited(&session.store(Job::Capacity), &session.scope, Timestamp::now()).await;
-    for limited in pools.iter_mut().filter(|it| is_paused && it.reason == ASLEEP) {
-        limited.message += " The limit is not lifted while capacity is paused.";
-    }
+    let pools = pools::limited(&session.store(Job::Capacity), &session.scope, is_paused, Timestamp::now()).await;
     [sleeping_groups(session, outcome).await, for_reader(session, pools)].concat()
 }
 

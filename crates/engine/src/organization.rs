@@ -92,15 +92,13 @@ pub async fn report_sleeping_groups(ctx: &Context<'_, impl Platform>, membership
         }
     }
     for (arn, stored) in ctx.store.list::<PoolsState>().await? {
-        let Some(state) = stored.ok().map(|stored| stored.value).filter(PoolsState::has_limited_pools) else {
-            continue;
-        };
+        let Some(stored) = ctx.ok_or_report(stored).await.filter(|it| it.value.has_limited_pools()) else { continue };
+        let state = &stored.value;
         has_wakes |= state.wake_at() > Some(ctx.now() - time::days(1));
-        if let Some(outcome) = left_limited(&arn, &ctx.scope.region, &state).filter(|_| membership == Membership::Left)
-        {
+        if let Some(outcome) = left_limited(&arn, &ctx.scope.region, state).filter(|_| membership == Membership::Left) {
             ctx.notify(outcome, NOT_SERVED_SUBJECT, &state.wake_at().unwrap_or_default().to_string()).await?;
         }
-        report_overdue(ctx, &arn).await?;
+        report_overdue(ctx, &arn, Some(stored)).await?;
     }
     Ok(has_wakes)
 }

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
+use super::awake_until::SeenAwakeUntil;
 use super::decision::Decision;
 use super::guards::check_schedulable;
 use super::input::{GroupPlan, Lookup, PlanInput, store};
@@ -13,7 +14,7 @@ use super::repair::REPAIR_HOLD;
 use super::resize::{Hold, Resize, ResizeKind, ScheduleCheckpoint};
 use super::schedule::{Calendar, parse_moment};
 use super::sleep::{asleep_sizes, sizes_to_save, sleep_resize};
-use super::state::{GroupState, SavedSizes, SeenAwakeUntil};
+use super::state::{GroupState, SavedSizes};
 use super::wake::awake_sizes;
 use super::{fix, reason};
 use crate::change::{Change, ChangeState};
@@ -37,6 +38,36 @@ pub enum HoldEnd {
     At(Timestamp),
     /// A date and a time, in the zone of the group's schedule unless it has an offset.
     Local(String),
+}
+
+impl HoldEnd {
+    /// `None` if no hold is needed. The end is never before the time until which the nodes stay up anyway: the end of
+    /// the `earlier` hold, or the next closing if somebody has started them outside working hours.
+    ///
+    /// `is_up` says that the nodes run, and that no closing is still to be carried out.
+    pub(super) fn resolve(
+        &self,
+        arn: &str,
+        calendar: &Calendar,
+        earlier: Option<Timestamp>,
+        is_up: bool,
+        now: Timestamp,
+    ) -> Result<Option<Timestamp>, Box<Outcome>> {
+        let (next_closing, existing) = (calendar.next_closing(now), earlier.filter(|until| now < *until));
+        let until = match self {
+            Self::NextClosing if calendar.schedule.is_stop_only() && existing.is_none() => return Ok(None),
+            Self::NextClosing => return Ok(next_closing.max(existing)),
+            Self::At(until) => Some(*until),
+            Self::Local(text) => parse_moment(text, calendar.schedule.zone()).ok(),
+        };
+        if until <= Some(now) {
+            let message = format!("Nothing was changed: the end of the hold is not after {}.", calendar.show(now));
+            let outcome = Outcome::new(Job::Capacity, arn, reason::AWAKE_UNTIL_PASSED, message);
+            return Err(Box::new(outcome.with_fix("Give a later time, or use --for.")));
+        }
+        let was_started = is_up && earlier.is_none() && !calendar.desired_state(now).awake;
+        Ok(until.max(existing).max(next_closing.filter(|_| was_started)))
+    }
 }
 
 /// Restores the saved sizes and holds them. A group that is already up only gets the hold.
@@ -87,25 +118,11 @@ pub(super) fn plan_wake_command(input: &PlanInput<'_>, end: &HoldEnd, cause: &st
     store(state).report(input.outcome(reason::HOLD_SET, format!("The group {note} {live}.{until}")))
 }
 
-/// `None` if the group needs no hold. The end is never before the time until which the group stays up anyway.
 fn hold_end(input: &PlanInput<'_>, calendar: &Calendar, end: &HoldEnd) -> Result<Option<Timestamp>, Box<Outcome>> {
-    let (next_closing, is_stop_only) = (calendar.next_closing(input.now), calendar.schedule.is_stop_only());
-    let existing = input.state.hold_until.filter(|until| input.now < *until);
-    let until = match end {
-        HoldEnd::NextClosing => return Ok(next_closing.filter(|_| !is_stop_only || existing.is_some()).max(existing)),
-        HoldEnd::At(until) => Some(*until),
-        HoldEnd::Local(text) => parse_moment(text, calendar.schedule.zone()).ok(),
-    };
-    let until = until.filter(|until| input.now < *until).ok_or_else(|| {
-        let message = format!("Nothing was changed: the end of the hold is not after {}.", calendar.show(input.now));
-        Box::new(input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix("Give a later time, or use --for."))
-    })?;
-    // A group that somebody started outside working hours stays up until the next closing.
-    let desired = calendar.desired_state(input.now);
-    let is_sleep_due =
-        input.state.hold_until.is_some() || input.state.checkpoint.is_some_and(|last| last.is_before_closing(desired));
-    let was_started = input.group.sizes.desired() > 0 && !desired.awake && !is_sleep_due;
-    Ok(Some(until).max(existing).max(next_closing.filter(|_| was_started)))
+    let (state, desired) = (input.state, calendar.desired_state(input.now));
+    let is_sleep_due = state.checkpoint.is_some_and(|last| last.is_before_closing(desired));
+    let is_up = input.group.sizes.desired() > 0 && !is_sleep_due;
+    end.resolve(&input.group.arn, calendar, state.hold_until, is_up, input.now)
 }
 
 /// For a `wake` command that has left the group at zero. `None` if the group may rest there.
@@ -183,9 +200,7 @@ pub(super) fn plan_sleep_command(input: &PlanInput<'_>, cause: &str) -> Result<G
     if let Some(outcome) = check_preconditions(input) {
         return refuse(outcome);
     }
-    // The command is a later decision than the present `remediator:awake-until`.
-    let awake_until = calendar.awake_until.map(|until| SeenAwakeUntil { until, is_ignored: true });
-    let state = GroupState { awake_until, ..input.state.clone() };
+    let state = GroupState { awake_until: SeenAwakeUntil::overruled(calendar), ..input.state.clone() };
     let (input, calendar) =
         (&PlanInput { state: &state, ..*input }, &Calendar { awake_until: None, ..calendar.clone() });
     if input.group.sizes.desired() == 0 {

@@ -11,6 +11,7 @@ pub mod scheduled_actions;
 
 mod action;
 mod autoscaler;
+mod awake_until;
 mod calls;
 mod cluster;
 mod decision;

@@ -44,7 +44,7 @@ impl Process {
     }
 }
 
-/// One notice for as long as the process stays suspended. `context` is one or more sentences.
+/// `context` is one or more sentences.
 pub(super) fn suspended(group: &Group, process: Process, context: &str, env: Env<'_>) -> Option<Report> {
     let name = shell_quote(group.asg_name.as_ref().filter(|_| process.is_suspended(group))?.as_str());
     let verb = if process == Process::Launch { "starts" } else { "terminates" };
@@ -128,8 +128,13 @@ pub(super) fn plan_nodes(input: &PlanInput<'_>, ready: Option<&ReadyNodes>) -> G
         (None, Some(since)) if now >= since + STOP_TIMEOUT => input.noop().report(still_running(input, since)),
         (None, _) => input.noop(),
     };
-    let resumed = [Process::Launch, Process::Terminate].into_iter().filter(|process| !process.is_suspended(group));
-    resumed.map(Process::subject).fold(plan, GroupPlan::resolve)
+    // Each wake that launches nothing is a new outage.
+    let is_over = |it: &Process| !it.is_suspended(group) || (*it == Process::Launch && group.sizes.desired() == 0);
+    [Process::Launch, Process::Terminate]
+        .into_iter()
+        .filter(is_over)
+        .map(Process::subject)
+        .fold(plan, GroupPlan::resolve)
 }
 
 /// For a sleeping group whose desired size is 0, the latest time at which that size may have been set.

@@ -110,7 +110,9 @@ impl<'a> SchedulePlanner<'a> {
         let is_up = input.group.sizes.desired() > 0;
         let mut state = self.state(last);
         // The group was started again after a stop, so the next closing saves its new sizes.
-        state.saved.take_if(|_| is_up);
+        if state.saved.take_if(|_| is_up).is_some_and(|saved| !saved.unconfirmed) {
+            state.kept_up_at = Some(input.now);
+        }
         state.drop_ended_hold(input.now);
         if last.is_some_and(|last| last.awake && desired.since <= Some(last.at)) {
             store(state)

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::awake_until::SeenAwakeUntil;
 use super::decision::{Decision, DueTransition, SeenSizes};
 use super::event::ScaleRequest;
 use super::resize::{Hold, PendingResize, Resize, ResizeKind, ScheduleCheckpoint};
@@ -56,7 +57,8 @@ pub struct GroupState {
     /// A node group's last desired size above zero. A repair from zero restores it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_desired: Option<u32>,
-    /// When a person last chose sizes above zero, with `scale` or in place of a sleep. The cluster's NodePools follow that.
+    /// When a person last chose sizes above zero: with `scale`, in place of a sleep, or after a stop by day. The
+    /// cluster's NodePools follow that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept_up_at: Option<Timestamp>,
     /// The zones of the cluster's volumes have been read for this schedule.
@@ -118,14 +120,6 @@ pub struct PastRepair {
     pub ended_by_sleep: bool,
 }
 
-/// The value of `remediator:awake-until` at the last sweep.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SeenAwakeUntil {
-    pub until: Timestamp,
-    /// The time had already passed when the value was first seen, so it has no effect.
-    pub is_ignored: bool,
-}
-
 /// The attempts at one resize that did not succeed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailedResize {
@@ -167,7 +161,8 @@ impl GroupState {
 
     /// The time of a wake that is due and has not been made.
     pub fn wake_due_since(&self, now: Timestamp) -> Option<Timestamp> {
-        self.asleep()?.wake_at.filter(|wake_at| *wake_at <= now)
+        let first_start = self.due.filter(|due| due.wakes).map(|due| due.at);
+        self.asleep().map_or(first_start, |saved| saved.wake_at).filter(|wake_at| *wake_at <= now)
     }
 
     /// A hold never shortens another one. A person's hold stays a person's when a repair extends it.

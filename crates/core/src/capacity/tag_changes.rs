@@ -1,11 +1,12 @@
 //! Compares a group's schedule tags with those of the last sweep.
 
+use super::awake_until::SeenAwakeUntil;
 use super::explain::next_sleep;
 use super::input::PlanInput;
 use super::model::GroupId;
 use super::resize::Hold;
 use super::schedule::Calendar;
-use super::state::{GroupState, SeenAwakeUntil};
+use super::state::GroupState;
 use super::{fix, reason};
 use crate::fix::Fix;
 use crate::plan::Report;
@@ -19,8 +20,7 @@ const AWAKE_UNTIL_SUBJECT: &str = "awake-until";
 /// Returns the calendar to follow, the state that has seen the tags, and the reports of what changed.
 pub(super) fn track_tags(input: &PlanInput<'_>, calendar: &Calendar) -> (Calendar, GroupState, Vec<Report>) {
     let (mut calendar, mut state) = (calendar.clone(), input.state.clone());
-    let awake_until = track_awake_until(input, &calendar, &mut state);
-    calendar.awake_until.take_if(|_| state.awake_until.is_some_and(|seen| seen.is_ignored));
+    let awake_until = track_awake_until(input, &mut calendar, &mut state);
     if input.is_kept() {
         return (
             calendar,
@@ -89,23 +89,16 @@ fn next_transitions(input: &PlanInput<'_>, calendar: &Calendar, is_new: bool) ->
     }
 }
 
-/// A value that is removed or shortened before its time becomes a hold, because that is what an infrastructure tool
-/// does to a tag that was set by hand.
-fn track_awake_until(input: &PlanInput<'_>, calendar: &Calendar, state: &mut GroupState) -> Option<Report> {
-    let (now, key, earlier, value) = (input.now, AWAKE_UNTIL.key, state.awake_until, calendar.awake_until);
-    if earlier.map(|seen| seen.until) == value {
-        return None;
-    }
-    state.awake_until = value.map(|until| SeenAwakeUntil { until, is_ignored: until <= now });
-    let interrupted = earlier.filter(|seen| !seen.is_ignored && now < seen.until && value < Some(seen.until));
+fn track_awake_until(input: &PlanInput<'_>, calendar: &mut Calendar, state: &mut GroupState) -> Option<Report> {
+    let (now, key, value) = (input.now, AWAKE_UNTIL.key, calendar.awake_until);
+    let edit = SeenAwakeUntil::track(&mut state.awake_until, calendar, now)?;
     for saved in state.saved.iter_mut() {
         saved.wake_at = None;
-        // The new tag is a later decision than a stop by a person.
-        saved.stopped_manually &= value <= Some(now);
+        saved.stopped_manually &= !edit.ends_manual_stop;
     }
     let name = shell_quote(&input.group.id.to_string());
 
-    let (outcome, time) = if let Some(SeenAwakeUntil { until, .. }) = interrupted {
+    let (outcome, time) = if let Some(until) = edit.hold_until {
         state.extend_hold(Some(Hold { until, cause: Some(format!("{key} was removed or shortened")) }), now);
         let message = format!(
             "{key} was removed or shortened early. A Terraform apply does that. The group does not sleep before {}.",

@@ -59,7 +59,7 @@ pub(super) fn plan_wake(
     let awake = GroupState { saved: None, due: None, checkpoint, ..input.state.clone() };
 
     if let Some(outcome) = input.check_busy("its wake", due.at) {
-        store(waiting).report(report(outcome, SCHEDULE_SUBJECT, ""))
+        store(waiting).report(report(outcome, SCHEDULE_SUBJECT, &due.at.to_string()))
     } else if after == live {
         store(awake)
     } else if live.desired() > 0 && is_superseded(input, due) {
@@ -120,16 +120,16 @@ pub(super) fn plan_first_start(
     input.plan_resize(state, Resize { decided_at: Some(due.at), ..resize }, None)
 }
 
-/// The notice for a sleeping group that a sweep could not reconcile after its wake was due. It needs no read of AWS.
+/// The notice for a group whose schedule a sweep could not follow after its wake was due. It needs no read of AWS.
 pub fn wake_overdue(arn: &str, state: &GroupState, env: Env<'_>) -> Option<Report> {
-    let (due, saved) = (state.wake_due_since(env.now - WAKE_OVERDUE_AFTER)?, state.saved?);
+    let due = state.wake_due_since(env.now - WAKE_OVERDUE_AFTER)?;
+    let to = state.saved.map(|it| format!(" to min {}, desired {}", it.min, it.desired)).unwrap_or_default();
     let message = format!(
-        "The group has not woken. The wake to min {}, desired {} has been due since {}, and this sweep could not make it.",
-        saved.min,
-        saved.desired,
+        "The group has not woken. The wake{to} has been due since {}, and this sweep could not make it.",
         format_time(due)
     );
+    let (min, desired) = state.saved.map_or((0, state.last_desired.unwrap_or(1)), |it| (it.min, it.desired));
     let outcome = Outcome::new(Job::Capacity, arn, reason::WAKE_OVERDUE, message);
-    let fix = fix::wake_now(env, &GroupId::parse(arn)?, saved.min, saved.desired);
+    let fix = fix::wake_now(env, &GroupId::parse(arn)?, min, desired);
     Some(Report::notice(outcome.with_fix(fix), WAKE_SUBJECT, due.to_string()))
 }

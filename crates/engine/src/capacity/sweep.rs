@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::{StreamExt, join, stream, try_join};
 use remediator_core::capacity::scheduled_actions::ScheduledAction;
 use remediator_core::capacity::{
-    Asg, Freshness, Group, GroupId, GroupState, PlanInput, ScaleRequest, ScheduledGroup, group_gone, wake_overdue,
+    Asg, Freshness, Group, GroupId, GroupState, PlanInput, ResizeKind, ScaleRequest, ScheduledGroup, group_gone,
+    wake_overdue,
 };
 use remediator_core::ids::AsgName;
 use remediator_core::plan::Trigger;
@@ -213,7 +214,11 @@ impl<C: CapacityApi> Sweep<'_, '_, C> {
         }
         report_findings(ctx, &mut target, actions, rejection).await;
         reconcile_group(ctx, &mut target, rejection, &self.calls, &self.ready).await?;
-        self.due_wakes.borrow_mut().remove(&target.resource.arn);
+        // Another resize that has not ended keeps the wake waiting.
+        let pending = target.resource.state().and_then(|state| state.pending.as_ref());
+        if pending.is_none_or(|it| matches!(it.resize.kind, ResizeKind::Wake { .. })) {
+            self.due_wakes.borrow_mut().remove(&target.resource.arn);
+        }
         Ok(target)
     }
 

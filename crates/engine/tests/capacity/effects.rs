@@ -30,6 +30,36 @@ fn a_suspended_process_is_reported_with_the_command_that_resumes_it() {
 }
 
 #[test]
+fn each_wake_that_a_suspended_process_defeats_has_one_notice() {
+    let mut fixture = Fixture::asleep();
+    fixture.group().suspended = vec!["Launch".to_owned()];
+    for (day, notices) in [("Tue", 1), ("Wed", 2)] {
+        ["09:00", "09:30", "19:00", "19:05"].into_iter().for_each(|at| drop(fixture.sweep_at(&format!("{day} {at}"))));
+        assert_eq!(fixture.notices_with("resume-processes"), notices);
+    }
+}
+
+#[test]
+fn a_wake_that_waits_for_an_unfinished_sleep_is_overdue() {
+    let mut fixture = Fixture::nodegroup("2/3/4", &[OFFICE]);
+    fixture.sweep();
+    fixture.cloud().slow = true;
+    ["Mon 19:00", "Mon 20:05", "Tue 09:00", "Tue 09:10"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+    assert_eq!(fixture.notices_with("wake-overdue"), 1);
+}
+
+#[test]
+fn a_first_start_that_keeps_failing_is_overdue() {
+    let mut fixture = Fixture::nodegroup("0/0/4", &[OFFICE, ("remediator:desired", "2")]);
+    fixture.sweep_at("Mon 20:00");
+    fixture.cloud().errors.insert("eks:UpdateNodegroupConfig", ErrorKind::Transient);
+    ["Tue 09:00", "Tue 09:05", "Tue 09:10", "Tue 09:15"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+    assert_eq!(fixture.notices_with("wake-overdue"), 1);
+    fixture.cloud().errors.clear();
+    assert_eq!((fixture.sweep_at("Tue 09:30").as_str(), fixture.live().as_str()), (WOKEN, "0/2/4"));
+}
+
+#[test]
 fn a_wake_whose_nodes_are_not_up_after_20_minutes_is_reported_each_morning() {
     let mut fixture = Fixture::asleep();
     for (day, notices) in [("Tue", 1), ("Wed", 2)] {

@@ -91,8 +91,11 @@ impl Fixture {
     fn recorded(&mut self) -> String {
         let now = self.aws.clock.get();
         self.outcomes = self.command(Caller::DryRun, async |ctx| {
-            Ok([pools::function_access(&ctx.store, &scope()).await, pools::limited(&ctx.store, &scope(), now).await]
-                .concat())
+            Ok([
+                pools::function_access(&ctx.store, &scope()).await,
+                pools::limited(&ctx.store, &scope(), false, now).await,
+            ]
+            .concat())
         });
         statuses(&self.outcomes)
     }
@@ -279,6 +282,26 @@ fn a_pool_that_cannot_be_restored_is_reported_with_the_command_that_lifts_its_li
 }
 
 #[test]
+fn a_second_blocked_wake_on_one_day_has_its_own_notice() {
+    for is_restored_between in [true, false] {
+        let mut fixture = Fixture::on_fargate();
+        fixture.sweep_at("Mon 19:00");
+        fixture.pause();
+        fixture.sweep_at("Tue 09:00");
+        fixture.resume();
+        if is_restored_between {
+            assert_eq!(fixture.sweep_at("Tue 09:05"), RESTORED);
+        }
+        fixture.go_to("Tue 10:00");
+        fixture.command_pools(None);
+        fixture.pause();
+        fixture.cloud().cluster_tags.remove(OFFICE.0);
+        ["Tue 11:00", "Tue 11:05"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+        assert_eq!(fixture.notices_with("patch nodepools.karpenter.sh default"), 2, "{is_restored_between}");
+    }
+}
+
+#[test]
 fn a_pool_that_is_refused_blocks_no_other() {
     let mut fixture = Fixture::on_fargate();
     fixture.kube().edit("a-refused", &json!({}));
@@ -361,6 +384,19 @@ fn a_hold_keeps_the_pools_up_and_sleep_lasts_until_the_next_opening() {
 }
 
 #[test]
+fn a_second_wake_holds_the_pools_of_a_stop_only_schedule_as_long_as_the_groups() {
+    let mut fixture = Fixture::with_karpenter();
+    fixture.tag_cluster((OFFICE.0, "stop daily 19:00 Asia/Tokyo"));
+    ["Mon 12:05", "Mon 19:00", "Mon 19:05"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+    for end in [HoldEnd::At(time("Mon 21:00")), HoldEnd::NextClosing] {
+        fixture.command_pools(Some(&end));
+        fixture.wake(&end);
+    }
+    fixture.sweep_at("Mon 21:05");
+    assert_eq!((fixture.live().as_str(), fixture.limits()), ("2/3/4", json!({"cpu": "100"})));
+}
+
+#[test]
 fn a_command_limits_no_pool_that_the_function_could_not_restore() {
     let mut fixture = Fixture::on_fargate();
     fixture.kube().forbidden.insert("patch");
@@ -381,6 +417,22 @@ fn the_start_of_a_self_managed_group_restores_the_pools() {
     fixture.go_to("Mon 20:00");
     fixture.resize_by(GROUP, "0/1/4", PERSON, 1);
     assert_eq!(["Mon 20:05", "Mon 20:10"].map(|when| fixture.sweep_at(when))[1], RESTORED);
+}
+
+#[test]
+fn the_start_of_a_group_after_a_sleep_by_day_restores_the_pools() {
+    let starts: [fn(&mut Fixture); 2] = [|it| drop(scale(it, "-/2/-", false, true)), |it| it.update("0/2/4")];
+    for start in starts {
+        let mut fixture = Fixture::with_karpenter();
+        fixture.command_pools(None);
+        fixture.sleep(Caller::Operator);
+        fixture.sweep_at("Mon 12:05");
+        assert_eq!((fixture.live().as_str(), &fixture.limits()["pods"]), ("0/0/4", &json!(0)));
+        fixture.go_to("Mon 13:00");
+        start(&mut fixture);
+        ["Mon 13:05", "Mon 13:10"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
+        assert_eq!(fixture.limits(), json!({"cpu": "100"}));
+    }
 }
 
 #[test]

@@ -145,7 +145,7 @@ pub fn access_outcome(arn: &str, state: &PoolsState, scope: &Scope) -> Option<Ou
         ));
     };
     let (reason, effect) = match access.is_required {
-        true => (reason::POOLS_NOT_ACCESSIBLE, "Karpenter's nodes cannot be drained"),
+        true => (reason::POOLS_NOT_ACCESSIBLE, "Karpenter's nodes cannot be drained, and no NodePool can be restored"),
         false => (CLUSTER_NOT_LISTED, "Karpenter's nodes are terminated without a drain"),
     };
     let rbac =

@@ -3,7 +3,7 @@
 use super::input::Input;
 use super::messages::{found_limited, lifted, lifted_subject, wake_blocked};
 use super::model::{Limit, NodePool};
-use super::state::{LimitedPool, PoolAttempt, WriteKind};
+use super::state::{LimitedPool, PoolAttempt, PoolsState, WriteKind};
 use super::writes::{PatchPool, Planned, PoolWrite, PoolsPlan, not_made, patched};
 use crate::change::ChangeEvent;
 use crate::plan::{Next, Report, Verbosity};
@@ -30,9 +30,9 @@ pub(super) fn plan_pool(input: &Input<'_>, name: &str, cause: &str) -> Planned {
         state.mark_handled(name);
         return Ok(state.release(name, now));
     };
-    let patch = |kind, limit: Limit| {
-        let (arn, tags) = (input.observed.arn.clone(), input.observed.tags.clone());
-        PoolWrite::Patch(Box::new(PatchPool { arn, tags, pool: pool.clone(), kind, limit, cause: cause.to_owned() }))
+    let patch = |kind, limit: Limit, due| {
+        let (arn, tags, cause) = (input.observed.arn.clone(), input.observed.tags.clone(), cause.to_owned());
+        PoolWrite::Patch(Box::new(PatchPool { arn, tags, pool: pool.clone(), kind, limit, due, cause }))
     };
 
     if let Some(limit) = limit.clone().filter(|_| is_in_place) {
@@ -49,18 +49,12 @@ pub(super) fn plan_pool(input: &Input<'_>, name: &str, cause: &str) -> Planned {
         if input.env.is_dry_run && input.env.settings.table.is_none() {
             return Ok(plan.report(found_limited(input, name, &limit)));
         }
+        let due = plan.state.as_ref().and_then(PoolsState::wake_at);
         if !input.observed.tags.has(KEEP) {
-            return Ok(plan.resolve(lifted_subject(name)).execute(patch(WriteKind::Restore, limit)));
+            return Ok(plan.resolve(lifted_subject(name)).execute(patch(WriteKind::Restore, limit, due)));
         }
-        let remedy = "Or remove remediator:keep from the cluster.".into();
-        return Ok(plan.report(wake_blocked(
-            &input.observed.arn,
-            name,
-            &limit,
-            "the cluster has remediator:keep",
-            remedy,
-            input.env,
-        )));
+        let why = ("the cluster has remediator:keep", "Or remove remediator:keep from the cluster.".into());
+        return Ok(plan.report(wake_blocked(&input.observed.arn, (name, &limit), due, why, input.env)));
     }
     if state.limited.contains_key(name) {
         let report =
@@ -71,14 +65,14 @@ pub(super) fn plan_pool(input: &Input<'_>, name: &str, cause: &str) -> Planned {
 
     let why_left_alone = pool.why_left_alone();
     if state.is_to_limit(name) && why_left_alone.is_none() && input.may_drain() {
-        return Ok(state.store(now).execute(patch(WriteKind::Limit, pool.new_limit())));
+        return Ok(state.store(now).execute(patch(WriteKind::Limit, pool.new_limit(), None)));
     }
     if why_left_alone.is_some() {
         state.mark_handled(name);
     }
     // An annotation that stayed would make a later limit of the owner's look like ours.
     if let Some(limit) = limit.filter(|_| !input.observed.tags.has(KEEP)) {
-        return Ok(state.store(now).execute(patch(WriteKind::Restore, limit)));
+        return Ok(state.store(now).execute(patch(WriteKind::Restore, limit, None)));
     }
     state.attempts.remove(name);
     let left_alone = why_left_alone.filter(|_| input.calendar().is_some() && input.env.is_dry_run).map(|why| {

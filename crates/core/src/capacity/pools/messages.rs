@@ -55,12 +55,18 @@ fn pools<'p>(names: impl Iterator<Item = &'p String>) -> String {
     format!("the NodePool{} {}", if names.len() == 1 { "" } else { "s" }, join_and_truncated(&names))
 }
 
-pub(super) fn wake_blocked(arn: &str, pool: &str, limit: &Limit, cause: &str, remedy: Fix, env: Env<'_>) -> Report {
+/// Each wake has its own `due`, and so its own notice.
+pub(super) fn wake_blocked(
+    arn: &str,
+    (pool, limit): (&str, &Limit),
+    due: Option<Timestamp>,
+    (cause, remedy): (&str, Fix),
+    env: Env<'_>,
+) -> Report {
     let message = format!("The NodePool {pool} cannot launch nodes. It is due to be restored, but {cause}.");
     let fix = lift(arn, &env.scope.region, [(pool, limit)].into_iter()) + "\n" + remedy;
     let outcome = Outcome::new(Job::Capacity, arn, reason::WAKE_BLOCKED, message).with_fix(fix);
-    // The date makes each morning a new outage.
-    Report::notice(outcome, format!("wake {pool}"), env.now.strftime("%F").to_string())
+    Report::notice(outcome, format!("wake {pool}"), due.unwrap_or_default().to_string())
 }
 
 fn overdue(arn: &str, region: &str, state: &PoolsState, due: Timestamp) -> Outcome {
@@ -84,14 +90,21 @@ pub fn wake_overdue(arn: &str, state: &PoolsState, env: Env<'_>) -> Option<Repor
 }
 
 /// For `doctor` and `pause`: the pools that are limited, from the record alone.
-pub fn limited_outcome(arn: &str, region: &str, state: &PoolsState, now: Timestamp) -> Option<Outcome> {
+pub fn limited_outcome(
+    arn: &str,
+    region: &str,
+    state: &PoolsState,
+    is_paused: bool,
+    now: Timestamp,
+) -> Option<Outcome> {
     let until = match state.wake_at() {
         _ if !state.has_limited_pools() => return None,
         Some(due) if due + WAKE_OVERDUE_AFTER <= now => return Some(overdue(arn, region, state, due)),
         Some(due) => format_time(due),
         None => "the cluster is woken".to_owned(),
     };
-    let message = format!("A sleep has limited {} to 0 until {until}.", pools(state.limited.keys()));
+    let pause = if is_paused { " The limit is not lifted while capacity is paused." } else { "" };
+    let message = format!("A sleep has limited {} to 0 until {until}.{pause}", pools(state.limited.keys()));
     Some(Outcome::new(Job::Capacity, arn, ASLEEP, message).with_fix(lift_all(arn, region, state)))
 }
 

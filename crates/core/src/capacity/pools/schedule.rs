@@ -5,14 +5,15 @@ use jiff::Timestamp;
 use super::input::{Input, Lookup};
 use super::state::{Checkpoint, PoolsState, Sleep};
 use super::writes::{Planned, PoolsPlan};
+use crate::capacity::awake_until::SeenAwakeUntil;
 use crate::capacity::cluster::KarpenterMode;
 use crate::capacity::fix;
 use crate::capacity::hold::{HOLD_SUBJECT, HoldEnd, is_warning_due};
 use crate::capacity::policy::tag_error_outcome;
 use crate::capacity::reason;
 use crate::capacity::repair::REPAIR_HOLD;
-use crate::capacity::schedule::{Calendar, parse_moment, suggest};
-use crate::capacity::state::{GroupState, SeenAwakeUntil};
+use crate::capacity::schedule::{Calendar, suggest};
+use crate::capacity::state::GroupState;
 use crate::change::ChangeEvent;
 use crate::fix::Fix;
 use crate::iac::{self, Taggable};
@@ -46,8 +47,11 @@ pub(super) fn plan_keep(input: &Input<'_>) -> Planned {
 
 pub(super) fn plan_schedule(input: &Input<'_>) -> Planned {
     let (mut state, now) = (input.state.clone(), input.env.now);
-    let Some(calendar) = input.calendar() else { return Ok(plan_without_schedule(input)) };
-    let calendar = track_awake_until(&mut state, calendar, now);
+    let Some(mut calendar) = input.calendar() else { return Ok(plan_without_schedule(input)) };
+    if let Some(edit) = SeenAwakeUntil::track(&mut state.awake_until, &mut calendar, now) {
+        state.hold_until = state.hold_until.max(edit.hold_until);
+        state.sleep.iter_mut().for_each(|sleep| sleep.is_manual &= !edit.ends_manual_stop);
+    }
     let is_enforced = input.env.settings.mode == Mode::Enforce;
     let groups = || input.observed.groups.as_deref().ok_or(Lookup::Groups);
 
@@ -70,7 +74,8 @@ pub(super) fn plan_schedule(input: &Input<'_>) -> Planned {
         state.sleep.take_if(|sleep| !sleep.is_manual || desired.since > Some(sleep.due_at));
     } else if let Some(due_at) = due_at {
         (state.sleep, handled_at) = (Some(Sleep::new(due_at, now)), now);
-    } else if let Some(sleep) = &state.sleep
+    }
+    if let Some(sleep) = &state.sleep
         && groups()?.iter().any(|group| was_started_since(group, sleep.due_at))
     {
         state.sleep = None;
@@ -93,14 +98,13 @@ pub(super) fn plan_schedule(input: &Input<'_>) -> Planned {
 fn schedule_notice(input: &Input<'_>, calendar: &Calendar) -> Report {
     let (state, now) = (input.state, input.env.now);
     let will = if input.env.settings.mode == Mode::Enforce { "will" } else { "in enforce mode would" };
-    let (verb, time) = match &state.checkpoint {
-        _ if state.has_limited_pools() && !calendar.desired_state(now).awake => {
-            ("next wake", calendar.next_opening(now))
-        }
-        Some(_) => ("next be drained", calendar.next_closing(now)),
-        None => ("first be drained", calendar.next_closing(now)),
+    let (verb, time, wake) = if state.has_limited_pools() && !calendar.desired_state(now).awake {
+        ("next wake", calendar.next_opening(now), None)
+    } else {
+        let verb = if state.checkpoint.is_some() { "next be drained" } else { "first be drained" };
+        let closing = calendar.next_closing(now);
+        (verb, closing, closing.and_then(|closing| calendar.next_opening(closing)))
     };
-    let wake = time.filter(|_| verb != "next wake").and_then(|closing| calendar.next_opening(closing));
     let then = wake.map(|wake| format!(" They return on {}.", calendar.show(wake))).unwrap_or_default();
     let message = format!("The cluster's Karpenter nodes {will} {verb} {}.{then}", calendar.when(time));
     let headline = format!("{will} {verb} {}", calendar.when_briefly(time));
@@ -127,19 +131,6 @@ fn was_started_since(group: &GroupState, time: Timestamp) -> bool {
     let was_woken =
         group.saved.is_some_and(|saved| saved.woken_externally) && group.checkpoint.is_some_and(|last| last.at >= time);
     was_woken || group.kept_up_at > Some(time)
-}
-
-/// Returns the calendar to follow. A value that is removed or shortened before its time becomes a hold.
-fn track_awake_until(state: &mut PoolsState, mut calendar: Calendar, now: Timestamp) -> Calendar {
-    let (earlier, value) = (state.awake_until, calendar.awake_until);
-    if earlier.map(|seen| seen.until) != value {
-        let interrupted = earlier.filter(|seen| !seen.is_ignored && now < seen.until && value < Some(seen.until));
-        state.hold_until = state.hold_until.max(interrupted.map(|seen| seen.until));
-        state.awake_until = value.map(|until| SeenAwakeUntil { until, is_ignored: until <= now });
-        state.sleep.iter_mut().for_each(|sleep| sleep.is_manual &= value <= Some(now));
-    }
-    calendar.awake_until.take_if(|_| state.awake_until.is_some_and(|seen| seen.is_ignored));
-    calendar
 }
 
 /// Ends the sleep. A hold lasts until its end, because the schedule may return before then.
@@ -182,22 +173,12 @@ fn commanded(input: &Input<'_>, calendar: &Calendar) -> PoolsState {
 pub(super) fn plan_wake_command(input: &Input<'_>, end: &HoldEnd) -> PoolsPlan {
     let now = input.env.now;
     let Some(calendar) = input.calendar() else { return PoolsState { sleep: None, ..input.state.clone() }.store(now) };
-    let until = match end {
-        HoldEnd::NextClosing => calendar.next_closing(now).filter(|_| !calendar.schedule.is_stop_only()),
-        HoldEnd::At(until) => Some(*until),
-        HoldEnd::Local(text) => parse_moment(text, calendar.schedule.zone()).ok(),
+    let (state, since) = (input.state, calendar.desired_state(now).since);
+    let is_up = !state.is_asleep() && state.checkpoint.as_ref().is_some_and(|last| since <= Some(last.at));
+    let hold_until = match end.resolve(&input.observed.arn, &calendar, state.hold_until, is_up, now) {
+        Ok(until) => until,
+        Err(outcome) => return input.noop().report(*outcome),
     };
-    if *end != HoldEnd::NextClosing && until <= Some(now) {
-        let message = format!("Nothing was changed: the end of the hold is not after {}.", calendar.show(now));
-        let outcome = input.outcome(reason::AWAKE_UNTIL_PASSED, message).with_fix("Give a later time, or use --for.");
-        return input.noop().report(outcome);
-    }
-    // Pools that are up outside working hours, with no hold and no closing due, stay up until the next closing.
-    let (state, desired) = (input.state, calendar.desired_state(now));
-    let has_handled_closing = state.checkpoint.as_ref().is_some_and(|last| desired.since <= Some(last.at));
-    let was_started = !desired.awake && has_handled_closing && !state.is_asleep() && state.hold_until.is_none();
-    let next_closing = calendar.next_closing(now).filter(|_| was_started && until.is_some());
-    let hold_until = until.max(state.hold_until.filter(|until| now < *until)).max(next_closing);
     let hold_since = state.hold_since.or(Some(now));
     let plan = PoolsState { sleep: None, hold_until, hold_since, ..commanded(input, &calendar) }.store(now);
     let message = match hold_until {
@@ -219,8 +200,7 @@ pub(super) fn plan_sleep_command(input: &Input<'_>) -> PoolsPlan {
     let state = PoolsState {
         sleep: Some(Sleep { is_manual: true, ..Sleep::new(now, now) }),
         hold_until: None,
-        // The command is a later decision than the present `remediator:awake-until`.
-        awake_until: calendar.awake_until.map(|until| SeenAwakeUntil { until, is_ignored: true }),
+        awake_until: SeenAwakeUntil::overruled(&calendar),
         wake_at: Calendar { awake_until: None, ..calendar.clone() }.next_opening(now),
         ..commanded(input, &calendar)
     };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::model::Limit;
 use crate::attempt::Attempt;
-use crate::capacity::state::SeenAwakeUntil;
+use crate::capacity::awake_until::SeenAwakeUntil;
 use crate::change::ChangeEvent;
 use crate::ids::ChangeId;
 use crate::plan::Plan;

@@ -43,6 +43,8 @@ pub struct PatchPool {
     pub pool: NodePool,
     pub(super) kind: WriteKind,
     pub(super) limit: Limit,
+    /// Since when a limit that is in place has been due to be restored.
+    pub(super) due: Option<Timestamp>,
     pub(super) cause: String,
 }
 
@@ -185,7 +187,7 @@ impl Write for PatchPool {
     fn intent(&self, gate: &Gate, env: Env<'_>) -> Report {
         let (name, purpose) = (&self.pool.name, self.purpose());
         let outcome = |reason, message: String| Outcome::new(Job::Capacity, &self.arn, reason, message);
-        let blocked = |cause, remedy| wake_blocked(&self.arn, name, &self.limit, cause, remedy, env);
+        let blocked = |cause, remedy| wake_blocked(&self.arn, (name, &self.limit), self.due, (cause, remedy), env);
         let is_wake = self.kind == WriteKind::Restore && self.pool.has(&self.limit);
         match gate {
             Gate::Paused(_) if is_wake => blocked(

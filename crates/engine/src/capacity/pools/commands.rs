@@ -169,15 +169,15 @@ pub(in crate::capacity) async fn explain(
     }
     let mut pools = ClusterPools::new(ctx, &arn, stored, (tags.clone(), has_groups), Trigger::Event);
     pools.follow_schedule(ctx).await?;
-    let overdue = pools.inspect(ctx, |it| limited_outcome(&arn, &ctx.scope.region, it.state, ctx.now()));
+    let overdue = pools.inspect(ctx, |it| limited_outcome(&arn, &ctx.scope.region, it.state, false, ctx.now()));
     let is_unexplained = pools.target.observed.pools.as_ref().is_some_and(Result::is_err);
     overdue.filter(|it| is_unexplained || it.status == Status::NeedsPerson).into_iter().for_each(|it| ctx.report(it));
     Ok(())
 }
 
 /// The pools that are limited, with the command that lifts each limit, from the job's table alone.
-pub async fn limited(store: &Store<'_, impl Platform>, scope: &Scope, now: Timestamp) -> Vec<Outcome> {
-    from_records(store, scope, |arn, state| limited_outcome(arn, &scope.region, state, now)).await
+pub async fn limited(store: &Store<'_, impl Platform>, scope: &Scope, is_paused: bool, now: Timestamp) -> Vec<Outcome> {
+    from_records(store, scope, |arn, state| limited_outcome(arn, &scope.region, state, is_paused, now)).await
 }
 
 /// The same, in an account or region that the hub no longer serves.

@@ -13,7 +13,7 @@ use remediator_core::tags::{KARPENTER, Tags};
 use super::reconciler::ClusterPools;
 use crate::capacity::api::CapacityApi;
 use crate::capacity::observe::cluster_arn;
-use crate::{AwsError, Context, Error, Platform, RecordMap, Resource};
+use crate::{AwsError, Context, Error, Platform, RecordMap, Resource, Versioned};
 
 pub(in crate::capacity) struct PoolsSweep<'r, 'a, C> {
     ctx: &'r Context<'a, C>,
@@ -113,14 +113,19 @@ impl<'r, 'a, C: CapacityApi> PoolsSweep<'r, 'a, C> {
 
     pub async fn report_overdue_wakes(&self) {
         for arn in self.due_wakes.take() {
-            self.ctx.ok_or_report(report_overdue(self.ctx, &arn).await).await;
+            let report = async { report_overdue(self.ctx, &arn, self.ctx.store.get(&arn).await?).await };
+            self.ctx.ok_or_report(report.await).await;
         }
     }
 }
 
-/// It reads only the table.
-pub(crate) async fn report_overdue(ctx: &Context<'_, impl Platform>, arn: &str) -> Result<(), Error> {
-    let mut resource = Resource::<PoolsState>::new(arn, arn, Trigger::Sweep, ctx.store.get(arn).await?);
+/// It makes no call to the cluster or its account.
+pub(crate) async fn report_overdue(
+    ctx: &Context<'_, impl Platform>,
+    arn: &str,
+    stored: Option<Versioned<PoolsState>>,
+) -> Result<(), Error> {
+    let mut resource = Resource::new(arn, arn, Trigger::Sweep, stored);
     match resource.state().and_then(|state| wake_overdue(arn, state, ctx.env(Trigger::Sweep))) {
         Some(report) => resource.report(ctx, report).await,
         None => Ok(()),
