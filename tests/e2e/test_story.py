@@ -139,8 +139,10 @@ def test_three_weeks_with_every_feature(sandbox: Sandbox, tmp_path: Path) -> Non
     writer.writerows(row | {"delete": "" if row["id"] == unmarked else "yes"} for row in rows)
     shop_team.run("remediator opt-in --from - --yes", marked.getvalue())
     weeks.settle()
-    weeks.hourly("volumes", 1)
+    weeks.hourly(1, "volumes")
     announcement = weeks.last_email("will be deleted on 21 Jan")
+    assert "The cluster legacy could not be asked" in announcement
+    assert "skip_clusters" in weeks.last_email("legacy lacks Kubernetes evidence")
     shop_team.run(printed(announcement, "keep").replace("VOLUME_ID", kept))
     weeks.settle()
 
@@ -159,6 +161,7 @@ def test_three_weeks_with_every_feature(sandbox: Sandbox, tmp_path: Path) -> Non
         workers.update(1, 0, 3)
     weeks.settle()
     assert workers.sizes == (1, 2, 3)
+    workers.update(1, 2, 3)
     weeks.until("01-19 22:05", "capacity")
     weeks.until("01-19 23:05", "capacity")
     assert workers.sizes == (0, 0, 3)
@@ -166,12 +169,15 @@ def test_three_weeks_with_every_feature(sandbox: Sandbox, tmp_path: Path) -> Non
     # The shop pauses the cleanup over the day on which it is due.
     weeks.until("01-20 12:00", "volumes")
     shop_team.run("remediator pause --job volumes --why audit")
+    # Further sweeps repeat no message.
+    weeks.until("01-21 08:30")
+    weeks.hourly(12, *JOBS)
     weeks.until("01-22 10:00")
     assert set(backlog) <= set(shop.ebs.volumes)
     paused = weeks.last_email("because of a pause")
     assert (paused.count("Paused since"), paused.count("\n    vol-")) == (1, len(deleted))
     shop_team.run(printed(paused, "resume"))
-    weeks.hourly("volumes", 4)
+    weeks.hourly(4, "volumes")
     assert set(backlog) & set(shop.ebs.volumes) == {unmarked, kept}
 
     # One of the deleted volumes was needed after all.
@@ -187,7 +193,7 @@ def test_three_weeks_with_every_feature(sandbox: Sandbox, tmp_path: Path) -> Non
     weeks.until("01-26 10:10")
     shop.ebs.move_modification(disk)
     weeks.settle()
-    weeks.hourly("volumes", 1)
+    weeks.hourly(1, "volumes")
     assert "The file system now has" in weeks.last_email("has a larger file system")
 
     # A kops master cannot launch. Its owner makes the edit that the notice asks for.
@@ -197,21 +203,23 @@ def test_three_weeks_with_every_feature(sandbox: Sandbox, tmp_path: Path) -> Non
     labels = REPAIR | KOPS | {"k8s.io/role/master": "1"}
     master = in_search.asg("master", (1, 1, 1), template=template, tags=labels, zones=["d"])
     weeks.settle()
-    weeks.hourly("launches", 1)
+    weeks.hourly(1, "launches")
     assert len(instances(search_account.id, master)) == 1
     assert "kops edit ig master-us-east-1d" in weeks.last_email("needs an edit")
     explain = "remediator explain master --format json"
     fixes = [it.get("fix", "") for it in search_team.run(explain, codes=(1,)).outcomes]
     [edit] = [fix for fix in fixes if "kops update" in fix]
     kops.update(search, master, template, {"minSize": 1, "maxSize": 1} | kops.printed_spec(edit))
-    weeks.hourly("launches", 1)
+    weeks.hourly(1, "launches")
     search_team.run(explain)
 
-    # The search team works late, and extends its hold when it is warned.
+    # The search team works late, and extends its hold when it is warned. A pipeline cuts no hold.
     weeks.until("01-28 20:00")
     search_team.run("remediator wake prod --for 2h")
     weeks.settle()
     weeks.until("01-28 20:05", "capacity")
+    search_team.run("remediator wake prod --for 1h")
+    weeks.until("01-28 21:10", "capacity")
     weeks.until("01-28 21:50", "capacity")
     search_team.run(printed(weeks.last_email("prod/workers"), "wake"))
     weeks.until("01-28 22:05", "capacity")

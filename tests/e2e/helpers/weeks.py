@@ -62,10 +62,10 @@ class Weeks:
             self._step(moment, due)
         self._step(end, list(jobs))
 
-    def hourly(self, job: str, hours: int) -> None:
+    def hourly(self, hours: int, *jobs: str) -> None:
         for _ in range(hours):
             later = self.sandbox.clock.now().astimezone(TOKYO) + HOUR
-            self.until(f"{later:%m-%d %H:%M}", job)
+            self.until(f"{later:%m-%d %H:%M}", *jobs)
 
     def settle(self) -> None:
         """Lets AWS and the cluster finish their work, and delivers the events of that."""
