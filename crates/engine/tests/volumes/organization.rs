@@ -121,7 +121,8 @@ fn a_volume_whose_history_cannot_be_read_does_not_take_the_limit_on_every_day() 
 #[test]
 fn simulation_of_a_member_that_returns_gives_each_volume_a_whole_new_grace_period() {
     for seed in 0..simulation_histories(40) {
-        let (mut rng, fixture) = (fastrand::Rng::with_seed(seed), Fixture::new());
+        let hub = Organization { members: vec![Fixture::new()], limit: 100, records: RefCell::default() };
+        let (mut rng, fixture) = (fastrand::Rng::with_seed(seed), &hub.members[0]);
         let random_faults = |mut rng: fastrand::Rng| {
             fixture.aws.set_faults(move |_| (rng.u8(..12) == 0).then(|| InjectedFault::random(&mut rng)));
         };
@@ -129,8 +130,7 @@ fn simulation_of_a_member_that_returns_gives_each_volume_a_whole_new_grace_perio
         random_faults(rng.fork());
         for _ in 0..rng.usize(1..6) {
             fixture.volume(&[CLEANUP]);
-            fixture.begin_round();
-            block_on(fixture.invoke(json!({"action": "sweep"})));
+            hub.sweep(fixture);
             fixture.end_snapshots(&SnapshotState::Completed);
             fixture.wait([HOUR, days(8)][rng.usize(..2)]);
         }

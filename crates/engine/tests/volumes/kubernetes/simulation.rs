@@ -4,7 +4,7 @@
 //! People edit between invocations, and during one until it reads CloudTrail. A later edit could fall between the last
 //! listing and the write, which nothing can prevent. `SIMULATION_HISTORIES` sets the number of histories.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -104,6 +104,13 @@ fn edit_clusters(fixture: &Fixture, rng: &mut Rng) {
     }
 }
 
+/// The PersistentVolumes that the function can list now.
+fn named(fixture: &Fixture, is_denied: bool) -> Vec<(VolumeId, String)> {
+    let ec2 = fixture.ec2();
+    let listed = ec2.clusters.iter().filter(|(_, cluster)| cluster.can_be_asked() && !is_denied);
+    listed.flat_map(|(name, it)| it.persistent_volumes.keys().map(|id| (id.clone(), name.clone()))).collect()
+}
+
 struct History {
     fixture: Rc<Fixture>,
     rng: Rng,
@@ -190,11 +197,15 @@ impl History {
         let (mut rng, is_denied, mut may_edit) = (self.rng.fork(), self.facts.is_denied, true);
         let was_disturbed = Rc::new(Cell::new(false));
         let is_disturbed = Rc::clone(&was_disturbed);
+        // A PersistentVolume can appear and disappear during one invocation.
+        let seen = Rc::new(RefCell::new(named(&self.fixture, is_denied)));
+        let seen_meanwhile = Rc::clone(&seen);
         self.fixture.meanwhile(move |fixture, operation| {
             let is_last_edit = may_edit && operation == "cloudtrail:LookupEvents";
             if may_be_disturbed && may_edit && rng.u8(..if is_last_edit { 2 } else { 20 }) == 0 {
                 is_disturbed.set(true);
                 edit_clusters(fixture, &mut rng);
+                seen_meanwhile.borrow_mut().extend(named(fixture, is_denied));
             }
             may_edit &= !is_last_edit;
             if is_denied && operation.starts_with("eks:") {
@@ -209,7 +220,7 @@ impl History {
             rng.choice([ErrorBefore, ErrorAfter, Throttled, CrashBefore, CrashAfter])
         });
         let (volumes, snapshots) = (self.volumes(), BTreeSet::from_iter(self.fixture.ec2().snapshots.keys().cloned()));
-        let (is_sweep, named_before) = (payload.get("action").is_some(), self.named());
+        let is_sweep = payload.get("action").is_some();
         self.fixture.begin_round();
         block_on(self.fixture.invoke(payload));
 
@@ -218,7 +229,7 @@ impl History {
             self.judge("snapshot", &snapshot.volume, &volumes[&snapshot.volume]);
         }
         let is_certain = is_sweep && !was_disturbed.get();
-        for (id, name) in named_before.into_iter().chain(self.named()) {
+        for (id, name) in seen.take() {
             let is_read =
                 volumes.get(&id).is_some_and(|tags| tags.iter().count() == 1 && tags.exact(CLEANUP).is_some());
             let users = if is_certain && is_read { &mut self.facts.users } else { &mut self.possible_users };
@@ -253,13 +264,6 @@ impl History {
         };
         let ec2 = self.fixture.ec2();
         ec2.disks.iter().map(|(id, disk)| (id.clone(), tags(id, &disk.volume.tags))).collect()
-    }
-
-    /// The PersistentVolumes that the function can list now.
-    fn named(&self) -> Vec<(VolumeId, String)> {
-        let ec2 = self.fixture.ec2();
-        let listed = ec2.clusters.iter().filter(|(_, cluster)| cluster.can_be_asked() && !self.facts.is_denied);
-        listed.flat_map(|(name, it)| it.persistent_volumes.keys().map(|id| (id.clone(), name.clone()))).collect()
     }
 
     fn rule(&self, id: &VolumeId, tags: &Tags) -> Ruling {
