@@ -143,8 +143,9 @@ fn target_sizes(input: &PlanInput<'_>, request: &ScaleRequest) -> Result<Result<
         Ok(after) => after,
         Err(error) => return Ok(Err(impossible(input, sizes, error))),
     };
-    if was_seen_late(input, request) {
-        let lowers = after.desired() < live.desired();
+    // A refused call changes no size, so only CloudTrail shows it.
+    let lowers = after.desired() < live.desired();
+    if was_seen_late(input, request) || (lowers && now > request.at + ON_TIME) {
         let is_later_decision = |call: &SizeCall| match call.is_refused {
             true => lowers && call.asks_for_nodes(),
             false => !call.is_automatic && (sets_desired || call.sizes.min.or(call.sizes.max).is_some()),

@@ -313,6 +313,18 @@ fn a_refused_call_for_nodes_cancels_a_late_sleep() {
 }
 
 #[test]
+fn a_refused_call_for_nodes_cancels_a_shrink_that_has_waited() {
+    let mut fixture = Fixture::nodegroup("2/6/10", &[SHRINK]);
+    fixture.pause();
+    fixture.invoke(&action_now(&fixture, "1/2/-"));
+    fixture.wait(3);
+    fixture.refuse_resize(GROUP, "2/8/10");
+    fixture.wait(30);
+    fixture.resume();
+    assert_eq!((fixture.sweep().as_str(), fixture.writes().as_str()), (SUPERSEDED, ""));
+}
+
+#[test]
 fn a_stop_that_arrives_late_waits_until_cloudtrail_can_show_a_later_call() {
     for (is_edited, result) in [(true, "2/8/10"), (false, "0/0/10")] {
         let mut fixture = Fixture::nodegroup("2/3/10", &[SHRINK]);
