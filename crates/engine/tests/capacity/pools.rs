@@ -17,7 +17,7 @@ use crate::commands::scale;
 use crate::fixture::{Fixture, GROUP, KEEP, OFFICE, PERSON, SLEPT, TERRAFORM, WOKEN, statuses, time};
 use crate::kube::FakeCluster;
 use crate::support::matrix::Scenario;
-use crate::support::{FakeAws, scope, settings};
+use crate::support::{FakeAws, scope, settings, step};
 
 pub const DRAIN: (&str, &str) = ("remediator:karpenter", "drain");
 const LIMITED: &str = "done node-pool-limited";
@@ -298,6 +298,24 @@ fn a_second_blocked_wake_on_one_day_has_its_own_notice() {
         fixture.cloud().cluster_tags.remove(OFFICE.0);
         ["Tue 11:00", "Tue 11:05"].into_iter().for_each(|when| drop(fixture.sweep_at(when)));
         assert_eq!(fixture.notices_with("patch nodepools.karpenter.sh default"), 2, "{is_restored_between}");
+    }
+}
+
+#[test]
+fn two_sweeps_at_a_closing_record_every_limited_pool() {
+    for seed in 0..200 {
+        let (mut fixture, mut rng) = (Fixture::on_fargate(), fastrand::Rng::with_seed(seed));
+        fixture.kube().edit("second", &json!({}));
+        fixture.go_to("Mon 19:00");
+        let sweep = json!({"action": "sweep"});
+        let mut running = [(); 2].map(|()| Some(Box::pin(fixture.invocation(&sweep))));
+        while running.iter().any(Option::is_some) {
+            running[rng.usize(..2)].take_if(|invocation| step(invocation.as_mut()).is_ready());
+        }
+        drop(running);
+        fixture.recorded();
+        fixture.assert_output("the NodePools default and second");
+        assert_eq!(fixture.notices(), 0, "seed {seed}");
     }
 }
 

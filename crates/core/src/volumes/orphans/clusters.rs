@@ -206,7 +206,7 @@ impl<'a> Candidate<'a> {
     /// The notice is the cluster's, so that many volumes do not send many.
     fn used_before(&self, inventory: &Inventory, messages: Messages<'_>) -> Outcome {
         let (users, gaps) = (join_and(&self.used_by), evidence::gaps(inventory).unwrap_or_default());
-        let message = format!("Skipped: {users} has used the volume, and a PersistentVolume may still name it. {gaps}");
+        let message = format!("Skipped: {users} used the volume, and a PersistentVolume may still name it. {gaps}");
         self.with_fix(messages.outcome(KUBERNETES_STATE_UNKNOWN, message), inventory, messages)
     }
 

@@ -81,12 +81,16 @@ impl ClusterPools {
     pub async fn apply(&mut self, ctx: &Context<'_, impl CapacityApi>) -> Result<(), Error> {
         self.run(ctx, Step::Access).await?;
         let names = self.inspect(ctx, |input| input.pool_names());
-        let reported = self.target.resource.outcomes.len();
+        let mut has_changed = false;
         for name in &names {
+            let before = self.target.resource.state().cloned();
             self.try_run(ctx, Step::Pool(name)).await;
+            // A write also reads what other invocations have recorded. The listing must not be older than that.
+            if self.target.resource.state() != before.as_ref() {
+                (self.target.observed.pools, has_changed) = (None, true);
+            }
         }
-        if self.target.resource.outcomes[reported..].iter().any(|outcome| outcome.status == Status::Done) {
-            self.target.observed.pools = None;
+        if has_changed {
             self.run(ctx, Step::Access).await?;
         }
         for name in &names {
