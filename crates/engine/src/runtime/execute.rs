@@ -264,9 +264,9 @@ impl<C: Platform, A: Action<C, W>, W: Write> Call<'_, '_, C, A, W> {
         };
         match (&self.entry, id) {
             (Some(entry), _) => ctx.history().end(entry, &event).await,
-            // A write of the entry that failed with a transient error may still have been stored.
-            (None, Some(id)) if matches!(result, CallResult::Aborted { .. }) => ctx.history().update(id, &event).await,
-            (None, _) => Ok(()),
+            // An earlier attempt may have stored the entry, and so may a write that failed with a transient error.
+            (None, Some(id)) => ctx.history().update(id, &event).await,
+            (None, None) => Ok(()),
         }
     }
 }

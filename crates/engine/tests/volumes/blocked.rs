@@ -131,6 +131,19 @@ fn a_deletion_by_somebody_else_after_our_failed_attempt_is_not_ours() {
 }
 
 #[test]
+fn a_retry_that_the_daily_limit_stops_ends_the_history_entry_of_an_earlier_attempt() {
+    let (fixture, _) = snapshotted();
+    for fault in [InjectedFault::Denied, InjectedFault::ErrorBefore] {
+        sweep_with_fault(&fixture, fault);
+        fixture.wait(days(1));
+    }
+    assert_eq!(history(&fixture), [ChangeState::Started]);
+    fixture.settings.borrow_mut().max_deletes_per_day = 0;
+    assert_eq!(reasons(&fixture.sweep()), ["delete-cap-reached"]);
+    assert_eq!(history(&fixture), [ChangeState::Failed]);
+}
+
+#[test]
 fn a_denial_after_an_unknown_result_ends_the_history_entry_once_reads_show_the_volume() {
     let (fixture, _) = snapshotted();
     sweep_with_fault(&fixture, InjectedFault::ErrorBefore);
